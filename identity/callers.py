@@ -1,0 +1,90 @@
+"""Who is making a request, by which credential, and what that credential allows."""
+
+import hashlib
+from dataclasses import dataclass
+from typing import Any
+
+from django.conf import settings
+
+from identity import directory, sql
+from identity.directory import Member
+
+SCOPES = {
+    "runs:create": "Start runs, and answer questions about them",
+    "runs:read": "Read its owner's runs",
+    "runs:cancel": "Cancel, pause and resume its owner's runs",
+    "manifest:read": "Read workflow definitions",
+    "approvals:respond": "List and decide the approvals addressed to its owner",
+    "runs:admin": "Apply its other scopes to everyone's runs",
+    "workflows:manage": "Store workflow definitions",
+}
+# A personal key can do no more than its owner, so these count only while the owner is an admin.
+ADMIN_SCOPES = frozenset({"runs:admin", "workflows:manage"})
+SERVICE_SCOPES = ("runs:create", "runs:read", "runs:cancel", "manifest:read")
+PERSON_SCOPES = ("approvals:respond",)
+LANES = ("api-key", "session")
+
+
+class KeyRefused(Exception):
+    def __init__(self, message: str, *, revoked: bool) -> None:
+        super().__init__(message)
+        self.revoked = revoked
+
+
+@dataclass(frozen=True, slots=True)
+class Caller:
+    member: Member
+    lane: str
+    scopes: frozenset[str]
+    key_id: int | None = None
+    workflows: frozenset[str] = frozenset()  # empty means all
+
+    @property
+    def id(self) -> int:
+        return self.member.id
+
+    def may_use(self, workflow_id: str) -> bool:
+        return not self.workflows or workflow_id in self.workflows
+
+    def subject(self) -> dict[str, Any]:
+        """The protocol's name for this caller, which holds no personal data."""
+        return {
+            "issuer": issuer(self.lane),
+            "subjectId": self.member.subject_id,
+            "tenant": settings.INBOX_TENANT,
+            "lane": self.lane,
+            "kind": "user" if self.member.email else "workload",
+        }
+
+
+def issuer(lane: str) -> str:
+    return f"urn:openwop-inbox:{settings.INBOX_TENANT}:{lane}"
+
+
+def digest(secret: str) -> str:
+    # A key is 256 random bits, so a slow hash would add nothing.
+    return hashlib.sha256(secret.encode()).hexdigest()
+
+
+def from_session(member: Member) -> Caller:
+    return Caller(member, "session", frozenset(SCOPES) - ADMIN_SCOPES)
+
+
+def from_key(secret: str) -> Caller:
+    rows = sql.fetch(
+        f"""SELECT k.id, k.scopes, k.workflows, k.revoked_at IS NOT NULL, k.expires_at <= %s, a.is_active,
+        {directory.MEMBER_COLUMNS} FROM identity_apikey k JOIN identity_account a ON a.id = k.owner_id
+        WHERE k.digest = %s""",
+        [sql.now(), digest(secret)],
+    )
+    if not rows:
+        raise KeyRefused("This API key is not known.", revoked=False)
+    key_id, scope_text, workflows, revoked, expired, active, *columns = rows[0]
+    if revoked or expired or not active:
+        cause = "was revoked" if revoked else "has expired" if expired else "belongs to a deactivated account"
+        raise KeyRefused(f"This API key {cause}.", revoked=True)
+    member = Member(*columns)
+    scopes = frozenset(scope_text.split())
+    if member.email and scopes & ADMIN_SCOPES and not directory.holds_role(member.id, "admin"):
+        scopes -= ADMIN_SCOPES
+    return Caller(member, "api-key", scopes, key_id, frozenset(workflows.split()))

@@ -1,0 +1,116 @@
+"""What a ref names, and who holds it. Always read afresh, so a change of membership counts at once."""
+
+from collections.abc import Collection, Iterable
+from typing import Any, Literal, NamedTuple
+
+from identity import sql
+
+Kind = Literal["user", "group", "role"]
+
+
+class Member(NamedTuple):
+    """The naming columns of an account."""
+
+    id: int
+    subject_id: str
+    email: str | None
+    service_name: str | None
+    name: str
+
+    @property
+    def label(self) -> str:
+        return self.name or self.email or self.service_name or ""
+
+    @property
+    def ref(self) -> str:
+        return f"user:{self.email}" if self.email else f"service:{self.service_name}"
+
+    def describe(self) -> dict[str, Any]:
+        return {"subjectId": self.subject_id, "ref": self.ref, "name": self.label}
+
+
+class Bound(NamedTuple):
+    """A ref tied to its row."""
+
+    kind: Kind
+    id: int
+    ref: str  # in its usual spelling, such as group:finance
+
+
+MEMBER_COLUMNS = "a.id, a.subject_id, a.email, a.service_name, a.name"
+
+# The one definition of holding: (ref_id, account_id) pairs for each kind of ref.
+_HOLDINGS: dict[Kind, str] = {
+    "user": "SELECT id AS ref_id, id AS account_id FROM identity_account",
+    "group": "SELECT group_id AS ref_id, account_id FROM identity_account_groups",
+    "role": """SELECT content_object_id AS ref_id, user_id AS account_id FROM identity_roleusergrant
+        UNION ALL SELECT g.content_object_id, m.account_id
+        FROM identity_rolegroupgrant g JOIN identity_account_groups m ON m.group_id = g.group_id""",
+}
+_ACTIVE = "JOIN identity_account a ON a.id = h.account_id AND a.is_active"
+_PREFIXES: dict[Kind, tuple[str, ...]] = {"user": ("user:",), "group": ("group:", "grp:"), "role": ("role:",)}
+
+
+def bind(kind: Kind, ref: str) -> Bound | None:
+    """The row that `ref` names, with or without its prefix and in any letter case."""
+    key = ref.strip().lower()
+    key = next((key.removeprefix(prefix) for prefix in _PREFIXES[kind] if key.startswith(prefix)), key)
+    if kind == "user":
+        column = "service_name" if key.startswith("service:") else "email" if "@" in key else "subject_id"
+        rows = sql.fetch(
+            f"SELECT {MEMBER_COLUMNS} FROM identity_account a WHERE a.{column} = %s", [key.removeprefix("service:")]
+        )
+        return Bound(kind, rows[0][0], Member(*rows[0]).ref) if rows else None
+    primary_key = "group_ptr_id" if kind == "group" else "id"
+    rows = sql.fetch(f"SELECT {primary_key} FROM identity_{kind} WHERE key = %s", [key])
+    return Bound(kind, rows[0][0], f"{kind}:{key}") if rows else None
+
+
+def holders(refs: Iterable[Bound]) -> dict[int, Bound]:
+    """The ids of the active accounts that hold any of `refs`, each with the first ref that it holds."""
+    found: dict[int, Bound] = {}
+    for ref in refs:
+        for (account_id,) in sql.fetch(f"SELECT a.id {_holding(ref.kind)}", [ref.id]):
+            found.setdefault(account_id, ref)
+    return found
+
+
+def some_holders(ref: Bound, limit: int) -> set[int]:
+    """Up to `limit` active holders, for checks that should not cost more in a large group."""
+    return {row[0] for row in sql.fetch(f"SELECT DISTINCT a.id {_holding(ref.kind)} LIMIT %s", [ref.id, limit])}
+
+
+def _holding(kind: Kind) -> str:
+    return f"FROM ({_HOLDINGS[kind]}) h {_ACTIVE} WHERE h.ref_id = %s"
+
+
+def held_by(account_id: int) -> set[tuple[Kind, int]]:
+    """The kind and row id of everything that an active account holds, itself included."""
+    arms = (
+        f"SELECT '{kind}', h.ref_id FROM ({pairs}) h {_ACTIVE} WHERE h.account_id = %s"
+        for kind, pairs in _HOLDINGS.items()
+    )
+    return set(sql.fetch(" UNION ALL ".join(arms), [account_id] * len(_HOLDINGS)))
+
+
+def holds_role(account_id: int, *keys: str) -> bool:
+    statement = f"""SELECT 1 FROM ({_HOLDINGS["role"]}) h {_ACTIVE} JOIN identity_role r ON r.id = h.ref_id
+        WHERE h.account_id = %s AND r.key IN ({sql.slots(keys)}) LIMIT 1"""
+    return bool(sql.fetch(statement, [account_id, *keys]))
+
+
+def members(ids: Collection[int]) -> dict[int, Member]:
+    if not ids:
+        return {}
+    rows = sql.fetch(f"SELECT {MEMBER_COLUMNS} FROM identity_account a WHERE a.id IN ({sql.slots(ids)})", list(ids))
+    return {row[0]: Member(*row) for row in rows}
+
+
+def requester_policy(account_id: int) -> tuple[bool, list[int]]:
+    """Whether a service must send `requestedBy`, and the people who always count as its requesters."""
+    rows = sql.fetch(
+        """SELECT a.must_name_requester, s.to_account_id FROM identity_account a
+        LEFT JOIN identity_account_standing_requesters s ON s.from_account_id = a.id WHERE a.id = %s""",
+        [account_id],
+    )
+    return bool(rows[0][0]), [person for _, person in rows if person is not None]

@@ -1,0 +1,190 @@
+"""Who exists and what they hold. Change these rows through `identity.actions`, which audits."""
+
+import secrets
+from functools import cached_property
+from typing import Any, ClassVar
+
+from django.contrib.auth import models as auth
+from django.contrib.auth.base_user import AbstractBaseUser, BaseUserManager
+from django.core.validators import RegexValidator
+from django.db import models
+from django.db.models import Q
+from guardian.models import GroupObjectPermissionBase, UserObjectPermissionBase
+
+from identity import directory
+
+BUILT_IN_ROLES = {"admin": "Admin", "approver": "Approver", "auditor": "Auditor"}
+
+validate_key = RegexValidator(
+    r"^[a-z0-9][a-z0-9._-]*\Z", "Use lower-case letters, digits, dots, hyphens and underscores."
+)
+
+
+def new_subject_id() -> str:
+    return secrets.token_hex(12)
+
+
+class AccountManager(BaseUserManager["Account"]):
+    def get_by_natural_key(self, username: str | None) -> "Account":
+        return self.get(email=(username or "").lower())
+
+    def create_superuser(self, email: str, password: str | None = None, **fields: Any) -> "Account":
+        from identity import actions
+
+        return actions.create_first_admin(email=email, password=password)
+
+
+class Account(AbstractBaseUser, auth.PermissionsMixin):
+    """A person or a service. Never deleted, only deactivated: votes and audit entries point here."""
+
+    class Kind(models.TextChoices):
+        PERSON = "person"
+        SERVICE = "service"
+
+    kind = models.CharField(max_length=8, choices=Kind, default=Kind.PERSON, editable=False)
+    subject_id = models.CharField(max_length=64, unique=True, default=new_subject_id, editable=False)
+    email = models.EmailField(unique=True, null=True)
+    service_name = models.CharField(max_length=100, unique=True, null=True, validators=[validate_key])
+    name = models.CharField(max_length=200, blank=True)
+    is_active = models.BooleanField("active", default=True)
+    created_at = models.DateTimeField(auto_now_add=True)
+    standing_requesters = models.ManyToManyField(
+        "self",
+        symmetrical=False,
+        blank=True,
+        related_name="+",
+        limit_choices_to={"kind": Kind.PERSON},
+        help_text="People who count as requesters of all this service's runs, and so cannot approve them.",
+    )
+    must_name_requester = models.BooleanField(
+        default=False, help_text="Refuse this service's runs unless their inputs carry requestedBy."
+    )
+
+    objects: ClassVar[AccountManager] = AccountManager()
+    USERNAME_FIELD = "email"
+
+    class Meta:
+        constraints = [
+            models.CheckConstraint(
+                name="account_is_person_or_service",
+                condition=Q(kind="person", email__isnull=False, service_name__isnull=True)
+                | Q(kind="service", email__isnull=True, service_name__isnull=False),
+            )
+        ]
+
+    def __str__(self) -> str:
+        return self.member.label
+
+    @property
+    def member(self) -> directory.Member:
+        return directory.Member(self.pk, self.subject_id, self.email, self.service_name, self.name)
+
+    @cached_property
+    def is_staff(self) -> bool:
+        """The role `admin` alone opens the admin site; the superuser flag gives nothing."""
+        return directory.holds_role(self.pk, "admin")
+
+    def has_perm(self, perm: str, obj: Any = None) -> bool:
+        return obj is None and self.is_staff
+
+    def has_module_perms(self, app_label: str) -> bool:
+        return self.is_staff
+
+
+class Person(Account):
+    class Meta:
+        proxy = True
+        verbose_name_plural = "people"
+
+
+class ServiceAccount(Account):
+    class Meta:
+        proxy = True
+
+
+class Keyed(models.Model):
+    """Something that workflows name by a key, which never changes and is never used again."""
+
+    ref_kind: ClassVar[directory.Kind]
+
+    key = models.CharField(max_length=100, unique=True, validators=[validate_key])
+    label = models.CharField(max_length=200)
+
+    class Meta:
+        abstract = True
+
+    def __str__(self) -> str:
+        return self.label
+
+    @property
+    def ref(self) -> str:
+        return f"{self.ref_kind}:{self.key}"
+
+
+class Group(Keyed, auth.Group):  # type: ignore[django-manager-missing]
+    """Extends Django's group, which guardian grants to. The inherited `name` repeats the key."""
+
+    ref_kind = "group"
+
+    group_ptr = models.OneToOneField(
+        auth.Group, models.CASCADE, parent_link=True, primary_key=True, related_name="details"
+    )
+
+    class Meta:
+        ordering = ["key"]
+
+
+class Role(Keyed):
+    ref_kind = "role"
+
+    class Meta:
+        ordering = ["key"]
+        permissions = [("hold_role", "Holds the role")]
+
+
+class RoleUserGrant(UserObjectPermissionBase):
+    content_object = models.ForeignKey(Role, models.CASCADE, related_name="user_grants")
+
+
+class RoleGroupGrant(GroupObjectPermissionBase):
+    content_object = models.ForeignKey(Role, models.CASCADE, related_name="group_grants")
+
+
+class RetiredRef(models.Model):
+    """The ref of a deleted group or role. A new one with that key would inherit its workflows' approvals."""
+
+    ref = models.CharField(max_length=110, primary_key=True)
+
+
+class ApiKey(models.Model):
+    owner = models.ForeignKey(Account, models.PROTECT, related_name="api_keys")
+    label = models.CharField(max_length=200, blank=True)
+    prefix = models.CharField(max_length=12, editable=False)
+    digest = models.CharField(max_length=64, unique=True, editable=False)
+    scopes = models.TextField(help_text="Separated by spaces.")
+    workflows = models.TextField(blank=True, help_text="Workflow ids separated by spaces. Empty means all.")
+    created_at = models.DateTimeField(auto_now_add=True)
+    expires_at = models.DateTimeField(null=True, blank=True)
+    revoked_at = models.DateTimeField(null=True, editable=False)
+
+    class Meta:
+        verbose_name = "API key"
+
+    def __str__(self) -> str:
+        return f"{self.prefix}…"
+
+
+class AuditEntry(models.Model):
+    """Written by `identity.audit.record`, in the transaction of the change that it describes."""
+
+    at = models.DateTimeField()
+    actor = models.ForeignKey(Account, models.PROTECT, null=True, related_name="+", db_index=False)
+    action = models.CharField(max_length=64)
+    target = models.CharField(max_length=300)
+    details = models.TextField(help_text="A JSON object.")
+
+    class Meta:
+        verbose_name_plural = "audit entries"
+
+    def __str__(self) -> str:
+        return f"{self.action} {self.target}"

@@ -1,0 +1,22 @@
+"""The `openwop-inbox` command, which is also `manage.py`."""
+
+import os
+import sys
+from pathlib import Path
+
+from django.core.management import execute_from_command_line
+
+
+def data_dir() -> Path:
+    shared = Path(os.environ.get("XDG_DATA_HOME") or "~/.local/share")
+    return Path(os.environ.get("INBOX_DATA_DIR") or shared / "openwop-inbox").expanduser().resolve()
+
+
+def main() -> None:
+    if sys.argv[1:2] == ["serve"] and "--demo" in sys.argv:
+        # Settled before the settings load, so that sample data can never reach a real installation.
+        os.environ["INBOX_DATA_DIR"] = str(data_dir() / "demo")
+        for name in ("DATABASE_URL", "CELERY_BROKER_URL", "EMAIL_URL", "INBOX_BASE_URL", "SECRET_KEY"):
+            os.environ.pop(name, None)
+    os.environ["DJANGO_SETTINGS_MODULE"] = "openwop_host.settings"
+    execute_from_command_line(sys.argv)

@@ -1,0 +1,130 @@
+"""Every setting comes from the environment; docs/settings.md lists them."""
+
+import os
+import re
+import secrets
+from pathlib import Path
+from urllib.parse import urlsplit
+
+import django_stubs_ext
+import environ
+from django.core.exceptions import ImproperlyConfigured
+from django.core.files import locks
+
+from openwop_host.cli import data_dir
+
+django_stubs_ext.monkeypatch()  # lets annotations such as ModelAdmin[Person] be evaluated
+env = environ.Env()
+
+os.umask(0o077)  # the database, its journal and the secret are for their owner alone
+INBOX_DATA_DIR = data_dir()
+INBOX_DATA_DIR.mkdir(parents=True, exist_ok=True)
+
+
+def _stored_secret(path: Path) -> str:
+    with path.open("a+") as file:
+        locks.lock(file, locks.LOCK_EX)  # two first commands must agree on one secret
+        if not path.stat().st_size:
+            file.write(secrets.token_urlsafe(48))
+        file.seek(0)
+        return file.read().strip()
+
+
+SECRET_KEY = os.environ.get("SECRET_KEY") or _stored_secret(INBOX_DATA_DIR / "secret-key")
+SECRET_KEY_FALLBACKS = env.list("SECRET_KEY_FALLBACKS", default=[])
+DEBUG = False
+
+INBOX_BASE_URL = env.str("INBOX_BASE_URL", default="http://127.0.0.1:8000").rstrip("/")
+_base = urlsplit(INBOX_BASE_URL)
+if _base.scheme not in ("http", "https") or not _base.hostname:
+    raise ImproperlyConfigured("INBOX_BASE_URL must look like https://approvals.example.com")
+INBOX_TENANT = env.str("INBOX_TENANT", default="default")
+if not re.fullmatch(r"[A-Za-z0-9._-]{1,128}", INBOX_TENANT):
+    raise ImproperlyConfigured("INBOX_TENANT takes 1 to 128 letters, digits, dots, hyphens and underscores")
+
+ALLOWED_HOSTS = [_base.hostname, "127.0.0.1", "localhost", "[::1]"]
+CSRF_TRUSTED_ORIGINS = [f"{_base.scheme}://{_base.netloc}"]
+SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = _base.scheme == "https"
+DATA_UPLOAD_MAX_MEMORY_SIZE = 8 * 1024 * 1024
+
+if env.str("DATABASE_URL", default=""):
+    _database = env.db("DATABASE_URL")
+else:
+    _database = {"ENGINE": "django.db.backends.sqlite3", "NAME": INBOX_DATA_DIR / "inbox.sqlite3"}
+if _database["ENGINE"] == "django.db.backends.sqlite3":
+    _database["ENGINE"] = "openwop_host.sqlite"
+    _database["OPTIONS"] = {
+        "transaction_mode": "IMMEDIATE",
+        "timeout": 30,
+        "init_command": "PRAGMA journal_mode=WAL; PRAGMA synchronous=FULL",
+    }
+elif _database["ENGINE"] != "django.db.backends.postgresql":
+    raise ImproperlyConfigured("DATABASE_URL must start with postgres:// or sqlite://")
+DATABASES = {"default": {**_database, "CONN_MAX_AGE": None}}
+DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
+
+INSTALLED_APPS = [
+    "inbox",
+    "openwop_host.api",
+    "openwop_host.approvals",
+    "openwop_host.runs",
+    "openwop_host.jobs",
+    "identity",
+    "unfold",
+    "django.contrib.admin",
+    "django.contrib.auth",
+    "django.contrib.contenttypes",
+    "django.contrib.sessions",
+    "django.contrib.messages",
+    "django.contrib.staticfiles",
+    "allauth",
+    "allauth.account",
+    "guardian",
+]
+MIDDLEWARE = [
+    "django.middleware.security.SecurityMiddleware",
+    "whitenoise.middleware.WhiteNoiseMiddleware",
+    "django.contrib.sessions.middleware.SessionMiddleware",
+    "django.middleware.common.CommonMiddleware",
+    "django.middleware.csrf.CsrfViewMiddleware",
+    "django.contrib.auth.middleware.AuthenticationMiddleware",
+    "django.contrib.messages.middleware.MessageMiddleware",
+    "django.middleware.clickjacking.XFrameOptionsMiddleware",
+    "allauth.account.middleware.AccountMiddleware",
+]
+ROOT_URLCONF = "openwop_host.urls"
+TEMPLATES = [
+    {
+        "BACKEND": "django.template.backends.django.DjangoTemplates",
+        "APP_DIRS": True,
+        "OPTIONS": {
+            "context_processors": [
+                "django.template.context_processors.request",
+                "django.contrib.auth.context_processors.auth",
+                "django.contrib.messages.context_processors.messages",
+            ]
+        },
+    }
+]
+STATIC_URL = "/static/"
+WHITENOISE_USE_FINDERS = True  # served from the installed packages, so there is no collectstatic step
+TIME_ZONE = "UTC"
+
+LOGGING = {
+    "version": 1,
+    "disable_existing_loggers": False,
+    "formatters": {"plain": {"format": "%(asctime)s %(levelname)s %(name)s %(message)s"}},
+    "handlers": {"stderr": {"class": "logging.StreamHandler", "formatter": "plain"}},
+    "root": {"handlers": ["stderr"], "level": "WARNING"},
+    # Its warnings repeat the path of every refused request, and a path can hold a token.
+    "loggers": {"django.request": {"level": "ERROR"}},
+}
+
+# Sign-in and the admin site
+
+AUTH_USER_MODEL = "identity.Account"
+ANONYMOUS_USER_NAME = None  # guardian would otherwise make an account whose grants reach every visitor
+AUTHENTICATION_BACKENDS = [
+    "allauth.account.auth_backends.AuthenticationBackend",
+    "guardian.backends.ObjectPermissionBackend",
+]

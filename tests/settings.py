@@ -1,0 +1,17 @@
+"""The real settings, on a throwaway data folder. Set DATABASE_URL to run the suite on PostgreSQL."""
+
+import atexit
+import os
+import shutil
+import tempfile
+
+os.environ["INBOX_DATA_DIR"] = tempfile.mkdtemp(prefix="inbox-test-")
+atexit.register(shutil.rmtree, os.environ["INBOX_DATA_DIR"], ignore_errors=True)
+
+from openwop_host.settings import *  # noqa: E402, F403
+from openwop_host.settings import DATABASES, INBOX_DATA_DIR  # noqa: E402
+
+PASSWORD_HASHERS = ["django.contrib.auth.hashers.MD5PasswordHasher"]
+if DATABASES["default"]["ENGINE"] == "openwop_host.sqlite":
+    # A file, so that threads have real connections of their own.
+    DATABASES["default"]["TEST"] = {"NAME": INBOX_DATA_DIR / "test.sqlite3"}
