@@ -11,6 +11,7 @@ import environ
 from django.core.exceptions import ImproperlyConfigured
 from django.core.files import locks
 
+from identity.settings import *  # noqa: F403
 from openwop_host.cli import data_dir
 
 django_stubs_ext.monkeypatch()  # lets annotations such as ModelAdmin[Person] be evaluated
@@ -119,12 +120,3 @@ LOGGING = {
     # Its warnings repeat the path of every refused request, and a path can hold a token.
     "loggers": {"django.request": {"level": "ERROR"}},
 }
-
-# Sign-in and the admin site
-
-AUTH_USER_MODEL = "identity.Account"
-ANONYMOUS_USER_NAME = None  # guardian would otherwise make an account whose grants reach every visitor
-AUTHENTICATION_BACKENDS = [
-    "allauth.account.auth_backends.AuthenticationBackend",
-    "guardian.backends.ObjectPermissionBackend",
-]
