@@ -9,6 +9,7 @@ from django.contrib.auth.base_user import AbstractBaseUser, BaseUserManager
 from django.core.validators import RegexValidator
 from django.db import models
 from django.db.models import Q
+from django.utils.crypto import salted_hmac
 from guardian.models import GroupObjectPermissionBase, UserObjectPermissionBase
 
 from identity import directory
@@ -43,10 +44,11 @@ class Account(AbstractBaseUser, auth.PermissionsMixin):
 
     kind = models.CharField(max_length=8, choices=Kind, default=Kind.PERSON, editable=False)
     subject_id = models.CharField(max_length=64, unique=True, default=new_subject_id, editable=False)
-    email = models.EmailField(unique=True, null=True)
-    service_name = models.CharField(max_length=100, unique=True, null=True, validators=[validate_key])
+    email = models.EmailField(unique=True, null=True)  # noqa: DJ001 (empty values would clash)
+    service_name = models.CharField(max_length=100, unique=True, null=True, validators=[validate_key])  # noqa: DJ001
     name = models.CharField(max_length=200, blank=True)
     is_active = models.BooleanField("active", default=True)
+    times_deactivated = models.PositiveIntegerField(default=0, editable=False)
     created_at = models.DateTimeField(auto_now_add=True)
     standing_requesters = models.ManyToManyField(
         "self",
@@ -78,6 +80,15 @@ class Account(AbstractBaseUser, auth.PermissionsMixin):
     @property
     def member(self) -> directory.Member:
         return directory.Member(self.pk, self.subject_id, self.email, self.service_name, self.name)
+
+    @property
+    def ref(self) -> str:
+        return self.member.ref
+
+    def _get_session_auth_hash(self, secret: str | None = None) -> str:
+        # Django ends a session whose hash differs, so no sign-in outlives a new password or a deactivation.
+        state = f"{self.password}:{self.times_deactivated}"
+        return salted_hmac("identity.Account.session", state, secret=secret, algorithm="sha256").hexdigest()
 
     @cached_property
     def is_staff(self) -> bool:
@@ -172,6 +183,21 @@ class ApiKey(models.Model):
 
     def __str__(self) -> str:
         return f"{self.prefix}…"
+
+    @property
+    def ref(self) -> str:
+        return f"key:{self.pk}"
+
+
+class PasswordLink(models.Model):
+    """A person's one outstanding set-password link. Only the digest of its token is kept."""
+
+    person = models.OneToOneField(Account, models.CASCADE, primary_key=True, related_name="+")
+    digest = models.CharField(max_length=64, unique=True)
+    expires_at = models.DateTimeField()
+
+    def __str__(self) -> str:
+        return f"Link for {self.person}"
 
 
 class AuditEntry(models.Model):

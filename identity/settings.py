@@ -6,3 +6,60 @@ AUTHENTICATION_BACKENDS = [
     "allauth.account.auth_backends.AuthenticationBackend",
     "guardian.backends.ObjectPermissionBackend",
 ]
+_VALIDATORS = "django.contrib.auth.password_validation"
+AUTH_PASSWORD_VALIDATORS = [
+    {"NAME": f"{_VALIDATORS}.MinimumLengthValidator", "OPTIONS": {"min_length": 12}},
+    {"NAME": f"{_VALIDATORS}.UserAttributeSimilarityValidator", "OPTIONS": {"user_attributes": ["email", "name"]}},
+    {"NAME": f"{_VALIDATORS}.CommonPasswordValidator"},
+    {"NAME": f"{_VALIDATORS}.NumericPasswordValidator"},
+]
+LOGIN_URL = "account_login"
+LOGIN_REDIRECT_URL = "/inbox/"
+LOGOUT_REDIRECT_URL = "/accounts/login/"
+
+ACCOUNT_ADAPTER = "identity.sign_in.Adapter"
+ACCOUNT_LOGIN_METHODS = {"email"}
+ACCOUNT_SIGNUP_FIELDS = ["email*", "password1*"]  # nobody signs up, but allauth derives the sign-in form from this
+ACCOUNT_USER_MODEL_USERNAME_FIELD = None
+ACCOUNT_EMAIL_VERIFICATION = "none"
+ACCOUNT_SESSION_REMEMBER = True
+# A whole office may share one address, so its limits are looser than an account's ("key").
+ACCOUNT_RATE_LIMITS = {"login": "120/m/ip", "login_failed": "30/5m/ip,5/5m/key"}
+
+# Holds the counts of sign-in attempts, so it is shared by all processes and outlives them.
+CACHES = {
+    "default": {
+        "BACKEND": "django.core.cache.backends.db.DatabaseCache",
+        "LOCATION": "identity_cache",
+        # Past this size Django drops expired rows, and then live ones. A count lives for five minutes.
+        "OPTIONS": {"MAX_ENTRIES": 1_000_000},
+    }
+}
+
+UNFOLD = {
+    "SITE_TITLE": "OpenWOP Inbox",
+    "SITE_HEADER": "OpenWOP Inbox",
+    "SITE_SUBHEADER": "Admin",
+    "SITE_URL": LOGIN_REDIRECT_URL,
+    "SITE_ICON": "/static/inbox/favicon.svg",
+    "SITE_FAVICONS": [{"rel": "icon", "type": "image/svg+xml", "href": "/static/inbox/favicon.svg"}],
+    "SHOW_HISTORY": False,  # the audit log is the history
+    "STYLES": ["/static/identity/admin.css"],
+    "SCRIPTS": ["/static/identity/admin.js"],
+    "SIDEBAR": {"navigation": "identity.admin.site.navigation"},
+    "COLORS": {
+        "primary": {
+            "50": "#eef2ff",
+            "100": "#e0e7ff",
+            "200": "#c7d2fe",
+            "300": "#a5b4fc",
+            "400": "#a5b4fc",
+            "500": "#818cf8",
+            "600": "#4f46e5",  # the inbox's --accent
+            "700": "#4338ca",
+            "800": "#3730a3",
+            "900": "#312e81",
+            "950": "#1e1b4b",
+        }
+    },
+}

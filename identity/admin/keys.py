@@ -1,0 +1,121 @@
+"""API keys: issued, looked at and revoked, never edited."""
+
+from datetime import timedelta
+from typing import Any
+
+from django import forms
+from django.contrib import admin
+from django.db.models import QuerySet
+from django.http import HttpRequest, HttpResponse
+from django.utils import timezone
+from django.utils.translation import gettext_lazy as _
+from unfold import widgets
+from unfold.decorators import action, display
+
+from identity import actions, callers
+from identity.admin import pickers
+from identity.admin.base import ActionAdmin, actor, links
+from identity.models import ApiKey
+
+
+class IssueForm(forms.ModelForm):
+    owner = pickers.One("accounts", help_text=_("The person or service that the key acts as."))
+    scopes = forms.MultipleChoiceField(
+        choices=[(scope, f"{scope} · {meaning}") for scope, meaning in callers.SCOPES.items()],
+        widget=widgets.UnfoldAdminCheckboxSelectMultipleWidget,
+        required=False,
+        help_text=_("With none ticked, a service gets %(service)s, and a person gets %(person)s.")
+        % {"service": ", ".join(callers.SERVICE_SCOPES), "person": ", ".join(callers.PERSON_SCOPES)},
+    )
+    workflows = forms.CharField(
+        required=False,
+        widget=widgets.UnfoldAdminTextInputWidget,
+        help_text=_("Limit the key to these workflow ids, separated by spaces. Empty means all."),
+    )
+    days = forms.IntegerField(
+        label=_("Days until it expires"),
+        min_value=1,
+        max_value=3650,
+        required=False,
+        widget=widgets.UnfoldAdminIntegerFieldWidget,
+        help_text=_("Empty means never."),
+    )
+
+    def _post_clean(self) -> None:
+        """`issue_key` builds and validates the row."""
+
+
+@admin.register(ApiKey)
+class KeyAdmin(ActionAdmin):
+    ordering = ["-pk"]
+    search_fields = ["prefix", "label", "owner__email", "owner__service_name", "owner__name"]
+    list_display = ["__str__", "label", "owner_link", "status", "scopes", "expires_at"]
+    list_select_related = ["owner"]
+    actions = ["revoke_selected"]
+    actions_detail = ["revoke"]
+    add_fieldsets = [(None, {"fields": ["owner", "label", "scopes", "workflows", "days"]})]
+    fields = ["ref_to_copy", "prefix", "label", "owner_link", "status", "scopes", "workflows"]
+    fields += ["created_at", "expires_at", "revoked_at", "history"]
+
+    def has_change_permission(self, request: HttpRequest, obj: Any = None) -> bool:
+        return False
+
+    def get_form(self, request: HttpRequest, obj: Any = None, **kwargs: Any) -> Any:
+        return super().get_form(request, obj, **(kwargs if obj else {**kwargs, "form": IssueForm}))
+
+    def create(self, request: HttpRequest, form: forms.ModelForm) -> ApiKey:
+        data = form.cleaned_data
+        key, secret = actions.issue_key(
+            actor=actor(request),
+            owner=data["owner"],
+            label=data["label"],
+            scopes=data["scopes"],
+            workflows=data["workflows"].replace(",", " ").split(),
+            expires_at=timezone.now() + timedelta(days=data["days"]) if data["days"] else None,
+        )
+        request.issued_secret = secret  # type: ignore[attr-defined]
+        return key
+
+    def response_add(self, request: HttpRequest, obj: ApiKey, post_url_continue: str | None = None) -> HttpResponse:
+        # No redirect: the secret would have to be stored somewhere to survive it.
+        return self.page(
+            request,
+            "secret",
+            title=_("API key for %s") % obj.owner,
+            secret=request.issued_secret,  # type: ignore[attr-defined]
+            text=_("Clients send it in the Authorization header, after the word Bearer."),
+        )
+
+    @admin.display(description=_("Owner"))
+    def owner_link(self, key: ApiKey) -> str:
+        return links([key.owner])
+
+    @display(description=_("Status"), label={"active": "success", "expired": "warning", "revoked": "danger"})
+    def status(self, key: ApiKey) -> str:
+        if key.revoked_at:
+            return "revoked"
+        return "expired" if key.expires_at and key.expires_at <= timezone.now() else "active"
+
+    def has_revoke_permission(self, request: HttpRequest, object_id: str) -> bool:
+        return not self.row(request, object_id).revoked_at
+
+    @action(description=_("Revoke"), permissions=["revoke"], icon="block")
+    def revoke(self, request: HttpRequest, object_id: str) -> HttpResponse:
+        return self.revoke_selected(request, ApiKey.objects.filter(pk=object_id))
+
+    @admin.action(description=_("Revoke"))
+    def revoke_selected(self, request: HttpRequest, keys: QuerySet[ApiKey]) -> HttpResponse:
+        def revoke() -> None:
+            for key in keys:
+                actions.revoke_key(actor=actor(request), key=key)
+
+        return self.confirm(
+            request,
+            revoke,
+            title=_("Revoke these keys?"),
+            rows=keys,
+            text=_("They are refused from the next request on. This cannot be undone."),
+            button=_("Revoke"),
+            variant="danger",
+            done=_("Revoked."),
+        )

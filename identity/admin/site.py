@@ -1,0 +1,63 @@
+"""The admin site's front page, menu and ways in."""
+
+from typing import Any
+
+from django.contrib import admin
+from django.contrib.auth.views import redirect_to_login
+from django.core.exceptions import PermissionDenied
+from django.http import HttpRequest, HttpResponse
+from django.urls import URLPattern, path, reverse, reverse_lazy
+from django.utils.translation import gettext_lazy as _
+from django.views.generic import RedirectView
+
+from identity.admin import pickers
+
+
+def _page(model: str, title: Any, icon: str, summary: Any) -> dict[str, Any]:
+    return {
+        "title": title,
+        "icon": icon,
+        "summary": summary,
+        "link": reverse_lazy(f"admin:identity_{model}_changelist"),
+    }
+
+
+# The menu and the front page. Other packages add their sections to it.
+SECTIONS: list[dict[str, Any]] = [
+    {
+        "title": _("People and access"),
+        "items": [
+            _page("person", _("People"), "person", _("Who can sign in, with their groups and roles.")),
+            _page("group", _("Groups"), "groups", _("Teams that approvals are addressed to.")),
+            _page("role", _("Roles"), "badge", _("Duties, held directly or through a group.")),
+            _page("serviceaccount", _("Service accounts"), "smart_toy", _("Scripts and agents that ask for approval.")),
+            _page("apikey", _("API keys"), "key", _("Issue, limit and revoke keys.")),
+            _page("auditentry", _("Audit log"), "history", _("Who changed what, and when.")),
+        ],
+    }
+]
+
+
+def navigation(request: HttpRequest) -> list[dict[str, Any]]:
+    return [{"items": [{"title": _("Back to the inbox"), "icon": "inbox", "link": "/inbox/"}]}, *SECTIONS]
+
+
+def _login(request: HttpRequest) -> HttpResponse:
+    if request.user.is_authenticated and not request.user.is_staff:
+        raise PermissionDenied
+    return redirect_to_login(request.GET.get("next") or reverse("admin:index"))
+
+
+def _urls() -> list[URLPattern]:
+    # These come before Django's own sign-in and password pages, which neither limit attempts nor audit.
+    return [
+        path("login/", _login),
+        path("password_change/", RedirectView.as_view(pattern_name="account_change_password")),
+        path("choices/<kind>/", admin.site.admin_view(pickers.search), name="choices"),
+    ]
+
+
+def set_up() -> None:
+    admin.site.extra_urls = _urls  # type: ignore[attr-defined]
+    admin.site.index_template = "identity/index.html"
+    admin.site.index_title = _("Admin")

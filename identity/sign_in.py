@@ -1,0 +1,75 @@
+"""Where allauth's sign-in meets our rules, and the page behind a set-password link."""
+
+from typing import Any
+
+from allauth.account.adapter import DefaultAccountAdapter
+from allauth.account.forms import SetPasswordForm
+from django.conf import settings
+from django.contrib import messages
+from django.core.exceptions import ValidationError
+from django.db import transaction
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect, render
+from django.utils import timezone
+from django.utils.translation import gettext_lazy as _
+from django.views.decorators.cache import never_cache
+from django.views.decorators.debug import sensitive_post_parameters
+
+from identity import actions, audit, callers
+from identity.models import Account, PasswordLink
+
+
+class Adapter(DefaultAccountAdapter):
+    error_messages = {
+        **DefaultAccountAdapter.error_messages,
+        "email_password_mismatch": _("That email and password do not match."),
+        "too_many_login_attempts": _("Too many failed attempts. Try again in five minutes."),
+    }
+
+    def is_open_for_signup(self, request: HttpRequest) -> bool:
+        return False
+
+    @transaction.atomic
+    def login(self, request: HttpRequest, user: Account) -> None:
+        super().login(request, user)
+        audit.record(user.pk, "person.signed_in", user.ref, address=self.get_client_ip(request))
+
+    def set_password(self, user: Account, password: str) -> None:
+        actions.set_password(actor=user, person=user, password=password, via="old password")
+
+    def get_password_change_redirect_url(self, request: HttpRequest) -> str:
+        return str(settings.LOGIN_REDIRECT_URL)
+
+    def respond_user_inactive(self, request: HttpRequest, user: Account) -> HttpResponse:
+        return render(request, "account/account_inactive.html", status=403)
+
+    def add_message(
+        self, request: HttpRequest, level: int, message_template: str = "", *args: Any, **kwargs: Any
+    ) -> None:
+        if message_template != "account/messages/logged_in.txt":  # the header already says who is signed in
+            super().add_message(request, level, message_template, *args, **kwargs)
+
+
+@never_cache
+@sensitive_post_parameters()
+def set_password(request: HttpRequest) -> HttpResponse:
+    response = _set_password(request)
+    # Keeps the token out of Referer. With no-referrer, browsers send "Origin: null" and fail the CSRF check.
+    response["Referrer-Policy"] = "strict-origin"
+    return response
+
+
+def _set_password(request: HttpRequest) -> HttpResponse:
+    digest = callers.digest(request.GET.get("token", ""))
+    link = PasswordLink.objects.select_related("person").filter(digest=digest, expires_at__gt=timezone.now()).first()
+    if link is None:
+        return render(request, "account/link_expired.html", status=410)
+    form = SetPasswordForm(data=request.POST if request.method == "POST" else None, user=link.person)
+    if not form.is_valid():
+        return render(request, "account/set_password.html", {"form": form, "person": link.person})
+    try:
+        actions.use_password_link(link=link, password=form.cleaned_data["password1"])
+    except ValidationError:
+        return render(request, "account/link_expired.html", status=410)
+    messages.success(request, _("Your password is set. Sign in with it."))
+    return redirect("account_login")
