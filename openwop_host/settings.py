@@ -83,6 +83,7 @@ INSTALLED_APPS = [
     "guardian",
 ]
 MIDDLEWARE = [
+    "openwop_host.api.middleware.api_shortcut",
     "django.middleware.security.SecurityMiddleware",
     "whitenoise.middleware.WhiteNoiseMiddleware",
     "django.contrib.sessions.middleware.SessionMiddleware",
@@ -94,6 +95,8 @@ MIDDLEWARE = [
     "allauth.account.middleware.AccountMiddleware",
 ]
 ROOT_URLCONF = "openwop_host.urls"
+API_URLCONF = "openwop_host.api_urls"
+REST_FRAMEWORK = {"UNAUTHENTICATED_USER": None}
 TEMPLATES = [
     {
         "BACKEND": "django.template.backends.django.DjangoTemplates",

@@ -1,7 +1,12 @@
+"""The pages. `api_urls` has the paths that answer in JSON."""
+
 from django.contrib import admin
 from django.urls import include, path
+from django.views.generic import RedirectView
 
 urlpatterns = [
+    path("inbox/", include("inbox.urls")),
+    path("", RedirectView.as_view(url="/inbox/")),
     path("accounts/", include("identity.urls")),
     path("admin/", admin.site.urls),
 ]

@@ -1,36 +1,18 @@
-from types import SimpleNamespace
-
 import pytest
 
-from identity import actions
-from identity.models import Group, Role
-
-PASSWORD = "correct horse battery"
-
-
-def person(job, *, groups=(), roles=()):
-    account = actions.create_person(actor=None, email=f"{job}@example.com", name=job.title(), password=PASSWORD)
-    for group in groups:
-        actions.add_member(actor=None, group=group, account=account)
-    for role in roles:
-        actions.grant_role(actor=None, role=role, holder=account)
-    return account
+from tests.cast import make_cast
+from tests.live import Site
 
 
 @pytest.fixture
 def cast(db):
-    """The group finance holds the clerk, the analyst, the treasurer and the requester."""
-    finance = actions.create_keyed(Group, actor=None, key="finance", label="Finance")
-    controller_role = actions.create_keyed(Role, actor=None, key="controller", label="Controller")
-    return SimpleNamespace(
-        finance=finance,
-        controller_role=controller_role,
-        clerk=person("clerk", groups=[finance]),
-        analyst=person("analyst", groups=[finance]),
-        treasurer=person("treasurer", groups=[finance]),
-        requester=person("requester", groups=[finance]),
-        controller=person("controller", roles=[controller_role]),
-        outsider=person("outsider"),
-        admin=actions.create_first_admin(email="admin@example.com", password=PASSWORD),
-        service=actions.create_service(actor=None, service_name="billing"),
-    )
+    return make_cast()
+
+
+@pytest.fixture
+def site(tmp_path):
+    with Site(tmp_path) as live:
+        yield live
+
+
+from tests.cast import PASSWORD, person  # noqa

@@ -1,0 +1,2 @@
+def prepare() -> str:
+    raise NotImplementedError

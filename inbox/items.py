@@ -1,0 +1,68 @@
+"""A gate as the pages and /api/ describe it."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+
+from django.conf import settings
+
+from identity import directory
+from identity.callers import Caller
+from openwop_host.approvals.models import Message
+from openwop_host.engine.errors import Refusal
+from openwop_host.engine.values import ABSENT, Json, loads, timestamp
+from openwop_host.runs import eligibility, rows, wire
+from openwop_host.runs.models import Vote
+from openwop_host.runs.rows import GateRow
+
+_SETTINGS = ("description", "actions", "editableFields", "questions", "loopback")
+
+
+def visible_gate(caller: Caller, gate_id: str) -> GateRow:
+    """One that the caller may not see is answered exactly as one that does not exist."""
+    gate = rows.get_gate(gate_id)
+    if not gate or not eligibility.may_see(caller, gate):
+        raise Refusal("not_found", "There is no such approval.")
+    return gate
+
+
+def summaries(gates: Sequence[GateRow]) -> list[Json]:
+    people = directory.members({account_id for gate in gates for account_id in gate.who.requesters})
+    return [
+        {
+            "id": gate.id,
+            "runId": wire.wire_id(gate.run_id),
+            "nodeId": gate.node_id,
+            "workflowId": gate.root_workflow_id,
+            "kind": gate.kind,
+            "title": gate.title,
+            "version": gate.version,
+            "url": f"{settings.INBOX_BASE_URL}/inbox/{gate.id}/",
+            "status": eligibility.outcome(gate) or "pending",
+            "amount": loads(gate.extras).get("amount"),
+            "owner": people[gate.who.requesters[0]].describe(),
+            "requestedBy": people[gate.who.requested_by].describe() if gate.who.requested_by else None,
+            "approvals": gate.accepts,
+            "requiredApprovals": gate.who.needed,
+            "openedAt": timestamp(gate.opened_at),
+            "deadline": timestamp(gate.deadline) if gate.deadline else None,
+            "closedAt": timestamp(gate.closed_at) if gate.closed_at else None,
+        }
+        for gate in gates
+    ]
+
+
+def details(gates: Sequence[GateRow]) -> list[Json]:
+    """Summaries, with what is asked, the votes and the question thread."""
+    votes, messages, ids = defaultdict(list), defaultdict(list), [gate.id for gate in gates]
+    for gate_id, record in Vote.objects.filter(gate_id__in=ids).order_by("id").values_list("gate_id", "record"):
+        votes[gate_id].append(loads(record))
+    for message in Message.objects.filter(gate_id__in=ids).select_related("author"):
+        author, at = message.author.member.describe(), timestamp(message.at)
+        messages[message.gate_id].append({"kind": message.kind, "author": author, "text": message.text, "at": at})
+    return [
+        summary
+        | {name: gate.settings[name] for name in _SETTINGS if name in gate.settings}
+        | ({} if gate.content is ABSENT else {"artifactData": gate.content})
+        | {"votes": votes[gate.id], "messages": messages[gate.id]}
+        for gate, summary in zip(gates, summaries(gates), strict=True)
+    ]

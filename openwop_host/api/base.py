@@ -1,0 +1,155 @@
+"""What every API view shares: the key, its scope, the body, idempotency and the envelope."""
+
+import re
+from collections.abc import Callable
+from typing import Any, ClassVar
+from urllib.parse import urlencode
+
+from django.conf import settings
+from django.core import signing
+from rest_framework.authentication import BaseAuthentication
+from rest_framework.negotiation import BaseContentNegotiation
+from rest_framework.permissions import BasePermission
+from rest_framework.renderers import BaseRenderer
+from rest_framework.request import Request
+from rest_framework.response import Response
+from rest_framework.views import APIView
+
+from identity import callers
+from identity.callers import Caller
+from openwop_host.api import errors
+from openwop_host.api.idempotency import Claim
+from openwop_host.engine.errors import Refusal, invalid
+from openwop_host.engine.parsing import parse_json
+from openwop_host.engine.schemas import Schema
+from openwop_host.engine.values import encode
+
+PROTOCOL_VERSIONS = ["2.0"]
+
+
+class JsonRenderer(BaseRenderer):
+    media_type = "application/json"
+    charset = None
+
+    def render(self, data: Any, accepted_media_type: Any = None, renderer_context: Any = None) -> bytes:
+        return b"" if data is None else encode(data)
+
+
+class AlwaysJson(BaseContentNegotiation):
+    def select_renderer(self, request: Request, renderers: Any, format_suffix: Any = None) -> Any:
+        return renderers[0], renderers[0].media_type
+
+
+class KeyAuthentication(BaseAuthentication):
+    def authenticate(self, request: Request) -> tuple[None, Caller]:
+        scheme, _, secret = request.META.get("HTTP_AUTHORIZATION", "").partition(" ")
+        if scheme.lower() != "bearer" or not secret.strip():
+            raise Refusal("unauthenticated", "Send an API key in the header Authorization: Bearer <key>.")
+        try:
+            return None, callers.from_key(secret.strip())
+        except callers.KeyRefused as refused:
+            raise Refusal("credential_revoked" if refused.revoked else "unauthenticated", str(refused)) from None
+
+
+class HasScope(BasePermission):
+    def has_permission(self, request: Request, view: Any) -> bool:
+        # Any one of the scopes listed for the method will do.
+        wanted = view.scopes.get("GET" if request.method == "HEAD" else request.method, "").split()
+        if wanted and view.caller.scopes.isdisjoint(wanted):
+            raise Refusal("forbidden", f"This key lacks the scope {wanted[0]}.", requiredScope=wanted[0])
+        return True
+
+
+class ApiView(APIView):
+    scopes: ClassVar[dict[str, str]] = {}
+    http_method_names = ["get", "head", "post", "put", "delete"]
+    authentication_classes = [KeyAuthentication]
+    permission_classes = [HasScope]
+    renderer_classes = [JsonRenderer]
+    parser_classes = ()
+    content_negotiation_class = AlwaysJson
+
+    @property
+    def caller(self) -> Caller:
+        return self.request.auth  # type: ignore[return-value]
+
+    def get_exception_handler(self) -> Any:
+        return errors.handle
+
+    def body(self, schema: Schema | None = None) -> Any:
+        """The JSON body. None at all counts as an empty object."""
+        raw, media_type = self.request._request.body, (self.request._request.content_type or "").lower()
+        if raw and media_type != "application/json" and not media_type.endswith("+json"):
+            raise Refusal("unsupported_media_type", "Send the body with Content-Type: application/json.")
+        value = parse_json(raw) if raw else {}
+        if schema:
+            schema.check(value)
+        return value
+
+    def once(self, body: Any, change: Callable[[Any], Response], prepare: Callable[[], Any] = tuple) -> Response:
+        """Make a change, honouring Idempotency-Key. `prepare` runs before any lock and its result goes to `change`."""
+        key = self.request.META.get("HTTP_IDEMPOTENCY_KEY")
+        if key is None:
+            return change(prepare())
+        who = self.caller.member.subject_id if self.caller else None
+        path = {name: value.replace("~2F", "/") for name, value in self.kwargs.items()}
+        claim = Claim(key, type(self).__name__, [who, path, body])
+        if replayed := claim.replay():
+            return replayed
+        prepared = prepare()
+        return claim.run(lambda: change(prepared))
+
+    def number(self, name: str, default: int, lowest: int, highest: int) -> int:
+        """A whole number from the query. One above `highest` is clamped."""
+        text = self.request.query_params.get(name)
+        if text is None:
+            return default
+        if not re.fullmatch(r"-?[0-9]{1,18}", text) or int(text) < lowest:
+            raise invalid(name, f"must be a whole number, {lowest} or more")
+        return min(int(text), highest)
+
+    def cursor(self) -> str:
+        text = self.request.query_params.get("cursor")
+        try:
+            return signing.Signer(salt=type(self).__name__).unsign(text) if text is not None else ""
+        except signing.BadSignature:
+            raise invalid("cursor", "was not issued by this server for this list") from None
+
+    def sign_cursor(self, position: str) -> str:
+        return signing.Signer(salt=type(self).__name__).sign(position)
+
+    def next_page(self, position: str | None, limit: int) -> str | None:
+        if position is None:
+            return None
+        query = urlencode({"cursor": self.sign_cursor(position), "limit": limit})
+        return f"{settings.INBOX_BASE_URL}{self.request.path}?{query}"
+
+    def is_unchanged(self, etag: str) -> bool:
+        sent = self.request.META.get("HTTP_IF_NONE_MATCH", "")
+        return any(tag.strip().removeprefix("W/") in (etag, "*") for tag in sent.split(","))
+
+
+class ProtocolView(ApiView):
+    """An operation of OpenWOP itself, as opposed to one under /api/."""
+
+    @property
+    def default_response_headers(self) -> dict[str, str]:
+        return {**super().default_response_headers, "OpenWOP-Version": PROTOCOL_VERSIONS[0]}
+
+    def initial(self, request: Request, *args: Any, **kwargs: Any) -> None:
+        asked = request.META.get("HTTP_OPENWOP_VERSION", "2").strip()
+        if not re.fullmatch(r"2(\.[0-9]+)*", asked):
+            message = "OpenWOP-Version: this host speaks major 2"
+            raise Refusal("protocol_version_unsupported", message, protocolVersions=PROTOCOL_VERSIONS)
+        super().initial(request, *args, **kwargs)
+
+
+class NoSuchRoute(ApiView):
+    authentication_classes = ()
+
+    def check_permissions(self, request: Request) -> None:
+        raise Refusal("not_found", "This host has no such operation.")
+
+
+class NoSuchOperation(NoSuchRoute, ProtocolView):
+    pass

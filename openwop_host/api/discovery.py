@@ -1,0 +1,65 @@
+"""`GET /.well-known/openwop`, computed from what is built and configured."""
+
+import hashlib
+from importlib.metadata import version
+from typing import Any
+
+from django.conf import settings
+from rest_framework.request import Request
+from rest_framework.response import Response
+
+from identity import callers
+from openwop_host.api.base import PROTOCOL_VERSIONS, ProtocolView
+from openwop_host.api.runs import MAX_PAGE_SIZE
+from openwop_host.engine import limits
+from openwop_host.engine.values import Json, encode
+from openwop_host.runs import catalogue
+from openwop_host.runs.actions import ENGINE_VERSION
+from openwop_host.runs.wire import EVENT_LOG_SCHEMA_VERSION
+
+_IMPLEMENTATION = {"name": "openwop-inbox", "version": version("openwop-inbox")}
+
+
+def _family(witness: str = "witnessable-gated", **facets: Any) -> Json:
+    # No family may claim more maturity than upstream gives it, and only `limits` is stable there.
+    return {"status": "experimental", "since": "2.0", "until": "2.1", "witness": witness, **facets}
+
+
+def document() -> Json:
+    lanes = [
+        {"lane": lane, "issuers": [callers.issuer(lane)], "revocation": "next-request", "minimumAssurance": "bearer"}
+        for lane in callers.LANES
+    ]
+    return {
+        "protocolVersions": PROTOCOL_VERSIONS,
+        "preferredVersion": PROTOCOL_VERSIONS[0],
+        "protocolVersion": PROTOCOL_VERSIONS[0],
+        "implementation": _IMPLEMENTATION,
+        "engineVersion": ENGINE_VERSION,
+        "eventLogSchemaVersion": EVENT_LOG_SCHEMA_VERSION,
+        "fixtures": catalogue.fixture_ids(),
+        "limits": {
+            "status": "stable",
+            "since": "2.0",
+            "witness": "witnessable-gated",
+            "clarificationRounds": limits.LOOP_ITERATIONS,  # a node asks again only by going round a loop
+            "maxNodeExecutions": limits.NODE_EXECUTIONS,
+            "maxLoopIterations": limits.LOOP_ITERATIONS,
+            "maxRequestBodyBytes": settings.DATA_UPLOAD_MAX_MEMORY_SIZE,
+        },
+        "eventLog": _family("claims-check"),
+        "idempotency": _family(crossRegion="single-region"),
+        "runList": _family(maxPageSize=MAX_PAGE_SIZE, filters=["workflowId", "status"]),
+        "interrupt": _family(tokenAlgs=["hs256"], refKinds=["principal", "group", "role"]),
+        "auth": _family("seam-gated", lanes=lanes),
+    }
+
+
+class Discovery(ProtocolView):
+    authentication_classes = ()
+
+    def get(self, request: Request) -> Response:
+        found = document()
+        etag = f'"{hashlib.sha256(encode(found)).hexdigest()[:32]}"'
+        headers = {"ETag": etag, "Vary": "OpenWOP-Version", "Cache-Control": "public, max-age=300"}
+        return Response(None, 304, headers=headers) if self.is_unchanged(etag) else Response(found, headers=headers)

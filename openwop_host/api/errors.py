@@ -1,0 +1,60 @@
+"""Gives every failure on an API path the protocol's envelope."""
+
+import logging
+import secrets
+from typing import Any
+
+from django.conf import settings
+from django.core.exceptions import RequestDataTooBig, SuspiciousOperation
+from django.db import InterfaceError, OperationalError
+from rest_framework import exceptions
+from rest_framework.response import Response
+
+from openwop_host.engine.errors import Refusal
+
+logger = logging.getLogger(__name__)
+
+_CODES = {
+    400: "validation_error idempotency_key_invalid protocol_version_mismatch",
+    401: "unauthenticated credential_revoked interrupt_token_invalid",
+    403: "forbidden id_tenant_mismatch force_engine_version_forbidden mock_provider_forbidden credential_forbidden",
+    404: "not_found",
+    406: "protocol_version_unsupported",
+    409: "run_terminal run_state_conflict idempotency_key_mismatch interrupt_already_resolved version_conflict",
+    410: "interrupt_expired",
+    413: "payload_too_large",
+    415: "unsupported_media_type",
+    422: "capability_not_provided capability_required",
+    500: "internal_error",
+    503: "service_unavailable",
+}
+STATUS = {code: status for status, codes in _CODES.items() for code in codes.split()}
+
+
+def respond(refusal: Refusal) -> Response:
+    status = STATUS[refusal.code]
+    headers = {401: {"WWW-Authenticate": "Bearer"}, 503: {"Retry-After": "1"}}.get(status)
+    return Response(refusal.envelope(), status, headers=headers)
+
+
+def handle(error: Exception, context: Any) -> Response:
+    if isinstance(error, exceptions.MethodNotAllowed):  # the register has no code for 405
+        return Response(Refusal("validation_error", str(error.detail), reason="method_not_allowed").envelope(), 405)
+    return respond(_refusal(error))
+
+
+def _refusal(error: Exception) -> Refusal:
+    match error:
+        case Refusal():
+            return error
+        case RequestDataTooBig():
+            return Refusal(
+                "payload_too_large", f"A body may have {settings.DATA_UPLOAD_MAX_MEMORY_SIZE} bytes at most."
+            )
+        case SuspiciousOperation():
+            return Refusal("validation_error", "The request's address or query is malformed.")
+    correlation_id = secrets.token_hex(8)
+    logger.error("Request failed, correlation id %s", correlation_id, exc_info=error)
+    if isinstance(error, OperationalError | InterfaceError):
+        return Refusal("service_unavailable", "The database is unavailable. Try again.", correlationId=correlation_id)
+    return Refusal("internal_error", "The server failed. Its log has the cause.", correlationId=correlation_id)

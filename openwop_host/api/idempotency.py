@@ -1,0 +1,66 @@
+"""`Idempotency-Key`: a change and the record of its answer commit together, or neither does."""
+
+import hashlib
+import json
+import re
+from collections.abc import Callable
+from typing import Any
+
+from django.db import transaction
+from rest_framework.response import Response
+
+from identity import sql
+from openwop_host.api import errors
+from openwop_host.engine.errors import Refusal
+from openwop_host.engine.values import dumps, loads
+from openwop_host.jobs.outbox import now_ms
+
+KEPT_MS = 48 * 3_600_000
+_GRAMMAR = re.compile(r"[A-Za-z0-9._~-]{22,128}")
+
+
+def _digest(*parts: Any) -> str:
+    # Through our own encoder first, so that numbers which differ only past a float's precision differ here.
+    canonical = json.loads(dumps(parts), parse_float=lambda text: [None, text])
+    return hashlib.sha256(json.dumps(canonical, sort_keys=True).encode()).hexdigest()
+
+
+class Claim:
+    def __init__(self, key: str, operation: str, request: Any) -> None:
+        """`request` is everything that makes one call differ from another: caller, path and body."""
+        if not _GRAMMAR.fullmatch(key):
+            message = "Idempotency-Key: must be 22 to 128 letters, digits or characters from ._~-"
+            raise Refusal("idempotency_key_invalid", message, field="Idempotency-Key")
+        self._id, self._request_digest = _digest(operation, key), _digest(request)
+
+    def replay(self) -> Response | None:
+        found = sql.fetch("SELECT request_digest, status, body FROM api_idempotencyrecord WHERE id = %s", [self._id])
+        if not found:
+            return None
+        request_digest, status, body = found[0]
+        if request_digest != self._request_digest:
+            raise Refusal("idempotency_key_mismatch", "This Idempotency-Key was used for a different request.")
+        return Response(loads(body), status, headers={"OpenWOP-Idempotent-Replay": "true"})
+
+    @transaction.atomic
+    def run(self, change: Callable[[], Response]) -> Response:
+        # A racing twin waits on this row until we commit, and then replays our answer.
+        claimed = sql.execute(
+            """INSERT INTO api_idempotencyrecord (id, request_digest, status, body, created_at)
+            VALUES (%s, %s, 0, '', %s) ON CONFLICT (id) DO NOTHING""",
+            [self._id, self._request_digest, now_ms()],
+        )
+        if not claimed and (answer := self.replay()):
+            return answer
+        try:
+            with transaction.atomic():
+                response = change()
+        except Refusal as refusal:
+            response = errors.respond(refusal)
+            if response.status_code in (400, 401, 403, 429) or response.status_code >= 500:
+                raise  # not final: the same call may succeed once its cause is mended
+        sql.execute(
+            "UPDATE api_idempotencyrecord SET status = %s, body = %s WHERE id = %s",
+            [response.status_code, dumps(response.data), self._id],
+        )
+        return response

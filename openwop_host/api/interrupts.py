@@ -1,0 +1,24 @@
+"""Resolving interrupts."""
+
+from rest_framework.request import Request
+from rest_framework.response import Response
+
+from openwop_host.api.base import ProtocolView
+from openwop_host.approvals.decide import decide
+from openwop_host.engine.schemas import ANY, Schema, closed
+from openwop_host.runs import wire
+
+_BODY = Schema(closed("resumeValue", resumeValue=ANY))
+
+
+class Resolve(ProtocolView):
+    scopes = {"POST": "approvals:respond"}
+
+    def post(self, request: Request, run_id: str, node_id: str) -> Response:
+        run_id, body = wire.opaque_id(run_id), self.body(_BODY)
+
+        def resolve(_: object) -> Response:
+            status = decide(caller=self.caller, run_id=run_id, node_id=node_id, value=body["resumeValue"])
+            return Response({"runId": wire.wire_id(run_id), "nodeId": node_id, "status": status})
+
+        return self.once(body, resolve)

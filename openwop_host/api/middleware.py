@@ -1,0 +1,31 @@
+"""Sends API requests straight to their views."""
+
+from collections.abc import Callable
+
+from django.conf import settings
+from django.http import HttpRequest, HttpResponseBase
+from django.urls import get_resolver
+
+# The first path segments that the protocol owns, and our own API's.
+API_SEGMENTS = frozenset(
+    """.well-known runs runs:bulk-cancel workflows interrupts webhooks audit host agents tools prompts content
+    trigger-subscriptions proposals installed-packs conformance openapi.json v1 api healthz""".split()  # noqa: SIM905
+)
+
+
+def is_api_path(path: str) -> bool:
+    return path[1:].partition("/")[0] in API_SEGMENTS
+
+
+def api_shortcut(get_response: Callable[[HttpRequest], HttpResponseBase]) -> Callable[[HttpRequest], HttpResponseBase]:
+    """Skips the middleware of pages: cookies must not authenticate an API call, nor HTML or a redirect answer one."""
+
+    def middleware(request: HttpRequest) -> HttpResponseBase:
+        if not is_api_path(request.path_info):
+            return get_response(request)
+        request.resolver_match = match = get_resolver(settings.API_URLCONF).resolve(request.path_info)
+        response = match.func(request, **match.kwargs)
+        response["X-Content-Type-Options"] = "nosniff"
+        return response.render() if hasattr(response, "render") else response
+
+    return middleware

@@ -1,0 +1,91 @@
+"""Creating, reading, listing and cancelling runs."""
+
+from rest_framework.request import Request
+from rest_framework.response import Response
+
+from identity import sql
+from openwop_host.api import run_requests
+from openwop_host.api.base import ProtocolView
+from openwop_host.engine.errors import Refusal
+from openwop_host.engine.schemas import ID, Schema, closed, one_of
+from openwop_host.engine.state import TERMINAL
+from openwop_host.runs import actions, admission, wire
+from openwop_host.runs.rows import RUNS, RunRow
+
+MAX_PAGE_SIZE = 100
+_PAGE_BYTES = 8 * 1024 * 1024
+_REASON = {"type": "string", "maxLength": 512}
+_WITH_REASON = Schema(closed(reason=_REASON))
+_STATUSES = ("pending", "running", "paused", "waiting-approval", "waiting-input", "waiting-external", "cancelling")
+_FILTERS = Schema(closed(workflowId=ID, status=one_of(*_STATUSES, *TERMINAL)))
+
+
+class Runs(ProtocolView):
+    scopes = {"POST": "runs:create", "GET": "runs:read"}
+
+    def post(self, request: Request) -> Response:
+        if "HTTP_OPENWOP_FORCE_ENGINE_VERSION" in request.META:
+            raise Refusal("force_engine_version_forbidden", "This key cannot choose an engine version.")
+        body = run_requests.read(self.body())
+        return self.once(body, self._start, prepare=lambda: admission.admit(self.caller, body))
+
+    def _start(self, admitted: admission.Admitted) -> Response:
+        run = actions.start_run(admitted)
+        url = f"/runs/{wire.path_id(run.id)}"
+        status = "running" if run.status in TERMINAL else run.status  # the protocol forbids a terminal one here
+        links = {"eventsUrl": f"{url}/events", "statusUrl": url}
+        return Response({"runId": wire.wire_id(run.id), "status": status, **links}, 201)
+
+    def get(self, request: Request) -> Response:
+        filters = {
+            name: request.query_params[name] for name in ("workflowId", "status") if name in request.query_params
+        }
+        _FILTERS.check(filters)
+        limit, caller = self.number("limit", 50, 1, MAX_PAGE_SIZE), self.caller
+        tests = {
+            "id < %s": self.cursor(),
+            "workflow_id = %s": filters.get("workflowId"),
+            "status = %s": filters.get("status"),
+            "owner_id = %s": None if "runs:admin" in caller.scopes else caller.id,
+        }
+        conditions = [test for test, value in tests.items() if value]
+        if caller.workflows:
+            conditions.append(f"root_workflow_id IN ({sql.slots(caller.workflows)})")
+        found = sql.fetch(
+            f"SELECT id, length(state) FROM runs_run WHERE {' AND '.join(conditions) or 'TRUE'} ORDER BY id DESC LIMIT %s",
+            [*filter(None, tests.values()), *caller.workflows, limit + 1],
+        )
+        ids, size = [], 0
+        for run_id, length in found[:limit]:
+            if size < _PAGE_BYTES:  # a page of large batches ends early
+                ids.append(run_id)
+                size += length
+        listed = sql.fetch(f"{RUNS.select} WHERE id IN ({sql.slots(ids) or 'NULL'}) ORDER BY id DESC", ids)
+        more = {"nextCursor": self.sign_cursor(ids[-1])} if len(found) > len(ids) else {}
+        return Response({"runs": [wire.snapshot(RunRow(*row)) for row in listed], **more})
+
+
+class Run(ProtocolView):
+    scopes = {"GET": "runs:read"}
+
+    def get(self, request: Request, run_id: str) -> Response:
+        run_id = wire.opaque_id(run_id)
+        if "HTTP_IF_NONE_MATCH" in request.META:
+            etag = f'"{actions.own_run(self.caller, run_id).sequence}"'
+            if self.is_unchanged(etag):
+                return Response(None, 304, headers={"ETag": etag})
+        run = actions.own_run(self.caller, run_id, with_state=True)
+        return Response(wire.snapshot(run), headers={"ETag": f'"{run.sequence}"'})
+
+
+class Cancel(ProtocolView):
+    scopes = {"POST": "runs:cancel"}
+
+    def post(self, request: Request, run_id: str) -> Response:
+        run_id, body = wire.opaque_id(run_id), self.body(_WITH_REASON)
+
+        def cancel(_: object) -> Response:
+            actions.cancel_run(self.caller, run_id, body.get("reason"))
+            return Response({"runId": wire.wire_id(run_id), "status": "cancelled"})
+
+        return self.once(body, cancel)

@@ -1,0 +1,21 @@
+"""The protocol's operations, the busiest first."""
+
+from django.urls import path, re_path
+
+from openwop_host.api import discovery, events, health, interrupts, runs, workflows
+
+# `tenant%2Fid` reaches us decoded, as two segments. No literal segment is as long as an id's opaque part.
+RUN_ID = r"(?P<run_id>[^/:]+(?:/[^/:]{16,})?)"
+NODE_ID = r"(?P<node_id>[A-Za-z0-9._~:-]+)"
+WORKFLOW_ID = r"(?P<workflow_id>[A-Za-z0-9._~:-]+)"
+
+urlpatterns = [
+    path("runs", runs.Runs.as_view()),
+    re_path(rf"^runs/{RUN_ID}\Z", runs.Run.as_view()),
+    re_path(rf"^runs/{RUN_ID}/interrupts/{NODE_ID}\Z", interrupts.Resolve.as_view()),
+    re_path(rf"^runs/{RUN_ID}/events/poll\Z", events.Poll.as_view()),
+    re_path(rf"^runs/{RUN_ID}/cancel\Z", runs.Cancel.as_view()),
+    re_path(rf"^workflows/{WORKFLOW_ID}\Z", workflows.Workflow.as_view()),
+    path(".well-known/openwop", discovery.Discovery.as_view()),
+    path("healthz", health.Health.as_view()),
+]

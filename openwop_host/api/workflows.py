@@ -1,0 +1,23 @@
+"""Reading workflow definitions."""
+
+from rest_framework.request import Request
+from rest_framework.response import Response
+
+from openwop_host.api.base import ProtocolView
+from openwop_host.engine.errors import Refusal
+from openwop_host.engine.masking import MASK
+from openwop_host.runs import catalogue
+
+
+class Workflow(ProtocolView):
+    scopes = {"GET": "manifest:read"}
+
+    def get(self, request: Request, workflow_id: str) -> Response:
+        entry = catalogue.current(workflow_id) if self.caller.may_use(workflow_id) else None
+        if not entry:
+            raise Refusal("not_found", "There is no such workflow.")
+        variables = [
+            spec | {"defaultValue": MASK} if spec.get("sensitive") and "defaultValue" in spec else spec
+            for spec in entry.workflow.variables.values()
+        ]
+        return Response(entry.workflow.document | {"variables": variables})

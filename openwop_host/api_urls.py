@@ -1,0 +1,14 @@
+"""Every path that answers in JSON. `api.middleware` resolves against these, apart from the pages."""
+
+from django.urls import re_path
+
+from inbox.api import urls as own
+from openwop_host.api import urls as protocol
+from openwop_host.api.base import NoSuchOperation, NoSuchRoute
+
+urlpatterns = [
+    *protocol.urlpatterns,
+    *own.urlpatterns,
+    re_path(r"^api", NoSuchRoute.as_view()),
+    re_path(r"", NoSuchOperation.as_view()),
+]

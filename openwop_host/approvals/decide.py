@@ -1,0 +1,62 @@
+"""The one way to decide an interrupt. The inbox and the API both come through here."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from identity.callers import Caller
+from openwop_host.approvals import voting
+from openwop_host.engine.errors import Refusal
+from openwop_host.runs import eligibility, rows
+from openwop_host.runs.rows import GateRow
+from openwop_host.runs.tree import LiveRun, Tree, drive
+
+_ENDINGS = {
+    "granted": "was approved",
+    "overridden": "was approved by override",
+    "rejected": "was rejected",
+    "changes_requested": "was sent back for changes",
+    "answered": "was answered",
+    "timeout": "passed its deadline",
+    "cancelled": "was withdrawn",
+    "not_needed": "is no longer needed",
+}
+DECIDED_BY_PEOPLE = ("granted", "overridden", "rejected", "changes_requested", "answered")
+
+
+def decide(*, caller: Caller, run_id: str, node_id: str, value: Any, gate_id: str | None = None) -> str:
+    """Returns the run's status afterwards. A page passes `gate_id`, so that it cannot land on a later round."""
+    with open_gate(caller, run_id, node_id, gate_id) as (tree, run, gate):
+        if resolution := voting.vote(caller, gate, value, tree.now):
+            run.machine.resolve(node_id, resolution)
+    return run.row.status
+
+
+@contextmanager
+def open_gate(
+    caller: Caller | None, run_id: str, node_id: str, gate_id: str | None
+) -> Iterator[tuple[Tree, LiveRun, GateRow]]:
+    """Lock a run's tree and find its open gate. Of two racing decisions, the second finds it closed."""
+    with drive(run_id) as tree:
+        run = tree.load(run_id)
+        tree.settle()
+        if caller and not caller.may_use(run.row.root_workflow_id):
+            raise Refusal("forbidden", "This key is not allowed to use this run's workflow.")
+        gate_id = gate_id or run.machine.state.node(node_id).interrupt_id
+        if not gate_id:
+            raise Refusal("not_found", "This run has no interrupt at that node.", field="nodeId")
+        gate = tree.gate(gate_id)
+        if gate.outcome or (gate.deadline and gate.deadline <= tree.now):
+            raise too_late(caller, gate)
+        yield tree, run, gate
+
+
+def too_late(caller: Caller | None, gate: GateRow) -> Refusal:
+    if not caller or not eligibility.may_see(caller, gate):
+        return Refusal("interrupt_already_resolved", "This is no longer open.")
+    outcome = gate.outcome or "timeout"
+    message, details = f"This request {_ENDINGS[outcome]}", {"reason": outcome}
+    if outcome in DECIDED_BY_PEOPLE and (votes := rows.votes_of(gate.id)):
+        message += f" by {votes[-1]['voter']['name']}"
+        details |= {"decidedBy": votes[-1]["voter"], "decidedAt": votes[-1]["at"]}
+    return Refusal("interrupt_already_resolved", f"{message}.", **details)

@@ -1,0 +1,54 @@
+"""What the engine asks its driver to do, and the answers that it takes back."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+from openwop_host.engine.values import ABSENT, Json
+
+
+@dataclass
+class Routing:
+    """Who is asked. The refs are opaque here, each list under the name of the setting that gave it."""
+
+    refs: dict[str, list[str]]
+    needed: int = 1
+    allow_self_approval: bool = False
+    sensitive: set[str] = field(default_factory=set)  # the settings whose refs no message may repeat
+
+
+@dataclass
+class OpenInterrupt:
+    id: str
+    node_id: str
+    visit: int
+    title: str
+    request: Json  # the payload of interrupt.requested
+    deadline: int | None
+    routing: Routing | None  # None when a program answers
+    extras: Json  # settings for which the closed payload has no room
+
+
+@dataclass
+class CloseInterrupt:
+    id: str
+    outcome: str
+
+
+@dataclass
+class CallHttp:
+    node_id: str
+    activation: int
+
+
+Command = OpenInterrupt | CloseInterrupt | CallHttp
+
+
+@dataclass
+class Resolution:
+    """How an interrupt ended."""
+
+    outcome: str  # granted, overridden, rejected, changes_requested, timeout or answered
+    resume_value: Any = ABSENT
+    resolved_by: Json | None = None
+    votes: list[Json] = field(default_factory=list)
+    edited: Any = ABSENT  # the final data, if anyone edited it

@@ -1,0 +1,61 @@
+"""JMESPath expressions, and what each one reads."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import jmespath
+from jmespath.exceptions import JMESPathError, JMESPathTypeError
+from jmespath.functions import Functions
+
+from openwop_host.engine.errors import Refusal
+
+EVERYTHING = "*"
+# In these, only the first operand sees the root; the others see its result.
+_CHAINS = {"subexpression", "index_expression", "projection", "value_projection", "filter_projection", "pipe"}
+
+
+class Expression:
+    def __init__(self, text: str) -> None:
+        """Raises ValueError for text that is not an expression."""
+        try:
+            self._compiled = jmespath.compile(text)
+            _check_functions(self._compiled.parsed)
+        except (JMESPathError, RecursionError) as error:
+            raise ValueError(f"is not a JMESPath expression ({str(error).splitlines()[0].rstrip(':')})") from None
+
+    def evaluate(self, scope: Any) -> Any:
+        try:
+            return self._compiled.search(scope)
+        except (ValueError, TypeError, OverflowError) as error:
+            # jmespath's own message would repeat the value, which may be sensitive.
+            where = f"{error.function_name}()" if isinstance(error, JMESPathTypeError) else "an operator"
+            message = f"In the expression {self._compiled.expression}, {where} was given the wrong type of value."
+            raise Refusal("validation_error", message, reason="expression_failed") from None
+
+    def reads(self) -> set[tuple[str, str]]:
+        """The first two names of each path from the root, such as ("variables", "amount")."""
+        return set(_reads(self._compiled.parsed))
+
+
+def _check_functions(tree: Any) -> None:
+    if isinstance(tree, dict):
+        if tree["type"] == "function_expression" and tree["value"] not in Functions.FUNCTION_TABLE:  # type: ignore[attr-defined]
+            raise JMESPathError(f"there is no function {tree['value']}()")
+        for child in tree["children"]:
+            _check_functions(child)
+
+
+def _reads(tree: Any) -> Iterator[tuple[str, str]]:
+    kind, children = tree["type"], tree["children"]
+    if kind == "subexpression" and children[0]["type"] == "field":
+        second = children[1]
+        while second["type"] in _CHAINS or second["type"] == "flatten":
+            second = second["children"][0]
+        yield children[0]["value"], second["value"] if second["type"] == "field" else EVERYTHING
+    elif kind == "field":
+        yield tree["value"], EVERYTHING
+    elif kind in ("current", "identity"):
+        yield from (("variables", EVERYTHING), ("nodes", EVERYTHING))
+    elif kind != "expref":
+        for child in children[:1] if kind in _CHAINS else children:
+            yield from _reads(child)

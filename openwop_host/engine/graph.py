@@ -1,0 +1,86 @@
+"""The graph rules at run time: which node starts, which is skipped, and when a loop goes round."""
+
+from typing import Literal
+
+from openwop_host.engine import patterns
+from openwop_host.engine.state import ACTIVE, RunState
+from openwop_host.engine.values import ABSENT, Json, contains, dig, same, truthy
+from openwop_host.engine.workflow import FAILURE_RULES, Edge, Loop, Node, Workflow
+
+# What an edge carries. "off" is a false condition.
+Signal = Literal["open", "completed", "failed", "skipped", "off"]
+Verdict = Literal["run", "skip", "wait"]
+
+
+def signal(edge: Edge, state: RunState) -> Signal:
+    source = state.node(edge.source)
+    if source.status == "completed":
+        return "completed" if _holds(edge, source.outputs) else "off"
+    if source.status == "failed":
+        # A condition can choose among failure routes, but can never hide a failure from `none_failed`.
+        return "failed" if edge.rule not in FAILURE_RULES or _holds(edge, {"error": source.error}) else "off"
+    return "open" if source.status == "pending" or source.status in ACTIVE else "skipped"
+
+
+def _holds(edge: Edge, outputs: Json) -> bool:
+    if not edge.condition:
+        return True
+    if edge.expression:
+        result = edge.expression.evaluate(outputs)
+        return result not in (None, "", [], {}) and result is not False  # JMESPath's own idea of true
+    left, right = dig(outputs, edge.condition["left"]), edge.condition.get("right", ABSENT)
+    match edge.condition["type"]:
+        case "equals":
+            return same(left, right)
+        case "notEquals":
+            return not same(left, right)
+        case "contains":
+            return contains(left, right)
+        case "regex":
+            return patterns.matches(right, left)
+    return truthy(left) == (edge.condition["type"] == "truthy")
+
+
+def _judge(rule: str, signals: set[Signal]) -> Verdict:
+    unsettled = "open" in signals
+    if rule in ("any_success", "any_failed"):
+        wanted = "completed" if rule == "any_success" else "failed"
+        return "run" if wanted in signals else "wait" if unsettled else "skip"
+    # A skipped source stops `all_success`, so that a skipped gate never counts as passed.
+    stoppers = {"all_success": {"failed", "skipped", "off"}, "none_failed": {"failed"}}.get(rule, set())
+    if signals & stoppers:
+        return "skip"
+    if unsettled:
+        return "wait"
+    return "run" if "completed" in signals or (rule == "all_complete" and signals != {"off"}) else "skip"
+
+
+def verdict(node: Node, state: RunState) -> Verdict:
+    """For a node that has not started."""
+    if not node.incoming:
+        return "run"
+    held = {member for loop in node.waits_for if not _finished(loop, state) for member in loop.body}
+    signals: set[Signal] = {"open" if edge.source in held else signal(edge, state) for edge in node.incoming}
+    return _judge(node.incoming[0].rule, signals)
+
+
+def _settled(loop: Loop, state: RunState) -> bool:
+    return all(state.node(member).status not in ("pending", *ACTIVE) for member in loop.body)
+
+
+def _finished(loop: Loop, state: RunState) -> bool:
+    return _settled(loop, state) and not _goes_round(loop, state)
+
+
+def _goes_round(loop: Loop, state: RunState) -> bool:
+    # A head that was skipped stays skipped: a back edge is no way past the gate in front of it.
+    if state.node(loop.head).status not in ("completed", "failed"):
+        return False
+    return any(
+        (carried := signal(edge, state)) != "skipped" and _judge(edge.rule, {carried}) == "run"
+        for edge in loop.back_edges
+    )
+
+
+def due_loop(workflow: Workflow, state: RunState) -> Loop | None:
+    return next((loop for loop in workflow.loops if _settled(loop, state) and _goes_round(loop, state)), None)

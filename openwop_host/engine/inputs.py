@@ -1,0 +1,62 @@
+"""Which inputs a caller may give a run. They must never be a way round its gates."""
+
+from collections.abc import Iterable, Iterator
+from functools import lru_cache
+
+from openwop_host.engine.errors import Fault
+from openwop_host.engine.expressions import EVERYTHING
+from openwop_host.engine.parsing import join_path
+from openwop_host.engine.schemas import NAME, Schema, suggest
+from openwop_host.engine.values import Json
+from openwop_host.engine.workflow import REQUESTED_BY, Port, Workflow
+
+
+def input_faults(workflow: Workflow, given: Json, field: str, routing: set[str]) -> Iterator[Fault]:
+    """`routing` is `routing_variables` of the workflow."""
+    for name, value in given.items():
+        path = join_path(field, [name[:100]])
+        if name in workflow.variables or name == REQUESTED_BY:
+            schema = _of_type(workflow.variables[name]["type"] if name in workflow.variables else "ref")
+            yield from schema.faults(value, path)
+        if workflow.fixture:
+            continue
+        if name in workflow.written:
+            yield Fault(path, "is written by the workflow, so it cannot be an input")
+        elif name not in workflow.variables and name != REQUESTED_BY:
+            yield Fault(path, f"is not a variable of {workflow.id}{suggest(name, [*workflow.variables, REQUESTED_BY])}")
+        elif name in routing and name in workflow.defaults:
+            yield Fault(path, "says who may approve, and the workflow sets it")
+
+
+def missing_inputs(workflow: Workflow, given: Iterable[str], field: str) -> Iterator[Fault]:
+    supplied = {*given, *workflow.defaults, *workflow.written}
+    for name, spec in workflow.variables.items():
+        if spec.get("required") and name not in supplied:
+            yield Fault(join_path(field, [name]), "is required")
+
+
+@lru_cache
+def _of_type(name: str) -> Schema:
+    return Schema(NAME if name == "ref" else {"type": name})
+
+
+def routing_variables(workflow: Workflow) -> set[str]:
+    """The variables from which, directly or through other nodes, a gate learns who may decide it."""
+    nodes = workflow.nodes.values()
+    pending = [port for node in nodes for name, port in node.ports.items() if name in node.type.routing_settings]
+    variables: set[str] = set()
+    followed: set[str] = set()
+    while pending:
+        port = pending.pop()
+        read = variables_read(workflow, port)
+        variables |= read
+        for node in nodes:
+            feeds = node.id in port.nodes or EVERYTHING in port.nodes or not read.isdisjoint(node.type.writes(node))
+            if feeds and node.id not in followed:
+                followed.add(node.id)
+                pending += node.ports.values()
+    return variables
+
+
+def variables_read(workflow: Workflow, port: Port) -> set[str]:
+    return {*workflow.variables, *workflow.written} if EVERYTHING in port.variables else port.variables

@@ -1,0 +1,12 @@
+"""Stated limits. Input past one of them is refused; docs/api.md lists them."""
+
+JSON_DEPTH = 64
+YAML_VALUES = 100_000  # counted with aliases expanded
+NODES = 500
+EDGES = 2_000
+REFS = 100  # in each list of a gate
+NODE_EXECUTIONS = 1_000
+LOOP_ITERATIONS = 100
+HISTORY_ENTRY_BYTES = 65_536
+DURATION_MS = 10 * 365 * 86_400_000
+TEXT = 10_000  # a comment, reason or question

@@ -1,0 +1,235 @@
+"""Moves one run forward until it must wait, recording events and the commands for its driver."""
+
+from collections.abc import Callable
+from typing import Any
+
+from openwop_host.engine import graph, limits
+from openwop_host.engine.commands import CloseInterrupt, Command, Resolution
+from openwop_host.engine.errors import Refusal
+from openwop_host.engine.masking import MASK, Value
+from openwop_host.engine.state import ACTIVE, Event, RunState, apply
+from openwop_host.engine.step import Step
+from openwop_host.engine.values import Json
+from openwop_host.engine.workflow import Loop, Node, Workflow
+
+
+class Machine:
+    def __init__(
+        self, workflow: Workflow, run_id: str, state: RunState, *, next_sequence: int, now: int, tenant: str
+    ) -> None:
+        self.workflow = workflow
+        self.run_id = run_id
+        self.state = state
+        self.next_sequence = next_sequence
+        self.now = now
+        self.tenant = tenant
+        self.events: list[Event] = []
+        self.commands: list[Command] = []
+
+    def emit(
+        self,
+        type_: str,
+        payload: Json,
+        node_id: str | None = None,
+        private: Json | None = None,
+        cause: int | None = None,
+    ) -> None:
+        event = Event(self.next_sequence, type_, self.now, payload, node_id, private or {}, cause)
+        self.next_sequence += 1
+        apply(self.state, event)
+        self.events.append(event)
+
+    def wire_id(self, opaque: str) -> str:
+        return f"{self.tenant}/{opaque}"
+
+    # What can happen to a run from outside. Each leaves it ended, or waiting for the next of these.
+
+    def start(self, inputs: Value, started: Json, configurable: Json | None = None) -> None:
+        workflow = self.workflow
+        masked = {name: shown for name, shown in inputs.shown.items() if shown is not inputs.real[name]}
+        masked |= dict.fromkeys(workflow.sensitive & {*workflow.defaults, *inputs.real}, MASK)
+        timeouts = workflow.document["settings"].get("timeout"), (configurable or {}).get("run", {}).get("runTimeoutMs")
+        private = {
+            "defaults": {name: value for name, value in workflow.defaults.items() if name not in inputs.real},
+            "inputs": inputs.real if masked else None,
+            "masked": masked,
+            "configurable": configurable,
+            "deadline": min((self.now + timeout for timeout in timeouts if timeout), default=None),
+        }
+        shown = {name: masked.get(name, value) for name, value in inputs.real.items()}
+        payload = {"workflowId": workflow.id, "inputs": shown, **started}
+        self.emit("run.started", payload, private={key: value for key, value in private.items() if value})
+        self.advance()
+
+    def resolve(self, node_id: str, resolution: Resolution) -> None:
+        node = self.workflow.nodes[node_id]
+        self._act(node, lambda step: node.type.resolve(step, resolution))
+        self.advance()
+
+    def awaits(self, node_id: str, activation: int) -> bool:
+        """False once a cancel, a pause or a retry has overtaken the work that this start of the node asked for."""
+        progress = self.state.node(node_id)
+        return progress.status == "running" and progress.activation == activation and not progress.retrying
+
+    def deliver(self, node_id: str, activation: int, reply: Any) -> None:
+        if self.awaits(node_id, activation):
+            node = self.workflow.nodes[node_id]
+            self._act(node, lambda step: node.type.receive(step, reply))
+            self.advance()
+
+    def tick(self, votes_of: Callable[[str], list[Json]]) -> None:
+        """Act on every time that has come, in the order in which they came."""
+        while (due := self.state.next_due()) is not None and due <= self.now:
+            if due == self.state.deadline and not self.state.paused:
+                self._time_out()
+                return
+            node_id, progress = next(
+                (node_id, progress)
+                for node_id, progress in self.state.nodes.items()
+                if progress.due_at == due and not (self.state.paused and progress.retrying)
+            )
+            node = self.workflow.nodes[node_id]
+            if progress.retrying:
+                self._start(node, attempt=progress.attempt + 1)
+                self.advance()
+            elif progress.waiting_for:
+                self.resolve(node_id, Resolution("timeout", votes=votes_of(progress.interrupt_id or "")))
+            else:
+                self.deliver(node_id, progress.activation, None)
+
+    def cancel(self, outcome: str = "cancelled", **payload: Any) -> None:
+        self._refuse_if_ended()
+        self._end("run.cancelled", payload, outcome)
+
+    def pause(self, drain_policy: str, reason: str | None) -> None:
+        self._refuse_if_ended()
+        if self.state.paused:
+            raise Refusal("run_state_conflict", "This run is already paused.", runStatus="paused")
+        payload: Json = {"drainPolicy": drain_policy} | ({"reason": reason} if reason else {})
+        running = [node for node in self.workflow.order if self.state.node(node.id).status == "running"]
+        cut = [node.id for node in running if drain_policy == "immediate" and node.type.can_be_cut]
+        if cut:
+            payload |= {"interruptedNodeId": cut[0], "interruptedAttempt": self.state.nodes[cut[0]].attempt + 1}
+        self.emit("run.paused", payload, private={"cut": cut})
+
+    def resume(self, reason: str | None) -> None:
+        self._refuse_if_ended()
+        if not self.state.paused:
+            raise Refusal("run_state_conflict", "This run is not paused.", runStatus=self.state.status)
+        self.emit("run.resumed", {"reason": reason} if reason else {})
+        if self.state.deadline and self.state.deadline <= self.now:
+            self._time_out()
+        self.advance()
+
+    def _refuse_if_ended(self) -> None:
+        if outcome := self.state.outcome:
+            raise Refusal("run_terminal", f"This run has already ended as {outcome}.", runStatus=outcome)
+
+    # Walking the graph
+
+    def advance(self) -> None:
+        while not self.state.outcome and not self.state.paused:
+            if failed := self._unrouted_failure():
+                self.fail(self.state.nodes[failed.id].error or {}, failed.id)
+                return
+            try:
+                moved = self._sweep()
+            except Refusal as refusal:  # an edge's condition could not be evaluated
+                self.fail(refusal.record())
+                return
+            if not moved:
+                self._complete_if_done()
+                return
+
+    def _unrouted_failure(self) -> Node | None:
+        failed = (self.workflow.nodes[node_id] for node_id, node in self.state.nodes.items() if node.status == "failed")
+        return next((node for node in failed if not node.routes_failure), None)
+
+    def _sweep(self) -> bool:
+        """Start or skip whatever is ready. Returns whether anything was."""
+        if loop := graph.due_loop(self.workflow, self.state):
+            self._go_round(loop)
+            return True
+        moved = False
+        for node in self.workflow.order:
+            if self.state.node(node.id).status != "pending":
+                continue
+            verdict = graph.verdict(node, self.state)
+            if verdict == "skip":
+                self.emit("node.skipped", {"nodeId": node.id, "reason": "trigger-rule-not-met"}, node.id)
+            elif verdict == "run":
+                progress = self.state.node(node.id)
+                self._start(node, attempt=progress.attempt if progress.cut else 0)
+                if self.state.outcome or self.state.nodes[node.id].status == "failed":
+                    return True
+            moved |= verdict != "wait"
+        return moved
+
+    def _go_round(self, loop: Loop) -> None:
+        limit = self.state.limit("maxLoopIterations", limits.LOOP_ITERATIONS)
+        rounds = self.state.nodes[loop.head].visits + 1
+        if rounds > limit:
+            self.breach("loop-iterations", "loop_limit_exceeded", limit, rounds, loop.head)
+        else:
+            self._start(self.workflow.nodes[loop.head], rearmed=loop.body)
+
+    def _start(self, node: Node, attempt: int = 0, rearmed: list[str] | None = None) -> None:
+        progress, limit = self.state.node(node.id), self.state.limit("recursionLimit", limits.NODE_EXECUTIONS)
+        if self.state.executions >= limit and not progress.retrying and not progress.cut:
+            self.breach("node-executions", "recursion_limit_exceeded", limit, self.state.executions + 1, node.id)
+            return
+        private: Json = {"rearmed": rearmed} if rearmed else {}
+        disabled = node.document.get("disabled")
+        if not disabled and (wait := node.type.sleeps_for(Step(self, node))) is not None:
+            private["dueAt"] = self.now + wait
+        payload = {"nodeId": node.id, "typeId": node.document["typeId"], "attempt": attempt}
+        self.emit("node.started", payload, node.id, private)
+        # A disabled node passes, so that it cannot make the run skip a gate behind it.
+        self._act(node, Step.complete if disabled else node.type.start)
+
+    def _act(self, node: Node, action: Callable[[Step], None]) -> None:
+        step = Step(self, node)
+        try:
+            action(step)
+        except Refusal as refusal:
+            step.fail(refusal)
+
+    # Ending
+
+    def _complete_if_done(self) -> None:
+        state = self.state
+        if any(node.status in ACTIVE for node in state.nodes.values()):
+            return
+        terminals = [node.id for node in self.workflow.nodes.values() if not node.outgoing]
+        outputs = {end: state.node(end).result.shown for end in terminals if state.node(end).status == "completed"}
+        payload: Json = {"outputs": outputs}
+        if not outputs and not any(node.status == "failed" for node in state.nodes.values()):
+            payload["skippedTerminals"] = terminals
+        self._end("run.completed", payload, "not_needed")
+
+    def _time_out(self) -> None:
+        limit = (self.state.deadline or 0) - self.state.started_at
+        self.breach("run-duration", "run_timeout", limit, max(self.now - self.state.started_at, limit + 1))
+
+    def breach(self, kind: str, code: str, limit: int, observed: int, node_id: str | None = None) -> None:
+        payload = {"kind": kind, "limit": limit, "observed": observed} | ({"nodeId": node_id} if node_id else {})
+        self.emit("cap.breached", payload, node_id)
+        self.fail(Refusal(code, f"The run passed its limit of {limit} for {kind}.", reason=kind).record(), node_id)
+
+    def fail(self, error: Json, node_id: str | None = None) -> None:
+        payload = {"error": error} | ({"failedNodeId": node_id} if node_id else {})
+        self._end("run.failed", payload, "timeout" if error["code"] == "run_timeout" else "not_needed")
+
+    def _end(self, type_: str, payload: Json, outcome: str) -> None:
+        for node_id in self.state.nodes:
+            self.stop(node_id, outcome)
+        self.emit(type_, payload | {"durationMs": max(0, self.now - self.state.started_at)})
+
+    def stop(self, node_id: str, outcome: str) -> None:
+        """Cancel a node if it is in flight. `outcome` is what its inbox item will say."""
+        progress = self.state.node(node_id)
+        if progress.status not in ACTIVE:
+            return
+        if progress.waiting_for and progress.interrupt_id:
+            self.commands.append(CloseInterrupt(progress.interrupt_id, outcome))
+        self.emit("node.cancelled", {"nodeId": node_id, "reason": outcome}, node_id)

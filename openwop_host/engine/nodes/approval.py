@@ -1,0 +1,131 @@
+"""`core.approvalGate`: waits for people, and lets the run through only on a grant."""
+
+from collections.abc import Iterable
+
+from openwop_host.engine import limits
+from openwop_host.engine.commands import Resolution
+from openwop_host.engine.errors import Refusal
+from openwop_host.engine.masking import Value, gather, plain, unmask
+from openwop_host.engine.nodes.routed import ELIGIBILITY, REFS, Routed
+from openwop_host.engine.schemas import ANY, NAME, STRING, array, closed, integer, one_of
+from openwop_host.engine.step import Step
+from openwop_host.engine.values import ABSENT, Json, encode
+from openwop_host.engine.workflow import Node
+
+ACTIONS = ("accept", "reject", "refine", "edit-accept", "ask")
+GRANTS = ("granted", "overridden")
+_IN_PAYLOAD = ("description", "artifactData", "requiredApprovals", "rejectionPolicy", *ELIGIBILITY, "audience")
+_REFUSALS = {
+    "rejected": "The request was rejected.",
+    "changes_requested": "Changes were requested.",
+    "timeout": "Nobody decided before the deadline.",
+}
+
+
+class ApprovalGate(Routed):
+    settings = Routed.settings | {
+        "title": {"type": "string", "minLength": 1, "maxLength": 500},
+        "description": {"type": "string", "maxLength": 100_000},
+        "artifactData": ANY,
+        "artifactId": NAME,
+        "artifactType": NAME,
+        "amount": closed(
+            "value",
+            "currency",
+            value={"type": "string", "pattern": r"^-?[0-9]{1,30}(\.[0-9]{1,18})?$"},
+            currency={"type": "string", "pattern": "^[A-Z]{3,5}$"},
+        ),
+        "actions": array(one_of(*ACTIONS), 1, len(ACTIONS)) | {"uniqueItems": True},
+        "requiredApprovals": integer(1, 1_000),
+        "rejectionPolicy": one_of("single-veto", "majority"),
+        "editableFields": array(NAME),
+        "overrideRoleRefs": REFS,
+        "onTimeout": one_of("reject", "approve", "escalate"),  # accepted, but a timeout always rejects
+        "resultVariable": NAME,
+    }
+    fixture_settings = {"profile": STRING}
+    config_only = (*Routed.config_only, "resultVariable")
+    routing_settings = (*Routed.routing_settings, "requiredApprovals", "rejectionPolicy", "overrideRoleRefs")
+
+    def writes(self, node: Node) -> Iterable[str]:
+        return [node.config["resultVariable"]] if "resultVariable" in node.config else []
+
+    def may_refine(self, node: Node) -> bool:
+        return "actions" in node.ports or "refine" in node.config.get("actions", ())
+
+    def start(self, step: Step) -> None:
+        node, (real, shown) = step.node, step.settings
+        data = {
+            "artifactId": shown.get("artifactId", node.id),
+            "artifactType": shown.get("artifactType", node.document.get("artifactType", "approval-request")),
+            "title": shown.get("title", node.name),
+            "actions": real.get("actions", ["accept", "reject"]),
+        }
+        data |= {name: shown[name] for name in _IN_PAYLOAD if name in shown}
+        data |= {name: real[name] for name in ("requiredApprovals", "rejectionPolicy") if name in real}
+        if real.get("overrideRoleRefs"):
+            data["overrideBypassesQuorum"] = True
+        if node.loopback and (loopback := node.loopback.loopback):
+            taken = len(step.state.node(node.loopback.target).history)
+            exhausted = taken >= loopback["maxIterations"]
+            data["loopback"] = {"round": taken, "maxIterations": loopback["maxIterations"], "exhausted": exhausted}
+            if exhausted and loopback.get("onExhausted", "withdraw") == "withdraw":
+                data["actions"] = [action for action in data["actions"] if action != "refine"] or data["actions"]
+        extras = {"editableFields": real["editableFields"]} if "editableFields" in real else {}
+        if "amount" in real and shown["amount"] == real["amount"]:
+            extras["amount"] = real["amount"]
+        # Kept as it was shown: a variable may change while the gate waits, and the grant is for what people saw.
+        kept = {}
+        if "artifactData" in real:
+            content = step.settings.pick("artifactData")
+            kept = {"real": content.real} | ({"shown": content.shown} if content.has_secret else {})
+        routing, timeout = self.routing(node, step.settings), real.get("timeoutMs", 0)
+        step.suspend("approval", data, routing=routing, timeout_ms=timeout, kept=kept, extras=extras)
+
+    def resolve(self, step: Step, resolution: Resolution) -> None:
+        outcome, answer = resolution.outcome, resolution.resume_value or {"action": "timeout"}
+        content = _final_content(step.progress.kept, resolution.edited)
+        recorded = {key: answer[key] for key in ("action", "refineFeedback", "editedArtifactData") if key in answer}
+        decision = outcome if outcome in GRANTS else "rejected"
+        goes_back = outcome == "changes_requested" and step.node.loopback is not None
+        step.end_wait(resolution, resumes=outcome in GRANTS or goes_back, decision=decision, **recorded)
+
+        facts = {"votes": plain(resolution.votes)} | ({} if content.real is ABSENT else {"artifactData": content})
+        if "refineFeedback" in answer:
+            facts["refineFeedback"] = plain(answer["refineFeedback"])
+        result = gather({"decision": plain(outcome), **facts})
+        if goes_back:
+            _loop_back(step, result, answer["refineFeedback"])
+        elif outcome in GRANTS:
+            for name in self.writes(step.node):
+                step.write(name, result)
+            step.complete(result)
+        else:
+            raise Refusal("approval_rejected", _REFUSALS[outcome], reason=outcome, **gather(facts).shown)
+
+
+def _final_content(kept: Json, edited: object) -> Value:
+    original = Value(kept["real"], kept["shown"]) if "shown" in kept else plain(kept.get("real", ABSENT))
+    if edited is ABSENT:
+        return original
+    return Value(unmask(edited, original), edited) if original.has_secret else plain(edited)
+
+
+def _loop_back(step: Step, result: Value, feedback: Json) -> None:
+    machine, edge = step.machine, step.node.loopback
+    assert edge and edge.loopback
+    target, limit = step.state.node(edge.target), edge.loopback["maxIterations"]
+    number = len(target.history) + 1
+    if number > limit:
+        step.emit("workflow.loopback-limit", iterations=limit, limit=limit)
+        machine.breach("loopback-iterations", "loop_limit_exceeded", limit, number, step.node.id)
+        return
+    for node_id in step.node.region:
+        if node_id != step.node.id:
+            machine.stop(node_id, "not_needed")
+    size = len(encode(target.outputs))
+    outputs = target.result if size <= limits.HISTORY_ENTRY_BYTES else plain({"truncated": True, "bytes": size})
+    entry = gather({"round": plain(number), "outputs": outputs, "refineFeedback": plain(feedback)})
+    history = {"real": entry.real} | ({"shown": entry.shown} if entry.has_secret else {})
+    marker = {"edgeId": edge.id, "targetNodeId": edge.target, "round": number, "rearmed": step.node.region}
+    step.complete(result, {"round": history}, loopback=marker)

@@ -1,0 +1,91 @@
+"""A definition once it has been checked, in the shape that the engine walks."""
+
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any
+
+from openwop_host.engine.expressions import Expression
+from openwop_host.engine.values import Json
+
+if TYPE_CHECKING:
+    from openwop_host.engine.nodes.base import NodeType
+
+FAILURE_RULES = ("any_failed", "all_complete")
+# Every workflow takes this input, so that a client can always say on whose behalf it asks.
+REQUESTED_BY = "requestedBy"
+
+
+@dataclass(eq=False)
+class Edge:
+    id: str
+    field: str  # where it stands in the definition
+    source: str
+    target: str
+    rule: str
+    condition: Json | None = None
+    expression: Expression | None = None
+    output: str | None = None
+    loopback: Json | None = None
+
+
+@dataclass
+class Port:
+    """Where one input of a node comes from. `kind` is a port type of the protocol, or "edges"."""
+
+    kind: str
+    source: Any  # the literal, variable name, Expression, (node id, output key), or list of edges
+    optional: bool = False
+    variables: set[str] = field(default_factory=set)  # what it reads
+    nodes: set[str] = field(default_factory=set)
+
+
+@dataclass(eq=False)
+class Loop:
+    """An undeclared cycle. It goes round again, or lets the run leave it, once its whole body has settled."""
+
+    head: str
+    body: list[str]
+    back_edges: list[Edge]
+
+
+@dataclass(eq=False)
+class Node:
+    id: str
+    field: str
+    type: "NodeType"
+    document: Json
+    ports: dict[str, Port]
+    incoming: list[Edge] = field(default_factory=list)  # forward edges only
+    outgoing: list[Edge] = field(default_factory=list)
+    ancestors: set[str] = field(default_factory=set)
+    waits_for: list[Loop] = field(default_factory=list)  # the loops that its incoming edges leave
+    routes_failure: bool = False
+    always_reached: bool = True  # unless something before it fails
+    loopback: Edge | None = None
+    region: list[str] = field(default_factory=list)  # what its loopback runs again
+    history_port: str | None = None
+
+    @property
+    def config(self) -> Json:
+        return self.document["config"]
+
+    @property
+    def name(self) -> str:
+        return self.document["name"]
+
+
+@dataclass(eq=False)
+class Workflow:
+    document: Json
+    fixture: bool
+    nodes: dict[str, Node]  # in the definition's order
+    edges: list[Edge]
+    order: list[Node] = field(default_factory=list)  # each node after all that it waits for
+    loops: list[Loop] = field(default_factory=list)  # inner ones first
+
+    def __post_init__(self) -> None:
+        self.id: str = self.document["id"]
+        self.variables: dict[str, Json] = {variable["name"]: variable for variable in self.document["variables"]}
+        self.defaults = {name: spec["defaultValue"] for name, spec in self.variables.items() if "defaultValue" in spec}
+        self.sensitive = {name for name, spec in self.variables.items() if spec.get("sensitive")}
+        self.written = {name for node in self.nodes.values() for name in node.type.writes(node)}
+        self.startable: bool = self.document["metadata"].get("customProperties", {}).get("startable") is True

@@ -1,0 +1,15 @@
+from django.db import models
+
+
+class Job(models.Model):
+    """Work to do later, written in the transaction that calls for it and deleted once it is done."""
+
+    key = models.CharField(max_length=300, primary_key=True)
+    kind = models.CharField(max_length=64)
+    payload = models.TextField()
+    # Milliseconds since 1970. A claim moves it to the end of the lease; null means that the job was given up.
+    due_at = models.BigIntegerField(null=True, db_index=True)
+    lease_ms = models.IntegerField()
+    claim = models.CharField(max_length=32, default="")
+    attempts = models.IntegerField(default=0)
+    error = models.TextField(default="")

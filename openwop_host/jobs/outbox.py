@@ -1,0 +1,100 @@
+"""The outbox: jobs are rows, so a crash or a lost broker loses none. Each runs at least once."""
+
+import logging
+import secrets
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+
+from django.db import transaction
+
+from identity import sql
+from openwop_host.engine.values import Json, dumps, loads
+
+logger = logging.getLogger(__name__)
+
+LONGEST_BACKOFF_MS = 300_000
+Work = Callable[[Json], None]
+
+
+class TryAgain(Exception):
+    """An expected failure, such as a receiver that is down. The message is shown to admins."""
+
+
+@dataclass(frozen=True)
+class Handler:
+    work: Work
+    slow: bool  # waits on the network, so it must not hold up timers
+    max_attempts: int | None
+
+
+HANDLERS: dict[str, Handler] = {}
+# Told of each job's key and due time once it is committed. They only save waiting for the next sweep.
+listeners: list[Callable[[str, int], None]] = []
+
+
+def handler(kind: str, *, slow: bool = False, max_attempts: int | None = None) -> Callable[[Work], Work]:
+    def register(work: Work) -> Work:
+        HANDLERS[kind] = Handler(work, slow, max_attempts)
+        return work
+
+    return register
+
+
+def now_ms() -> int:
+    return time.time_ns() // 1_000_000
+
+
+def schedule(kind: str, name: str, payload: Json, *, due_at: int | None = None, lease_ms: int = 10_000) -> None:
+    """Replaces the job of the same kind and name. If a runner holds that one, this one still runs afterwards."""
+    key, due_at = f"{kind}:{name}", due_at or now_ms()
+    sql.execute(
+        """INSERT INTO jobs_job (key, kind, payload, due_at, lease_ms, claim, attempts, error)
+        VALUES (%s, %s, %s, %s, %s, '', 0, '') ON CONFLICT (key) DO UPDATE SET payload = excluded.payload,
+        due_at = excluded.due_at, lease_ms = excluded.lease_ms, claim = '', attempts = 0, error = ''""",
+        [key, kind, dumps(payload), due_at, lease_ms],
+    )
+    for listener in listeners:
+        transaction.on_commit(partial(listener, key, due_at))
+
+
+def drop(kind: str, name: str) -> None:
+    sql.execute("DELETE FROM jobs_job WHERE key = %s", [f"{kind}:{name}"])
+
+
+def upcoming(*, slow: bool, limit: int) -> list[tuple[str, int]]:
+    """The keys and due times of the next jobs."""
+    kinds = [kind for kind, handler in HANDLERS.items() if handler.slow == slow]
+    return sql.fetch(
+        f"""SELECT key, due_at FROM jobs_job WHERE due_at IS NOT NULL AND kind IN ({sql.slots(kinds) or "NULL"})
+        ORDER BY due_at LIMIT %s""",
+        [*kinds, limit],
+    )
+
+
+def run(key: str) -> bool:
+    """Do a job, if it is due. Returns False if it is not, or if another runner claimed it first."""
+    claim, now = secrets.token_hex(16), now_ms()
+    with transaction.atomic():
+        claimed = sql.fetch(
+            """UPDATE jobs_job SET claim = %s, due_at = lease_ms + CAST(%s AS bigint), attempts = attempts + 1
+            WHERE key = %s AND due_at <= %s RETURNING kind, payload, attempts""",
+            [claim, now, key, now],
+        )
+    if not claimed:
+        return False
+    kind, payload, attempts = claimed[0]
+    try:
+        HANDLERS[kind].work(loads(payload))
+    except Exception as error:
+        expected = isinstance(error, TryAgain)
+        logger.warning("Job %s failed on attempt %s: %s", key, attempts, error, exc_info=not expected)
+        given_up = attempts >= (HANDLERS[kind].max_attempts or attempts + 1)
+        due_at = None if given_up else now_ms() + min(1000 * 2 ** min(attempts - 1, 20), LONGEST_BACKOFF_MS)
+        finish = "UPDATE jobs_job SET due_at = %s, error = %s", [due_at, str(error) if expected else repr(error)]
+    else:
+        finish = "DELETE FROM jobs_job", []
+    with transaction.atomic():
+        sql.execute(f"{finish[0]} WHERE key = %s AND claim = %s", [*finish[1], key, claim])
+    return True

@@ -1,0 +1,82 @@
+"""Runs due jobs on threads of the serving process."""
+
+import logging
+import threading
+from concurrent.futures import ThreadPoolExecutor
+
+from django.db import close_old_connections, connection
+
+from openwop_host.jobs import outbox
+
+logger = logging.getLogger(__name__)
+
+SWEEP_MS = 1_000  # for jobs that another process wrote, and leases that ran out
+SLOW_THREADS = 16
+
+
+class Runner:
+    """One thread does the quick jobs and hands those that wait on the network to a pool."""
+
+    def __init__(self) -> None:
+        self._wake = threading.Event()
+        self._stopping = False
+        self._sleeping_until: float = 0
+        self._in_pool: set[str] = set()
+        self._pool = ThreadPoolExecutor(SLOW_THREADS, "slow-job")
+        self._thread = threading.Thread(target=self._loop, name="jobs")
+
+    def start(self) -> None:
+        outbox.listeners.append(self._notice)
+        self._thread.start()
+
+    def stop(self) -> None:
+        """Lets the jobs in hand finish."""
+        outbox.listeners.remove(self._notice)
+        self._stopping = True
+        self._wake.set()
+        self._thread.join()
+        self._pool.shutdown()
+
+    def _notice(self, key: str, due_at: int) -> None:
+        if due_at < self._sleeping_until:
+            self._wake.set()
+
+    def _loop(self) -> None:
+        while not self._stopping:
+            self._wake.clear()
+            next_sweep = self._sleeping_until = outbox.now_ms() + SWEEP_MS
+            try:
+                self._sleeping_until = min(next_sweep, *self._hand_out_slow(), *self._run_quick(), next_sweep)
+            except Exception:
+                logger.exception("Could not look for due jobs")
+                close_old_connections()
+            self._wake.wait(max(0, self._sleeping_until - outbox.now_ms()) / 1000)
+        connection.close()
+
+    def _run_quick(self) -> list[int]:
+        """Returns times at which to look again, as does `_hand_out_slow`."""
+        jobs = outbox.upcoming(slow=False, limit=20)
+        for key, due_at in jobs:
+            if due_at <= outbox.now_ms() and not self._stopping:
+                outbox.run(key)
+        return [due_at for _, due_at in jobs]
+
+    def _hand_out_slow(self) -> list[int]:
+        later = []
+        for key, due_at in outbox.upcoming(slow=True, limit=2 * SLOW_THREADS):
+            if due_at > outbox.now_ms():
+                later.append(due_at)
+            elif key not in self._in_pool and len(self._in_pool) < SLOW_THREADS:
+                self._in_pool.add(key)
+                self._pool.submit(self._run_slow, key)
+        return later
+
+    def _run_slow(self, key: str) -> None:
+        try:
+            outbox.run(key)
+            self._wake.set()
+        except Exception:
+            logger.exception("Could not run the job %s", key)
+        finally:
+            connection.close()  # these threads are mostly idle, and there are many
+            self._in_pool.discard(key)

@@ -1,0 +1,37 @@
+id: approval
+name: Approval
+description: Asks people, groups or roles for one decision.
+startable: true
+variables:
+  - {name: title, type: string, required: true, description: "What is being asked, in one line."}
+  - {name: description, type: string, description: "More about it."}
+  - {name: artifactData, type: object, description: "The data to approve."}
+  - {name: amount, type: object, description: "A value, as a decimal string, and its currency."}
+  - {name: approversList, type: array, description: "People who may decide."}
+  - {name: approverGroupRefs, type: array, description: "Groups whose members may decide."}
+  - {name: approverRoleRefs, type: array, description: "Roles whose holders may decide."}
+  - {name: audience, type: object, description: "Subjects, groups and roles that may look but not vote."}
+  - {name: requiredApprovals, type: number, description: "How many people must approve."}
+  - {name: rejectionPolicy, type: string, description: "single-veto or majority."}
+  - {name: actions, type: array, description: "What approvers may do."}
+  - {name: timeoutMs, type: number, description: "Time after which it is rejected."}
+  - {name: requestedBy, type: string, description: "The person on whose behalf it is asked."}
+  - {name: result, type: object, description: "The decision, the votes and the final data, once granted."}
+nodes:
+  - id: gate
+    name: Approval
+    typeId: core.approvalGate
+    config: {resultVariable: result}
+    inputs:
+      title: {variableName: title}
+      description: {variableName: description, optional: true}
+      artifactData: {variableName: artifactData, optional: true}
+      amount: {variableName: amount, optional: true}
+      approversList: {variableName: approversList, optional: true}
+      approverGroupRefs: {variableName: approverGroupRefs, optional: true}
+      approverRoleRefs: {variableName: approverRoleRefs, optional: true}
+      audience: {variableName: audience, optional: true}
+      requiredApprovals: {variableName: requiredApprovals, optional: true}
+      rejectionPolicy: {variableName: rejectionPolicy, optional: true}
+      actions: {variableName: actions, optional: true}
+      timeoutMs: {variableName: timeoutMs, optional: true}

@@ -1,0 +1,135 @@
+"""Stored workflows, runs and their gates. Times are milliseconds since 1970, and JSON is kept as text.
+
+Text keeps the order of keys and the spelling of numbers, which PostgreSQL's jsonb would not. The hot path
+uses SQL (see `rows`). Indexes are few on purpose: each one costs every approval a page write.
+"""
+
+from django.contrib.auth.models import Group, Permission
+from django.db import models
+from guardian.models import GroupObjectPermissionBase, UserObjectPermissionBase
+
+from identity.models import Account, Role
+
+
+class Definition(models.Model):
+    """One version of a workflow. It never changes, so a run keeps the one that it started with."""
+
+    digest = models.CharField(max_length=64, primary_key=True)
+    workflow_id = models.CharField(max_length=128)
+    fixture = models.BooleanField()
+    document = models.TextField()
+    created_at = models.DateTimeField(auto_now_add=True)
+
+
+class Workflow(models.Model):
+    id = models.CharField(max_length=128, primary_key=True)
+    current = models.ForeignKey(Definition, models.PROTECT, related_name="+")
+    dispatched = models.BooleanField(default=False, help_text="Another workflow has named it as a child.")
+
+
+class Run(models.Model):
+    id = models.CharField(max_length=32, primary_key=True)  # sorts by time of creation
+    workflow_id = models.CharField(max_length=128)
+    definition = models.ForeignKey(Definition, models.PROTECT, related_name="+", db_index=False)
+    owner = models.ForeignKey(Account, models.PROTECT, related_name="+", db_index=False)
+    root_id = models.CharField(max_length=32)
+    root_workflow_id = models.CharField(max_length=128)
+    lineage = models.TextField(help_text="The dispatches above a child, from the root down, each followed by /.")
+    origin = models.TextField(help_text="An `Origin`, as JSON.")
+    status = models.CharField(max_length=20)
+    sequence = models.IntegerField(help_text="Of the last event that the state has taken in.")
+    state = models.TextField()  # last, because SQLite must page through it to reach any later column
+
+    class Meta:
+        indexes = [models.Index(fields=["owner", "id"], name="run_by_owner")]
+
+
+class Event(models.Model):
+    pk = models.CompositePrimaryKey("run", "sequence")
+    run = models.ForeignKey(Run, models.PROTECT, related_name="events", db_index=False)
+    sequence = models.IntegerField()
+    type = models.CharField(max_length=64)
+    at = models.BigIntegerField()
+    node_id = models.CharField(max_length=128, null=True)  # noqa: DJ001
+    cause = models.IntegerField(null=True)
+    payload = models.TextField()
+    private = models.TextField()
+
+
+class Gate(models.Model):
+    """An interrupt, open or closed. It holds only the shown form of sensitive values."""
+
+    id = models.CharField(max_length=48, primary_key=True)
+    run = models.ForeignKey(Run, models.PROTECT, related_name="gates", db_index=False)
+    root_id = models.CharField(max_length=32)
+    root_workflow_id = models.CharField(max_length=128)
+    lineage = models.TextField()
+    node_id = models.CharField(max_length=128)
+    kind = models.CharField(max_length=20)
+    title = models.TextField()
+    opened_at = models.BigIntegerField()
+    deadline = models.BigIntegerField(null=True)
+    sort_key = models.CharField(max_length=64, help_text="Soonest deadline first, then oldest first.")
+    reach = models.TextField(help_text="A `Reach`, as JSON.")
+    barred = models.TextField(help_text="Requesters and those whose vote stands, as ,id,id,")
+    version = models.IntegerField()
+    accepts = models.IntegerField()
+    outcome = models.CharField(max_length=20, help_text="Empty while the gate is open.")
+    closed_at = models.BigIntegerField(null=True)
+    revision = models.IntegerField(help_text="Orders the questions and decisions of one run tree.")
+    extras = models.TextField()
+    eligible_then = models.TextField(help_text="The ids of those who could decide when it was decided.")
+    edited = models.TextField(help_text="The data after the last edit, or empty.")
+    request = models.TextField()
+
+    class Meta:
+        verbose_name = "approval"
+        indexes = [models.Index(fields=["root_id", "revision"], name="gate_by_tree")]
+        permissions = [("decide_gate", "May decide the gate"), ("watch_gate", "Is kept informed of the gate")]
+
+
+class Grant(models.Model):
+    """Puts an open gate in the inboxes of whoever holds a ref. Deleted when the gate closes."""
+
+    content_object = models.ForeignKey(Gate, models.CASCADE, related_name="+", db_index=False)
+    permission = models.ForeignKey(Permission, models.CASCADE, related_name="+", db_index=False)
+    sort_key = models.CharField(max_length=64)
+
+    class Meta:
+        abstract = True
+
+
+class UserGrant(Grant, UserObjectPermissionBase):
+    user = models.ForeignKey(Account, models.CASCADE, related_name="+", db_index=False)
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["user", "permission", "sort_key"], name="user_inbox")]
+
+
+class GroupGrant(Grant, GroupObjectPermissionBase):
+    group = models.ForeignKey(Group, models.CASCADE, related_name="+", db_index=False)
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["group", "permission", "sort_key"], name="group_inbox")]
+
+
+class RoleGrant(Grant):
+    role = models.ForeignKey(Role, models.CASCADE, related_name="+", db_index=False)
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["role", "permission", "sort_key"], name="role_inbox")]
+
+
+class Vote(models.Model):
+    """Append-only. `record` is the vote as clients see it, with the names that held at the time."""
+
+    gate = models.ForeignKey(Gate, models.PROTECT, related_name="votes", db_index=False)
+    voter = models.ForeignKey(Account, models.PROTECT, related_name="+", db_index=False)
+    version = models.IntegerField()
+    override = models.BooleanField()
+    record = models.TextField()
+    edited = models.TextField(help_text="The data that an edit-accept put forward, or empty.")
+
+    class Meta:
+        # The lock on the run tree already settles races; this holds even if a caller forgets to take it.
+        constraints = [models.UniqueConstraint(fields=["gate", "voter", "version", "override"], name="one_vote_each")]

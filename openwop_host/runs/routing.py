@@ -1,0 +1,69 @@
+"""Ties a gate's refs to people, groups and roles, and says whether enough people stand behind them."""
+
+from collections.abc import Iterator
+
+from identity import directory
+from identity.directory import Bound, Kind
+from openwop_host.engine.commands import Routing
+from openwop_host.engine.workflow import REQUESTED_BY
+from openwop_host.runs.rows import Origin, Reach
+
+# For each setting: what its refs name, and the list of `Reach` that they join.
+_SETTINGS: dict[str, tuple[Kind, str]] = {
+    "approversList": ("user", "eligible"),
+    "approverGroupRefs": ("group", "eligible"),
+    "approverRoleRefs": ("role", "eligible"),
+    "audience.subjects": ("user", "audience"),
+    "audience.groups": ("group", "audience"),
+    "audience.roles": ("role", "audience"),
+    "overrideRoleRefs": ("role", "override"),
+    REQUESTED_BY: ("user", "requesters"),
+}
+
+
+class Router:
+    """Remembers its answers, for a batch that names one group many times. Use one for one request or job."""
+
+    def __init__(self) -> None:
+        self._bound: dict[tuple[Kind, str], Bound | None] = {}
+        self._holders: dict[tuple[Bound, int], set[int]] = {}
+
+    def bind(self, kind: Kind, ref: str) -> Bound | None:
+        if (kind, ref) not in self._bound:
+            self._bound[kind, ref] = directory.bind(kind, ref)
+        return self._bound[kind, ref]
+
+    def unknown_refs(self, routing: Routing) -> Iterator[tuple[str, int, Kind, str]]:
+        """The setting, position, kind and text of each ref that names nothing."""
+        for setting, refs in routing.refs.items():
+            kind = _SETTINGS[setting][0]
+            yield from ((setting, index, kind, ref) for index, ref in enumerate(refs) if not self.bind(kind, ref))
+
+    def reach(self, routing: Routing, origin: Origin) -> Reach:
+        reach = Reach(list(origin.requesters), origin.requested_by)
+        reach.needed, reach.allow_self_approval = routing.needed, routing.allow_self_approval
+        for setting, refs in routing.refs.items():
+            kind, joins = _SETTINGS[setting]
+            for bound in filter(None, (self.bind(kind, ref) for ref in refs)):
+                member = bound.id if setting == REQUESTED_BY else bound
+                if member not in getattr(reach, joins):
+                    getattr(reach, joins).append(member)
+                if setting == REQUESTED_BY:
+                    reach.requested_by = bound.id
+        for setting, _, _, ref in self.unknown_refs(routing):
+            reach.unknown.append("a sensitive value" if setting in routing.sensitive else ref)
+            if setting == REQUESTED_BY:  # we cannot tell who must be kept from approving
+                reach.eligible, reach.override = [], []
+        return reach
+
+    def voters(self, refs: list[Bound], excluded: set[int], wanted: int) -> int:
+        """How many people could vote, counted no further than `wanted`."""
+        found: set[int] = set()
+        for ref in refs:
+            question = ref, wanted + len(excluded)
+            if question not in self._holders:
+                self._holders[question] = directory.some_holders(*question)
+            found |= self._holders[question] - excluded
+            if len(found) >= wanted:
+                return wanted
+        return len(found)

@@ -1,0 +1,152 @@
+"""Runs and gates as plain records, and the SQL that reads them on the hot path."""
+
+from dataclasses import dataclass, fields
+from functools import cached_property
+from operator import attrgetter
+from typing import Any
+
+import msgspec
+
+from identity import sql
+from identity.directory import Bound
+from openwop_host.engine.state import Event, RunState, load_state
+from openwop_host.engine.values import ABSENT, Json, loads
+
+
+class Origin(msgspec.Struct, omit_defaults=True):
+    """Where a run came from. Its children inherit this."""
+
+    requesters: list[int]  # the owner first
+    requested_by: int | None = None
+    callback_url: str | None = None
+
+
+class Reach(msgspec.Struct, omit_defaults=True):
+    """A gate's refs, bound to rows when it opened."""
+
+    requesters: list[int]
+    requested_by: int | None = None
+    eligible: list[Bound] = []
+    audience: list[Bound] = []
+    override: list[Bound] = []
+    unknown: list[str] = []
+    needed: int = 1
+    allow_self_approval: bool = False
+
+    @property
+    def excluded(self) -> set[int]:
+        """Nobody approves their own request."""
+        return set() if self.allow_self_approval else set(self.requesters)
+
+
+load_origin = msgspec.json.Decoder(Origin).decode
+load_reach = msgspec.json.Decoder(Reach).decode
+
+
+@dataclass
+class RunRow:
+    id: str
+    workflow_id: str
+    definition_id: str
+    owner_id: int
+    root_id: str
+    root_workflow_id: str
+    lineage: str
+    origin: str
+    status: str
+    sequence: int
+    state: str
+
+    def load_state(self) -> RunState:
+        return load_state(self.state)
+
+
+@dataclass
+class GateRow:
+    id: str
+    run_id: str
+    root_id: str
+    root_workflow_id: str
+    lineage: str
+    node_id: str
+    kind: str
+    title: str
+    opened_at: int
+    deadline: int | None
+    sort_key: str
+    reach: str
+    barred: str
+    version: int
+    extras: str
+    request: str
+    accepts: int = 0
+    outcome: str = ""
+    closed_at: int | None = None
+    revision: int = 0
+    eligible_then: str = ""
+    edited: str = ""
+
+    @cached_property
+    def who(self) -> Reach:
+        return load_reach(self.reach)
+
+    @cached_property
+    def payload(self) -> Json:
+        return loads(self.request)
+
+    @cached_property
+    def settings(self) -> Json:
+        """The payload's data, with the settings that the payload has no room for."""
+        return self.payload["data"] | loads(self.extras)
+
+    @property
+    def content(self) -> Any:
+        """The data as it stands after any edits, or ABSENT."""
+        return loads(self.edited) if self.edited else self.settings.get("artifactData", ABSENT)
+
+
+class Table:
+    """The statements that follow from a record's fields."""
+
+    def __init__(self, name: str, record: type) -> None:
+        self.names = [field.name for field in fields(record)]
+        self.values = attrgetter(*self.names)
+        self.insert = f"INSERT INTO {name} ({', '.join(self.names)}) VALUES ({sql.slots(self.names)})"
+        self.columns = ", ".join(f"{name}.{column}" for column in self.names)
+        self.select = f"SELECT {self.columns} FROM {name}"
+
+
+RUNS = Table("runs_run", RunRow)
+GATES = Table("runs_gate", GateRow)
+# A child's start is logged on its parent without rewriting the parent's row, so the log may be ahead of it.
+HEAD = "(SELECT max(sequence) FROM runs_event WHERE run_id = runs_run.id)"
+_RUN_COLUMNS_BUT_STATE = RUNS.columns.removesuffix("runs_run.state") + "''"
+
+
+def get_run(run_id: str, *, with_state: bool = True) -> RunRow | None:
+    """Without its state a run is cheap to read, however large it is."""
+    columns = RUNS.columns if with_state else _RUN_COLUMNS_BUT_STATE
+    found = sql.fetch(f"SELECT {columns} FROM runs_run WHERE id = %s", [run_id])
+    return RunRow(*found[0]) if found else None
+
+
+def get_gate(gate_id: str) -> GateRow | None:
+    found = sql.fetch(f"{GATES.select} WHERE id = %s", [gate_id])
+    return GateRow(*found[0]) if found else None
+
+
+def events_after(run_id: str, sequence: int) -> list[Event]:
+    found = sql.fetch(
+        """SELECT sequence, type, at, payload, node_id, private, cause FROM runs_event
+        WHERE run_id = %s AND sequence > %s ORDER BY sequence""",
+        [run_id, sequence],
+    )
+    return [
+        Event(n, type_, at, loads(shown), node, loads(own), cause) for n, type_, at, shown, node, own, cause in found
+    ]
+
+
+def votes_of(gate_id: str) -> list[Json]:
+    return [
+        loads(row[0]) for row in sql.fetch("SELECT record FROM runs_vote WHERE gate_id = %s ORDER BY id", [gate_id])
+    ]

@@ -1,0 +1,159 @@
+"""The driver: one call, one transaction. It locks a run tree, lets the engine move, and writes all that follows."""
+
+import secrets
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+from django.conf import settings
+from django.db import connection, transaction
+
+from identity import sql
+from openwop_host.engine.commands import CloseInterrupt, OpenInterrupt
+from openwop_host.engine.errors import Refusal
+from openwop_host.engine.machine import Machine
+from openwop_host.engine.state import Event, RunState
+from openwop_host.engine.values import dumps
+from openwop_host.jobs import outbox
+from openwop_host.runs import catalogue, gates, rows
+from openwop_host.runs.routing import Router
+from openwop_host.runs.rows import HEAD, RUNS, GateRow, Origin, Reach, RunRow
+
+# Told, after the commit, the ids of the runs that changed and of their root.
+listeners: list[Callable[[set[str]], None]] = []
+# What to do about each kind of engine command. Other modules add theirs.
+performers: dict[type, list[Callable[["Tree", "LiveRun", Any], None]]] = {}
+
+_INSERT_EVENT = """INSERT INTO runs_event (run_id, sequence, type, at, node_id, cause, payload, private)
+    VALUES (%s, %s, %s, %s, %s, %s, %s, %s)"""
+
+
+def performs(command: type) -> Callable[[Any], Any]:
+    def register(perform: Any) -> Any:
+        performers.setdefault(command, []).append(perform)
+        return perform
+
+    return register
+
+
+def new_run_id() -> str:
+    return f"{time.time_ns() // 1000:014x}{secrets.token_hex(9)}"
+
+
+@dataclass(eq=False)
+class LiveRun:
+    row: RunRow
+    origin: Origin
+    machine: Machine
+    stored: bool
+    timer: int | None = None  # when its stored timer job is due
+
+
+class Tree:
+    """The runs and gates of one tree that a transaction touches. Writes are gathered and made together."""
+
+    def __init__(self, router: Router | None = None) -> None:
+        self.now = outbox.now_ms()
+        self.router = router or Router()
+        self.runs: dict[str, LiveRun] = {}
+        self._gates: dict[str, GateRow] = {}
+        self._opened: list[GateRow] = []
+        self._closed: list[GateRow] = []
+
+    def add(self, row: RunRow, origin: Origin) -> LiveRun:
+        """A new run, which the caller then starts."""
+        run = self.runs[row.id] = LiveRun(row, origin, self._machine(row, RunState(), 0), stored=False)
+        return run
+
+    def load(self, run_id: str) -> LiveRun:
+        """A stored run, brought up to the present: a deadline counts even if its timer is late."""
+        if run_id not in self.runs:
+            found = sql.fetch(f"SELECT {HEAD}, {RUNS.columns} FROM runs_run WHERE id = %s", [run_id])
+            if not found:
+                raise Refusal("not_found", "There is no such run.")
+            head, row = found[0][0], RunRow(*found[0][1:])
+            machine = self._machine(row, row.load_state(), head + 1)
+            self.runs[run_id] = LiveRun(row, rows.load_origin(row.origin), machine, True, machine.state.next_due())
+            machine.tick(rows.votes_of)
+        return self.runs[run_id]
+
+    def _machine(self, row: RunRow, state: RunState, next_sequence: int) -> Machine:
+        workflow = catalogue.compiled(row.definition_id)
+        return Machine(workflow, row.id, state, next_sequence=next_sequence, now=self.now, tenant=settings.INBOX_TENANT)
+
+    def gate(self, gate_id: str) -> GateRow:
+        if gate_id not in self._gates:
+            gate = rows.get_gate(gate_id)
+            assert gate, "every interrupt in a run's state has a row"
+            self._gates[gate_id] = gate
+        return self._gates[gate_id]
+
+    def open_gate(self, run: LiveRun, command: OpenInterrupt) -> None:
+        origin = run.origin
+        reach = self.router.reach(command.routing, origin) if command.routing else Reach(origin.requesters)
+        gate = self._gates[command.id] = gates.new_gate(run.row, command, reach, self.now)
+        self._opened.append(gate)
+
+    def close_gate(self, run: LiveRun, command: CloseInterrupt) -> None:
+        gate = self.gate(command.id)
+        gate.outcome, gate.closed_at = command.outcome, self.now
+        self._closed.append(gate)
+
+    def settle(self) -> None:
+        """Carry out the engine's commands, and those that they lead to."""
+        while busy := [run for run in self.runs.values() if run.machine.commands]:
+            for run in busy:
+                commands, run.machine.commands = run.machine.commands, []
+                for command in commands:
+                    for perform in performers[type(command)]:
+                        perform(self, run, command)
+
+    def write(self) -> None:
+        self.settle()
+        moved = [run for run in self.runs.values() if run.machine.events]
+        for run in moved:
+            row, state = run.row, run.machine.state
+            row.status, row.sequence, row.state = state.status, run.machine.next_sequence - 1, dumps(state)
+            self._set_timer(run)
+        sql.execute_many(RUNS.insert, [RUNS.values(run.row) for run in moved if not run.stored])
+        sql.execute_many(
+            "UPDATE runs_run SET status = %s, sequence = %s, state = %s WHERE id = %s",
+            [(run.row.status, run.row.sequence, run.row.state, run.row.id) for run in moved if run.stored],
+        )
+        sql.execute_many(_INSERT_EVENT, [_event_row(run.row.id, e) for run in moved for e in run.machine.events])
+        gates.insert(self._opened)
+        gates.close(self._closed)
+        changed = {run_id for run in self.runs.values() for run_id in (run.row.id, run.row.root_id)}
+        for listener in listeners:
+            transaction.on_commit(partial(listener, changed))
+
+    def _set_timer(self, run: LiveRun) -> None:
+        due_at = run.machine.state.next_due()
+        if due_at and due_at != run.timer:
+            outbox.schedule("timer", run.row.id, {"runId": run.row.id}, due_at=due_at)
+        elif run.timer and not due_at:
+            outbox.drop("timer", run.row.id)
+
+
+performers[OpenInterrupt] = [Tree.open_gate]
+performers[CloseInterrupt] = [Tree.close_gate]
+
+
+def _event_row(run_id: str, event: Event) -> tuple[Any, ...]:
+    payload, private = dumps(event.payload), dumps(event.private)
+    return run_id, event.sequence, event.type, event.at, event.node_id, event.cause, payload, private
+
+
+@contextmanager
+def drive(run_id: str | None = None, router: Router | None = None) -> Iterator[Tree]:
+    """Change the tree that holds `run_id`, or a new one. An exception undoes everything."""
+    with transaction.atomic():
+        if run_id and connection.vendor == "postgresql":  # on SQLite the transaction itself is the only writer
+            root = "(SELECT root_id FROM runs_run WHERE id = %s)"
+            sql.fetch(f"SELECT 1 FROM runs_run WHERE id = {root} FOR NO KEY UPDATE", [run_id])
+        tree = Tree(router)
+        yield tree
+        tree.write()

@@ -1,0 +1,86 @@
+"""A real `serve` process with a data folder and a database of its own."""
+
+import os
+import secrets
+import socket
+import subprocess
+import sys
+import time
+from pathlib import Path
+from urllib.error import URLError
+from urllib.parse import urlsplit
+from urllib.request import urlopen
+
+import psycopg
+
+MANAGE = Path(__file__).parent.parent / "manage.py"
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        return probe.getsockname()[1]
+
+
+def eventually(check, seconds=20):
+    """The first true result of `check`."""
+    deadline = time.monotonic() + seconds
+    while not (result := check()):
+        assert time.monotonic() < deadline, "it never happened"
+        time.sleep(0.03)
+    return result
+
+
+class Site:
+    def __init__(self, folder, **settings):
+        self.folder, self.port, self.process = folder, free_port(), None
+        self.url = f"http://127.0.0.1:{self.port}"
+        self.env = os.environ | {"INBOX_DATA_DIR": str(folder / "data"), **settings}
+        self._postgres, self._database = os.environ.get("DATABASE_URL"), f"inbox_live_{secrets.token_hex(6)}"
+        if self._postgres:
+            self._on_postgres(f"CREATE DATABASE {self._database}")
+            self.env["DATABASE_URL"] = urlsplit(self._postgres)._replace(path=self._database).geturl()
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *error):
+        self.kill()
+        if self._postgres:
+            self._on_postgres(f"DROP DATABASE {self._database} WITH (FORCE)")
+
+    def _on_postgres(self, statement):
+        with psycopg.connect(self._postgres, dbname="postgres", autocommit=True) as server:
+            server.execute(statement)
+
+    def manage(self, *args):
+        done = subprocess.run([sys.executable, MANAGE, *map(str, args)], env=self.env, capture_output=True, text=True)
+        assert done.returncode == 0, done.stderr
+        return done.stdout.strip()
+
+    def staff(self):
+        """Fills the site with the usual cast. Returns an API key for each of them, by job."""
+        self.manage("migrate")
+        lines = self.manage("shell", "-v0", "-c", "from tests.cast import print_keys; print_keys()")
+        return dict(line.split() for line in lines.splitlines())
+
+    def start(self, *args):
+        command = [sys.executable, MANAGE, "serve", "--port", str(self.port), *args]
+        with (self.folder / "server.log").open("a") as log:
+            self.process = subprocess.Popen(command, env=self.env, stdout=log, stderr=log)
+        eventually(self._is_up, 60)
+
+    def _is_up(self):
+        assert self.process.poll() is None, self.log()
+        try:
+            with urlopen(f"{self.url}/healthz"):
+                return True
+        except (URLError, ConnectionError):
+            return False
+
+    def kill(self):
+        if self.process:
+            self.process.kill()
+            self.process.wait()
+
+    def log(self):
+        return (self.folder / "server.log").read_text()
