@@ -132,7 +132,7 @@ class Keyed(models.Model):
         return f"{self.ref_kind}:{self.key}"
 
 
-class Group(Keyed, auth.Group):  # type: ignore[django-manager-missing]
+class Group(Keyed, auth.Group):
     """Extends Django's group, which guardian grants to. The inherited `name` repeats the key."""
 
     ref_kind = "group"

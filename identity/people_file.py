@@ -82,8 +82,8 @@ def _row(number: int, columns: list[str | None], cells: list[str]) -> Row:
     if any("\n" in cell.strip() and (column or "@" in cell) for column, cell in zip(columns, cells, strict=False)):
         raise ValidationError("A cell runs over several lines. Remove the line break, or close its quote.")
     values = {column: " ".join(cell.split()) for column, cell in zip(columns, cells, strict=False) if column}
-    if any("\0" in value for value in values.values()):
-        raise ValidationError("It holds a null character.")
+    if re.search(r"[\x00-\x1f\x7f]", "".join(values.values())):
+        raise ValidationError("It holds a control character.")
     email, name = values.get("email", "").lower(), values.get("name", "")
     if len(email) > 254 or len(name) > 200:
         raise ValidationError("An email can have 254 characters, and a name 200.")

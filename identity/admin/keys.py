@@ -63,6 +63,11 @@ class KeyAdmin(ActionAdmin):
     def get_form(self, request: HttpRequest, obj: Any = None, **kwargs: Any) -> Any:
         return super().get_form(request, obj, **(kwargs if obj else {**kwargs, "form": IssueForm}))
 
+    def render_change_form(self, request: HttpRequest, context: dict[str, Any], *args: Any, **kwargs: Any) -> Any:
+        # Saving always leads to the page with the secret.
+        context |= {"show_save_and_continue": False, "show_save_and_add_another": False}
+        return super().render_change_form(request, context, *args, **kwargs)
+
     def create(self, request: HttpRequest, form: forms.ModelForm) -> ApiKey:
         data = form.cleaned_data
         key, secret = actions.issue_key(

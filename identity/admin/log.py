@@ -38,7 +38,8 @@ class AuditAdmin(ActionAdmin):
 
     @admin.display(description=_("Details"))
     def summary(self, entry: AuditEntry) -> str:
-        return Truncator(", ".join(f"{name}: {value}" for name, value in json.loads(entry.details).items())).chars(90)
+        details = json.loads(entry.details).items()
+        return Truncator(", ".join(f"{name}: {value}" for name, value in details if value)).chars(90)
 
     @admin.display(description=_("Details"))
     def all_details(self, entry: AuditEntry) -> str:

@@ -57,11 +57,11 @@ class _Search(AutocompleteMixin):
         return f"{reverse('admin:choices', args=[self.kind])}?{urlencode(self.query)}"
 
 
-class _SearchOne(_Search, forms.Select):  # type: ignore[misc]
+class _SearchOne(_Search, forms.Select):
     pass
 
 
-class _SearchMany(_Search, forms.SelectMultiple):  # type: ignore[misc]
+class _SearchMany(_Search, forms.SelectMultiple):
     pass
 
 
@@ -85,6 +85,6 @@ def changes(form: forms.BaseForm, name: str) -> tuple[list[Any], list[Any]]:
     """What was added to and taken from a `Many` as the page showed it, so that a stale page undoes nobody's work."""
     field: Any = form.fields[name]
     shown = field.hidden_widget().value_from_datadict(form.data, form.files, form[name].html_initial_name)
-    before = set(field.queryset.filter(pk__in=[pk for pk in shown if pk.isdecimal()]))
+    before = set(field.queryset.filter(pk__in=[pk for pk in shown if pk.isdecimal() and len(pk) < 19]))
     after = set(form.cleaned_data[name])
     return sorted(after - before, key=str), sorted(before - after, key=str)

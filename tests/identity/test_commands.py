@@ -100,6 +100,7 @@ def test_an_import_adds_and_never_removes(cast, load):
         ("buyer@example.com,Buyer,C#,", "no key of its own"),
         ('buyer@example.com,"Buyer,,\nother@example.com,,,', "several lines"),
         ("first@example.com,Second,,", "earlier row"),
+        ("buyer@example.com,\x1b[32mBuyer,,", "control character"),
     ],
 )
 def test_one_bad_row_stops_everything(load, row, cause):
