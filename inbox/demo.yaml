@@ -1,0 +1,104 @@
+# The demo's department. Each person's email is their key at example.com. An approval's `hours` is its deadline.
+groups: {finance: Finance, engineering: Engineering, security: Security}
+roles: {controller: Financial controller, release-manager: Release manager}
+people:
+  controller: {name: Financial Controller, groups: [finance], roles: [controller]}
+  accountant: {name: Staff Accountant, groups: [finance]}
+  treasurer: {name: Treasurer, groups: [finance]}
+  eng-lead: {name: Engineering Lead, groups: [engineering, security], roles: [release-manager]}
+  developer: {name: Backend Developer, groups: [engineering]}
+  admin: {name: Administrator, roles: [admin]}
+approvals:
+  - title: Pay invoice INV-20418 for cloud hosting
+    description: Last month's hosting bill. It is 6% above the month before because of the new read replica.
+    amount: {value: "18420.50", currency: USD}
+    approverGroupRefs: [group:finance]
+    requiredApprovals: 2
+    requestedBy: eng-lead@example.com
+    hours: 6
+    approved: {treasurer: Matches the purchase order.}
+    artifactData:
+      Supplier: Example Cloud Ltd
+      Purchase order: PO-7731
+      Terms: Net 30
+      Lines:
+        - {Item: Compute, Quantity: 42, Total: 11760.25}
+        - {Item: Managed database, Quantity: 3, Total: 4890.25}
+        - {Item: Storage and transfer, Quantity: 1, Total: 1770}
+      Pay to: {Bank: Example Bank, Account ending: "0042", Changed recently: false}
+  - title: Release this month's payroll
+    description: The bank needs the file a day before pay day.
+    amount: {value: "412880.00", currency: EUR}
+    approverRoleRefs: [role:controller]
+    requestedBy: accountant@example.com
+    hours: 20
+    artifactData:
+      Departments:
+        - {Department: Engineering, People: 38, Gross: 281400}
+        - {Department: Finance, People: 7, Gross: 46980}
+        - {Department: Sales, People: 14, Gross: 84500}
+  - title: Refund a duplicate charge on order 88213
+    description: The support agent found two captures for one order, four seconds apart.
+    amount: {value: "1249.00", currency: USD}
+    approverGroupRefs: [group:finance]
+    hours: 54
+    artifactData: {Order: "88213", Charges: [ch_5012, ch_5013], Refund to: Original card}
+  - title: Change the bank details of a supplier
+    description: The request came by email. Call the supplier on the number that we hold before you approve.
+    approverGroupRefs: [group:finance]
+    requiredApprovals: 2
+    requestedBy: accountant@example.com
+    hours: 80
+    artifactData:
+      Supplier: Example Office Supplies
+      Before: {Bank: Example Bank, Account ending: "1187"}
+      After: {Bank: Example Savings, Account ending: "9034"}
+  - title: Reimburse conference travel
+    amount: {value: "1386.75", currency: EUR}
+    approverGroupRefs: [group:finance]
+    requestedBy: developer@example.com
+    hours: 126
+    artifactData:
+      Expenses:
+        - {Item: Train, Total: 214.25, Receipt: true}
+        - {Item: Hotel, Total: 522.5, Receipt: true}
+        - {Item: Ticket, Total: 650, Receipt: true}
+  - title: Renew the monitoring contract for a year
+    amount: {value: "36000.00", currency: USD}
+    approversList: [user:controller@example.com]
+    audience: {groups: [group:engineering]}
+    requestedBy: eng-lead@example.com
+    hours: 250
+    artifactData: {Seats: 40, Last year: 33600, Notice period: 60 days}
+  - title: Write off receivables older than a year
+    amount: {value: "7315.20", currency: GBP}
+    approverRoleRefs: [role:controller]
+    requestedBy: accountant@example.com
+    artifactData: {Invoices: [INV-17702, INV-17955], Reason: Both customers have been dissolved.}
+  - title: Buy four laptops for new starters
+    amount: {value: "9196.00", currency: USD}
+    approverGroupRefs: [group:finance]
+    requestedBy: eng-lead@example.com
+    artifactData: {Quantity: 4, Unit price: 2299, Cost centre: ENG-100}
+  - title: Deploy billing-api 4.12.0 to production
+    approverRoleRefs: [role:release-manager]
+    requestedBy: developer@example.com
+    hours: 4
+    artifactData:
+      Changes: [Retry failed card captures once, Round tax for each line]
+      Rollback: Redeploy 4.11.3. There is no schema change.
+  - title: Give read access to the production database for a day
+    description: Needed to trace the duplicate charges.
+    approverGroupRefs: [group:security]
+    requestedBy: developer@example.com
+    hours: 12
+    artifactData: {Database: billing, Access: Read only, Hours: 24}
+  - title: Let the clean-up agent delete 214 unused snapshots
+    description: None has been restored in 180 days. Deleting them cannot be undone.
+    approverGroupRefs: [group:engineering]
+    hours: 60
+    artifactData: {Snapshots: 214, Size in TB: 9.4, Keeps: The newest of each volume}
+  - title: Move the invoices table to the new cluster
+    approverGroupRefs: [group:engineering]
+    requiredApprovals: 2
+    artifactData: {Rows: 48200311, Expected pause: About 40 seconds, Rehearsed on staging: true}

@@ -1,0 +1,143 @@
+"""Gates, made ready for the templates."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from decimal import Decimal
+from typing import Any
+
+from django.utils.timesince import timeuntil
+from django.utils.translation import gettext as _
+
+from identity import directory
+from identity.callers import Caller
+from identity.directory import Bound, Kind
+from identity.models import Group, Role
+from inbox import readable, wording
+from openwop_host.approvals.decide import too_late
+from openwop_host.engine import tally
+from openwop_host.engine.values import ABSENT, Json, loads, moment
+from openwop_host.jobs.outbox import now_ms
+from openwop_host.runs import eligibility, rows
+from openwop_host.runs.routing import Router
+from openwop_host.runs.rows import GateRow
+
+SOON_MS = 86_400_000
+
+
+class Labels:
+    """What people call some groups and roles."""
+
+    def __init__(self, refs: Collection[tuple[Kind, int]]) -> None:
+        self._labels = {
+            (model.ref_kind, row.pk): row.label
+            for model in (Group, Role)
+            for row in model.objects.filter(pk__in=[pk for kind, pk in refs if kind == model.ref_kind])
+        }
+
+    def of(self, ref: Bound) -> str:
+        """A person, or a group or role that has been deleted, goes by its ref."""
+        return self._labels.get((ref.kind, ref.id), ref.ref.removeprefix("user:"))
+
+
+@dataclass
+class Heading:
+    """What a row of the list says, and the top of an item."""
+
+    id: str
+    title: str
+    amount: str
+    currency: str
+    asker: str
+    sender: str  # the account that sent it on the asker's behalf, if another did
+    accepts: int
+    needed: int
+    opened: datetime
+    due: datetime | None
+    due_soon: bool
+
+    @property
+    def due_in(self) -> str:
+        return timeuntil(self.due, depth=1) if self.due else ""
+
+
+def headings(gates: Sequence[GateRow]) -> list[Heading]:
+    people = directory.members({account_id for gate in gates for account_id in gate.who.requesters})
+    return [_heading(gate, people) for gate in gates]
+
+
+def _heading(gate: GateRow, people: dict[int, directory.Member]) -> Heading:
+    owner, amount = people[gate.who.requesters[0]], loads(gate.extras).get("amount")
+    asker = people[gate.who.requested_by or owner.id]
+    return Heading(
+        id=gate.id,
+        title=readable.unmasked(gate.title),
+        amount=f"{Decimal(amount['value']):,f}" if amount else "",
+        currency=amount["currency"] if amount else "",
+        asker=asker.label,
+        sender="" if asker == owner else owner.label,
+        accepts=gate.accepts,
+        needed=gate.who.needed,
+        opened=moment(gate.opened_at),
+        due=moment(gate.deadline) if gate.deadline else None,
+        due_soon=bool(gate.deadline and gate.deadline - now_ms() < SOON_MS),
+    )
+
+
+def listing(page: eligibility.Page) -> list[dict[str, Any]]:
+    labels = Labels(page.held)
+    return [
+        {"heading": heading, "through": (ref := page.through(gate)), "label": labels.of(ref)}
+        for gate, heading in zip(page.gates, headings(page.gates), strict=True)
+    ]
+
+
+def item(caller: Caller, gate: GateRow) -> dict[str, Any]:
+    labels = Labels([(ref.kind, ref.id) for ref in (*gate.who.eligible, *gate.who.override)])
+    named = {ref.ref: labels.of(ref) for ref in (*gate.who.eligible, *gate.who.override) if ref.kind != "user"}
+    outcome = eligibility.outcome(gate)
+    may_decide, standing = _standing(caller, gate, labels)
+    offered = gate.settings.get("actions", [])
+    return {
+        "heading": headings([gate])[0],
+        "gate": gate,
+        "is_open": not outcome,
+        "status": wording.OUTCOMES[outcome],
+        "description": readable.unmasked(gate.settings.get("description", "")),
+        "data": None if gate.content is ABSENT else readable.render(gate.content),
+        "approvers": [(ref, labels.of(ref)) for ref in gate.who.eligible],
+        "votes": [_vote(vote, gate, named) for vote in rows.votes_of(gate.id)],
+        "standing": standing,
+        "stuck": None if outcome else eligibility.stuck_cause(gate, Router()),
+        "may_decide": may_decide,
+        "buttons": [action for action in ("accept", "reject") if may_decide and action in offered],
+    }
+
+
+def _standing(caller: Caller, gate: GateRow, labels: Labels) -> tuple[bool, str]:
+    """Whether the caller can decide, and why or why not."""
+    if eligibility.outcome(gate):
+        return False, too_late(caller, gate).message
+    if caller.id in gate.who.excluded:
+        return False, _("You cannot decide your own request.")
+    if eligibility.is_barred(caller.id, gate):
+        return False, _("You have voted. It is waiting for others.")
+    if not (through := eligibility.voters(gate).get(caller.id)):
+        return False, _("You can read this request, but you are not one of its approvers.")
+    reasons = {
+        "user": _("You were asked by name."),
+        "group": _("You can decide because you are in the group %(label)s."),
+        "role": _("You can decide because you hold the role %(label)s."),
+    }
+    return True, reasons[through.kind] % {"label": labels.of(through)}
+
+
+def _vote(vote: Json, gate: GateRow, labels: dict[str, str]) -> dict[str, Any]:
+    return {
+        "voter": vote["voter"]["name"],
+        "verdict": wording.OUTCOMES["overridden"] if vote.get("override") else wording.VOTES[vote["action"]],
+        "through": labels.get(vote["through"]),
+        "at": datetime.fromisoformat(vote["at"]),
+        "comment": readable.unmasked(vote.get("comment") or vote.get("refineFeedback", {}).get("text", "")),
+        "lapsed": not tally.stands(vote, gate.version),
+    }
