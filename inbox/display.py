@@ -29,7 +29,7 @@ class Labels:
     """What people call some groups and roles."""
 
     def __init__(self, refs: Collection[tuple[Kind, int]]) -> None:
-        self._labels = {
+        self._labels: dict[tuple[Kind, int], str] = {
             (model.ref_kind, row.pk): row.label
             for model in (Group, Role)
             for row in model.objects.filter(pk__in=[pk for kind, pk in refs if kind == model.ref_kind])

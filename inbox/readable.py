@@ -45,7 +45,7 @@ class _Writer:
     def __init__(self) -> None:
         self.parts: list[str] = []
         self.write = self.parts.append
-        self.empty = {str: _("empty text"), list: _("empty list"), dict: _("no fields")}
+        self.empty: dict[type, str] = {str: _("empty text"), list: _("empty list"), dict: _("no fields")}
         self.show_entries, self.show_text = _("Show all %(count)s entries"), _("Show all %(count)s characters")
         self.table_name = escape(_("Table"))
 
