@@ -1,6 +1,10 @@
+from types import SimpleNamespace
+
 import pytest
 
+from identity.models import Account
 from tests.cast import make_cast
+from tests.client import Api
 from tests.live import Site
 
 
@@ -15,4 +19,7 @@ def site(tmp_path):
         yield live
 
 
-from tests.cast import PASSWORD, person  # noqa
+@pytest.fixture
+def api(cast):
+    """An API client for each of the cast, with the default scopes."""
+    return SimpleNamespace(**{job: Api(who) for job, who in vars(cast).items() if isinstance(who, Account)})

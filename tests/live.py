@@ -1,5 +1,6 @@
 """A real `serve` process with a data folder and a database of its own."""
 
+import copy
 import os
 import secrets
 import socket
@@ -47,6 +48,13 @@ class Site:
         self.kill()
         if self._postgres:
             self._on_postgres(f"DROP DATABASE {self._database} WITH (FORCE)")
+
+    def twin(self):
+        """Another server on the same data, which it leaves to this one to drop."""
+        other = copy.copy(self)
+        other.port, other.process, other._postgres = free_port(), None, None
+        other.url = f"http://127.0.0.1:{other.port}"
+        return other
 
     def _on_postgres(self, statement):
         with psycopg.connect(self._postgres, dbname="postgres", autocommit=True) as server:

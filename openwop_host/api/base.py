@@ -8,7 +8,6 @@ from urllib.parse import urlencode
 from django.conf import settings
 from django.core import signing
 from rest_framework.authentication import BaseAuthentication
-from rest_framework.negotiation import BaseContentNegotiation
 from rest_framework.permissions import BasePermission
 from rest_framework.renderers import BaseRenderer
 from rest_framework.request import Request
@@ -35,9 +34,7 @@ class JsonRenderer(BaseRenderer):
         return b"" if data is None else encode(data)
 
 
-class AlwaysJson(BaseContentNegotiation):
-    def select_renderer(self, request: Request, renderers: Any, format_suffix: Any = None) -> Any:
-        return renderers[0], renderers[0].media_type
+_RENDERER = JsonRenderer()
 
 
 class KeyAuthentication(BaseAuthentication):
@@ -65,13 +62,27 @@ class ApiView(APIView):
     http_method_names = ["get", "head", "post", "put", "delete"]
     authentication_classes = [KeyAuthentication]
     permission_classes = [HasScope]
-    renderer_classes = [JsonRenderer]
     parser_classes = ()
-    content_negotiation_class = AlwaysJson
 
     @property
     def caller(self) -> Caller:
         return self.request.auth  # type: ignore[return-value]
+
+    @property
+    def default_response_headers(self) -> dict[str, str]:
+        return {}
+
+    def perform_content_negotiation(self, request: Request, force: bool = False) -> tuple[BaseRenderer, str]:
+        return _RENDERER, _RENDERER.media_type  # whatever Accept says
+
+    def initial(self, request: Request, *args: Any, **kwargs: Any) -> None:
+        """Without DRF's versioning and throttling, which we do not use and would pay for each time."""
+        self.perform_authentication(request)
+        self.check_permissions(request)
+
+    def http_method_not_allowed(self, request: Any, *args: Any, **kwargs: Any) -> Any:
+        self.headers["Allow"] = ", ".join(self.allowed_methods)
+        return super().http_method_not_allowed(request, *args, **kwargs)
 
     def get_exception_handler(self) -> Any:
         return errors.handle
@@ -134,7 +145,7 @@ class ProtocolView(ApiView):
 
     @property
     def default_response_headers(self) -> dict[str, str]:
-        return {**super().default_response_headers, "OpenWOP-Version": PROTOCOL_VERSIONS[0]}
+        return {"OpenWOP-Version": PROTOCOL_VERSIONS[0]}
 
     def initial(self, request: Request, *args: Any, **kwargs: Any) -> None:
         asked = request.META.get("HTTP_OPENWOP_VERSION", "2").strip()
@@ -145,7 +156,7 @@ class ProtocolView(ApiView):
 
 
 class NoSuchRoute(ApiView):
-    authentication_classes = ()
+    authentication_classes = []
 
     def check_permissions(self, request: Request) -> None:
         raise Refusal("not_found", "This host has no such operation.")

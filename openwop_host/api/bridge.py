@@ -7,7 +7,7 @@ times slower and would tie up both for as long as a long poll waits.
 import asyncio
 import io
 from collections.abc import Awaitable, Callable
-from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from typing import Any
 
 from django.conf import settings
@@ -17,12 +17,14 @@ from django.db import connection
 from django.http import HttpResponseBase
 
 from openwop_host.api.middleware import is_api_path
+from openwop_host.api.pool import Pool
 from openwop_host.api.waiting import Hold, Watcher
 
 Message = dict[str, Any]
 Receive = Callable[[], Awaitable[Message]]
 Send = Callable[[Message], Awaitable[None]]
 
+API_THREADS = 4
 PAGE_THREADS = 4
 LARGE_BODY_BYTES = 64 * 1024
 
@@ -35,9 +37,9 @@ class Bridge:
         self._loop = asyncio.get_running_loop()
         # SQLite has one writer, and more threads would only fight over the interpreter. Work that can be slow,
         # such as checking a password or a large batch, has a pool of its own and does not hold up the API.
-        self._api = ThreadPoolExecutor(1 if connection.vendor == "sqlite" else 4, "api")
-        self._pages = ThreadPoolExecutor(PAGE_THREADS, "page")
-        self.watcher = Watcher(lambda *call: self._loop.run_in_executor(self._api, _with_connection, *call))
+        self._api = Pool("api", 1, share_commits=True) if connection.vendor == "sqlite" else Pool("api", API_THREADS)
+        self._pages = Pool("page", PAGE_THREADS)
+        self.watcher = Watcher(self._api.run)
 
     async def __call__(self, scope: Message, receive: Receive, send: Send) -> None:
         body = await _read_body(receive)
@@ -46,7 +48,7 @@ class Bridge:
         pool = self._api if is_api_path(scope["path"]) and len(body) < LARGE_BODY_BYTES else self._pages
         began = self._loop.time()
         while True:
-            response, content = await self._loop.run_in_executor(pool, _with_connection, self._respond, scope, body)
+            response, content = await pool.run(partial(self._respond, scope, body), writes=scope["method"] != "GET")
             held: Hold | None = getattr(response, "hold", None)
             if not held or not await self._wait(held, began + held.seconds - self._loop.time(), receive):
                 break
@@ -63,7 +65,9 @@ class Bridge:
         request = ASGIRequest(scope, io.BytesIO(body))
         request.META["CONTENT_LENGTH"] = str(len(body))  # also for a chunked body, so that Django's limit sees it
         response = self._django.get_response(request)
-        content = b"".join(response)  # type: ignore[arg-type]
+        content = b"".join(response)
+        if response.status_code != 304 and request.method != "HEAD":
+            response["Content-Length"] = len(content)
         if response.streaming:
             response.close()
         return response, content
@@ -78,14 +82,6 @@ class Bridge:
         changed.cancel()
         gone.cancel()
         return woken
-
-
-def _with_connection(work: Callable[..., Any], *args: Any) -> Any:
-    try:
-        return work(*args)
-    finally:
-        if connection.errors_occurred:  # so that the next request reconnects
-            connection.close_if_unusable_or_obsolete()
 
 
 async def _read_body(receive: Receive) -> bytes | None:

@@ -56,7 +56,7 @@ def document() -> Json:
 
 
 class Discovery(ProtocolView):
-    authentication_classes = ()
+    authentication_classes = []
 
     def get(self, request: Request) -> Response:
         found = document()

@@ -6,7 +6,7 @@ from openwop_host.api.base import ApiView
 
 
 class Health(ApiView):
-    authentication_classes = ()
+    authentication_classes = []
 
     def get(self, request: Request) -> Response:
         sql.fetch("SELECT 1 FROM runs_workflow LIMIT 1")

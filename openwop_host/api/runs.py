@@ -51,8 +51,9 @@ class Runs(ProtocolView):
         conditions = [test for test, value in tests.items() if value]
         if caller.workflows:
             conditions.append(f"root_workflow_id IN ({sql.slots(caller.workflows)})")
+        where = " AND ".join(conditions) or "TRUE"
         found = sql.fetch(
-            f"SELECT id, length(state) FROM runs_run WHERE {' AND '.join(conditions) or 'TRUE'} ORDER BY id DESC LIMIT %s",
+            f"SELECT id, length(state) FROM runs_run WHERE {where} ORDER BY id DESC LIMIT %s",
             [*filter(None, tests.values()), *caller.workflows, limit + 1],
         )
         ids, size = [], 0

@@ -109,7 +109,7 @@ class Watcher:
                 logger.exception("Could not look for changes to waiting runs")
 
     async def _look_at(self, run_ids: list[str]) -> None:
-        for run_id, mark in (await self._on_thread(marks, run_ids)).items():
+        for run_id, mark in (await self._on_thread(lambda: marks(run_ids))).items():
             for held, changed in self._held.get(run_id, {}).items():
                 if held.mark != mark and not changed.done():
                     changed.set_result(True)

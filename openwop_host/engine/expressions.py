@@ -39,7 +39,7 @@ class Expression:
 
 def _check_functions(tree: Any) -> None:
     if isinstance(tree, dict):
-        if tree["type"] == "function_expression" and tree["value"] not in Functions.FUNCTION_TABLE:  # type: ignore[attr-defined]
+        if tree["type"] == "function_expression" and tree["value"] not in Functions.FUNCTION_TABLE:
             raise JMESPathError(f"there is no function {tree['value']}()")
         for child in tree["children"]:
             _check_functions(child)

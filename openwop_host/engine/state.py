@@ -155,7 +155,7 @@ def _apply_to_node(state: RunState, node: NodeState, event: Event) -> None:
             _settle(node, "running")
         case "node.completed":
             _settle(node, "completed")
-            node.outputs = private.get("outputs", payload["outputs"])
+            node.outputs = (private if "outputs" in private else payload)["outputs"]
             node.masked = payload["outputs"] if "outputs" in private else None
             if loopback := payload.get("loopback"):
                 target = state.nodes.setdefault(loopback["targetNodeId"], NodeState())

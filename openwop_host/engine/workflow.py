@@ -1,6 +1,7 @@
 """A definition once it has been checked, in the shape that the engine walks."""
 
-from dataclasses import dataclass, field
+import dataclasses
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 from openwop_host.engine.expressions import Expression
@@ -34,8 +35,8 @@ class Port:
     kind: str
     source: Any  # the literal, variable name, Expression, (node id, output key), or list of edges
     optional: bool = False
-    variables: set[str] = field(default_factory=set)  # what it reads
-    nodes: set[str] = field(default_factory=set)
+    variables: set[str] = dataclasses.field(default_factory=set)  # what it reads
+    nodes: set[str] = dataclasses.field(default_factory=set)
 
 
 @dataclass(eq=False)
@@ -54,14 +55,14 @@ class Node:
     type: "NodeType"
     document: Json
     ports: dict[str, Port]
-    incoming: list[Edge] = field(default_factory=list)  # forward edges only
-    outgoing: list[Edge] = field(default_factory=list)
-    ancestors: set[str] = field(default_factory=set)
-    waits_for: list[Loop] = field(default_factory=list)  # the loops that its incoming edges leave
+    incoming: list[Edge] = dataclasses.field(default_factory=list)  # forward edges only
+    outgoing: list[Edge] = dataclasses.field(default_factory=list)
+    ancestors: set[str] = dataclasses.field(default_factory=set)
+    waits_for: list[Loop] = dataclasses.field(default_factory=list)  # the loops that its incoming edges leave
     routes_failure: bool = False
     always_reached: bool = True  # unless something before it fails
     loopback: Edge | None = None
-    region: list[str] = field(default_factory=list)  # what its loopback runs again
+    region: list[str] = dataclasses.field(default_factory=list)  # what its loopback runs again
     history_port: str | None = None
 
     @property
@@ -79,8 +80,8 @@ class Workflow:
     fixture: bool
     nodes: dict[str, Node]  # in the definition's order
     edges: list[Edge]
-    order: list[Node] = field(default_factory=list)  # each node after all that it waits for
-    loops: list[Loop] = field(default_factory=list)  # inner ones first
+    order: list[Node] = dataclasses.field(default_factory=list)  # each node after all that it waits for
+    loops: list[Loop] = dataclasses.field(default_factory=list)  # inner ones first
 
     def __post_init__(self) -> None:
         self.id: str = self.document["id"]

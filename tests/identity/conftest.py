@@ -4,7 +4,7 @@ import pytest
 from django.test import Client
 
 from identity.models import AuditEntry
-from tests.conftest import PASSWORD
+from tests.cast import PASSWORD
 
 
 def sign_in(email, password=PASSWORD, **request):

@@ -7,7 +7,7 @@ from django.test.utils import CaptureQueriesContext
 
 from identity import actions, callers, directory
 from identity.models import Account, ApiKey, AuditEntry, Group, Role
-from tests.conftest import person
+from tests.cast import person
 from tests.identity.conftest import logged, sign_in
 
 AT = "/admin/identity"

@@ -5,7 +5,7 @@ from django.core.management import CommandError, call_command
 
 from identity import actions, callers, grants
 from identity.models import Account, AuditEntry, Group
-from tests.conftest import PASSWORD
+from tests.cast import PASSWORD
 from tests.identity.conftest import is_signed_in, logged, sign_in
 
 pytestmark = pytest.mark.django_db

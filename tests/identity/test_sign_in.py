@@ -5,7 +5,7 @@ from django.utils import timezone
 
 from identity import actions, callers
 from identity.models import PasswordLink
-from tests.conftest import PASSWORD
+from tests.cast import PASSWORD
 from tests.identity.conftest import is_signed_in, logged, sign_in
 
 NEW = {"password1": "plum kettle orbit", "password2": "plum kettle orbit"}

@@ -26,7 +26,8 @@ class Command(MigratingCommand):
         parser.add_argument("--demo", action="store_true", help="use sample data, in a data folder of its own")
 
     def handle(self, *, host: str, port: int, **options: Any) -> None:
-        address = _free_address(host, port)
+        listener = _listen(host, port)
+        address = ipaddress.ip_address(listener.getsockname()[0])
         if options["demo"] and not address.is_loopback:
             raise CommandError("The demo listens on loopback only. Leave out --host.")
         if not os.environ.get("INBOX_BASE_URL"):
@@ -44,15 +45,13 @@ class Command(MigratingCommand):
             self.stdout.write("\n".join(lines))
             self.stdout.flush()
 
-        server.serve(str(address), port, announce)
+        server.serve(listener, announce)
 
 
-def _free_address(host: str, port: int) -> ipaddress.IPv4Address | ipaddress.IPv6Address:
-    """granian shares a port with whatever already listens there, so we look first."""
+def _listen(host: str, port: int) -> socket.socket:
     if not 0 < port < 65536:
         raise CommandError("--port takes a number from 1 to 65535.")
     try:
-        with socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET) as probe:
-            return ipaddress.ip_address(probe.getsockname()[0])
+        return socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
     except OSError as error:
-        raise CommandError(f"Cannot listen on {host}:{port}: {error.strerror}. Try another --port.") from error
+        raise CommandError(f"Cannot listen on {host}:{port}: {error.strerror}.") from error

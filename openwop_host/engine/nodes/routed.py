@@ -1,5 +1,7 @@
 """What the nodes that ask people have in common: the settings that say who is asked."""
 
+from typing import ClassVar
+
 from openwop_host.engine import limits
 from openwop_host.engine.commands import Routing
 from openwop_host.engine.errors import invalid
@@ -22,8 +24,8 @@ class Routed(NodeType):
         "allowSelfApproval": BOOLEAN,
         "timeoutMs": DURATION,
     }
-    config_only = ("allowSelfApproval",)
-    routing_settings = (*ELIGIBILITY, "audience", REQUESTED_BY)
+    config_only: ClassVar[tuple[str, ...]] = ("allowSelfApproval",)
+    routing_settings: ClassVar[tuple[str, ...]] = (*ELIGIBILITY, "audience", REQUESTED_BY)
     can_be_disabled = False
 
     def routing(self, node: Node, given: Value) -> Routing:

@@ -1,0 +1,65 @@
+"""The servers under measurement, each on loopback with a throwaway data folder."""
+
+import os
+import socket
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+HERE = Path(__file__).parent
+APPROVERS = 5
+
+
+@dataclass
+class Host:
+    port: int
+    pid: int
+    client_key: str = "unused"
+    approver_key: str = "unused"
+
+    def peak_megabytes(self) -> float | None:
+        with suppress(OSError):
+            return int(Path(f"/proc/{self.pid}/status").read_text().split("VmHWM:")[1].split()[0]) / 1024
+        return None
+
+
+@contextmanager
+def listening(command: list[str], env: dict[str, str] | None = None) -> Iterator[Host]:
+    """Runs `command` with a free port as its last argument."""
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        port = probe.getsockname()[1]
+    with subprocess.Popen([*command, str(port)], env=env, stdout=subprocess.DEVNULL) as process:
+        try:
+            for _ in range(600):
+                with suppress(OSError), socket.create_connection(("127.0.0.1", port)):
+                    break
+                time.sleep(0.05)
+            yield Host(port, process.pid)
+        finally:
+            process.terminate()
+
+
+@contextmanager
+def ours() -> Iterator[Host]:
+    with tempfile.TemporaryDirectory(prefix="inbox-bench-") as folder:
+        env = {name: value for name, value in os.environ.items() if name not in ("DATABASE_URL", "CELERY_BROKER_URL")}
+        env["INBOX_DATA_DIR"] = folder
+        manage = [sys.executable, str(HERE.parent / "manage.py")]
+
+        def run(*args: str) -> str:
+            return subprocess.check_output([*manage, *args], env=env, text=True).strip()
+
+        people = Path(folder) / "people.csv"
+        rows = (f"approver{n}@example.com,Approver {n},bench,\n" for n in range(APPROVERS))
+        people.write_text("email,name,groups,roles\n" + "".join(rows))
+        run("import_people", str(people))
+        run("load_workflows", str(HERE / "workflows"))
+        keys = run("create_key", "service:bench"), run("create_key", "approver0@example.com")
+        with listening([*manage, "serve", "--port"], env) as host:
+            host.client_key, host.approver_key = keys
+            yield host
