@@ -42,6 +42,11 @@ if _base.scheme not in ("http", "https") or not _base.hostname:
 INBOX_TENANT = env.str("INBOX_TENANT", default="default")
 if not re.fullmatch(r"[A-Za-z0-9._-]{1,128}", INBOX_TENANT):
     raise ImproperlyConfigured("INBOX_TENANT takes 1 to 128 letters, digits, dots, hyphens and underscores")
+INBOX_EGRESS_ALLOW = [host.strip() for host in env.list("INBOX_EGRESS_ALLOW", default=[]) if host.strip()]
+for _host in INBOX_EGRESS_ALLOW:
+    if not re.fullmatch(r"([A-Za-z0-9._-]+|\[[0-9A-Fa-f:.]+\])(:[0-9]{1,5})?", _host):
+        raise ImproperlyConfigured("INBOX_EGRESS_ALLOW takes host or host:port, separated by commas, with no scheme")
+CELERY_BROKER_URL = env.str("CELERY_BROKER_URL", default="")
 
 ALLOWED_HOSTS = [_base.hostname, "127.0.0.1", "localhost", "[::1]"]
 CSRF_TRUSTED_ORIGINS = [f"{_base.scheme}://{_base.netloc}"]
