@@ -5,6 +5,7 @@ import pytest
 from identity.models import Account
 from tests.cast import make_cast
 from tests.client import Api
+from tests.clock import Clock
 from tests.live import Site
 
 
@@ -23,3 +24,8 @@ def site(tmp_path):
 def api(cast):
     """An API client for each of the cast, with the default scopes."""
     return SimpleNamespace(**{job: Api(who) for job, who in vars(cast).items() if isinstance(who, Account)})
+
+
+@pytest.fixture
+def clock(monkeypatch):
+    return Clock(monkeypatch)

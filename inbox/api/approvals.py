@@ -5,7 +5,11 @@ from rest_framework.response import Response
 
 from inbox import items
 from openwop_host.api.base import ApiView
+from openwop_host.approvals import decide
+from openwop_host.engine.schemas import TEXT, Schema, closed
 from openwop_host.runs import eligibility
+
+_ANSWER = Schema(closed("text", text=TEXT))
 
 
 class Approvals(ApiView):
@@ -26,3 +30,16 @@ class Approval(ApiView):
 
     def get(self, request: Request, gate_id: str) -> Response:
         return Response(items.details([items.visible_gate(self.caller, gate_id)])[0])
+
+
+class Answers(ApiView):
+    scopes = {"POST": "runs:create"}
+
+    def post(self, request: Request, gate_id: str) -> Response:
+        body, gate = self.body(_ANSWER), items.visible_gate(self.caller, gate_id)
+
+        def answer(_: object) -> Response:
+            decide.answer_question(caller=self.caller, gate=gate, text=body["text"])
+            return Response(items.details([gate])[0], 201)
+
+        return self.once(body, answer)

@@ -1,10 +1,16 @@
 from django.urls import path, re_path
 
-from inbox.api import approvals
+from inbox.api import approvals, runs, workflows
+from openwop_host.api.urls import NODE_ID, RUN_ID, WORKFLOW_ID
 
 GATE_ID = r"(?P<gate_id>[0-9a-f-]{1,48})"
 
 urlpatterns = [
     path("api/approvals", approvals.Approvals.as_view()),
     re_path(rf"^api/approvals/{GATE_ID}\Z", approvals.Approval.as_view()),
+    re_path(rf"^api/approvals/{GATE_ID}/answers\Z", approvals.Answers.as_view()),
+    re_path(rf"^api/runs/{RUN_ID}/approvals\Z", runs.RunApprovals.as_view()),
+    re_path(rf"^api/runs/{RUN_ID}/updates\Z", runs.Updates.as_view()),
+    re_path(rf"^api/runs/{RUN_ID}/interrupts/{NODE_ID}/token\Z", runs.InterruptToken.as_view()),
+    re_path(rf"^api/workflows/{WORKFLOW_ID}\Z", workflows.StoredWorkflow.as_view()),
 ]

@@ -50,7 +50,8 @@ def document() -> Json:
         "eventLog": _family("claims-check"),
         "idempotency": _family(crossRegion="single-region"),
         "runList": _family(maxPageSize=MAX_PAGE_SIZE, filters=["workflowId", "status"]),
-        "interrupt": _family(tokenAlgs=["hs256"], refKinds=["principal", "group", "role"]),
+        "interrupt": _family(tokenAlgs=["hs256"], refKinds=["principal", "group", "role"], callbackDelivery=True),
+        "loopback": _family(maxIterations=limits.LOOP_ITERATIONS, maxHistoryEntryBytes=limits.HISTORY_ENTRY_BYTES),
         "auth": _family("seam-gated", lanes=lanes),
     }
 

@@ -5,9 +5,10 @@ from typing import Any
 from django.conf import settings
 
 from openwop_host.engine import limits
-from openwop_host.engine.errors import Refusal
+from openwop_host.engine.errors import Refusal, invalid
 from openwop_host.engine.schemas import ID, NAME, OBJECT, Schema, array, closed, integer, mapping, one_of
 from openwop_host.engine.values import Json
+from openwop_host.jobs import http
 
 _COUNT = integer(1, 2**53)
 _CONFIGURABLE = closed(
@@ -31,6 +32,7 @@ _SCHEMA = Schema(
         inputs=OBJECT,
         tenantId=NAME,
         scopeId=NAME,
+        callbackUrl={"type": "string", "maxLength": 2048},
         configurable=_CONFIGURABLE,
         tags=array(NAME, at_most=100),
         metadata=OBJECT,
@@ -47,6 +49,11 @@ def read(body: Any) -> Json:
     _SCHEMA.check(body)
     if body.get("tenantId", settings.INBOX_TENANT) != settings.INBOX_TENANT:
         raise Refusal("forbidden", f"tenantId: this host serves only {settings.INBOX_TENANT}", field="tenantId")
+    if "callbackUrl" in body:
+        try:
+            http.check_url(body["callbackUrl"])
+        except http.Denied as denied:
+            raise invalid("callbackUrl", str(denied), reason="egress_denied") from None
     return body
 
 

@@ -1,4 +1,4 @@
-"""Creating, reading, listing and cancelling runs."""
+"""Creating, reading and listing runs."""
 
 from rest_framework.request import Request
 from rest_framework.response import Response
@@ -14,8 +14,6 @@ from openwop_host.runs.rows import RUNS, RunRow
 
 MAX_PAGE_SIZE = 100
 _PAGE_BYTES = 8 * 1024 * 1024
-_REASON = {"type": "string", "maxLength": 512}
-_WITH_REASON = Schema(closed(reason=_REASON))
 _STATUSES = ("pending", "running", "paused", "waiting-approval", "waiting-input", "waiting-external", "cancelling")
 _FILTERS = Schema(closed(workflowId=ID, status=one_of(*_STATUSES, *TERMINAL)))
 
@@ -77,16 +75,3 @@ class Run(ProtocolView):
                 return Response(None, 304, headers={"ETag": etag})
         run = actions.own_run(self.caller, run_id, with_state=True)
         return Response(wire.snapshot(run), headers={"ETag": f'"{run.sequence}"'})
-
-
-class Cancel(ProtocolView):
-    scopes = {"POST": "runs:cancel"}
-
-    def post(self, request: Request, run_id: str) -> Response:
-        run_id, body = wire.opaque_id(run_id), self.body(_WITH_REASON)
-
-        def cancel(_: object) -> Response:
-            actions.cancel_run(self.caller, run_id, body.get("reason"))
-            return Response({"runId": wire.wire_id(run_id), "status": "cancelled"})
-
-        return self.once(body, cancel)

@@ -5,9 +5,10 @@ from contextlib import contextmanager
 from typing import Any
 
 from identity.callers import Caller
-from openwop_host.approvals import voting
+from openwop_host.approvals import answers, thread, tokens, voting
+from openwop_host.engine.commands import Resolution
 from openwop_host.engine.errors import Refusal
-from openwop_host.runs import eligibility, rows
+from openwop_host.runs import actions, eligibility, rows
 from openwop_host.runs.rows import GateRow
 from openwop_host.runs.tree import LiveRun, Tree, drive
 
@@ -24,12 +25,33 @@ _ENDINGS = {
 DECIDED_BY_PEOPLE = ("granted", "overridden", "rejected", "changes_requested", "answered")
 
 
-def decide(*, caller: Caller, run_id: str, node_id: str, value: Any, gate_id: str | None = None) -> str:
-    """Returns the run's status afterwards. A page passes `gate_id`, so that it cannot land on a later round."""
+def decide(*, caller: Caller | None, run_id: str, node_id: str, value: Any, gate_id: str | None = None) -> str:
+    """Returns the run's status afterwards. No caller means that a token for `gate_id` was shown.
+
+    A page passes `gate_id` too, so that its vote cannot land on a later round.
+    """
     with open_gate(caller, run_id, node_id, gate_id) as (tree, run, gate):
-        if resolution := voting.vote(caller, gate, value, tree.now):
+        if resolution := _resolution(caller, run, gate, value, tree.now):
             run.machine.resolve(node_id, resolution)
     return run.row.status
+
+
+def _resolution(caller: Caller | None, run: LiveRun, gate: GateRow, value: Any, now: int) -> Resolution | None:
+    if gate.kind in tokens.PROGRAM_KINDS:
+        if caller and not actions.owns(caller, run.row):
+            raise Refusal("forbidden", "Only the run's owner, or a token, can answer this.", reason="not_eligible")
+        return answers.signal(caller, gate, value, run.machine.state.nodes[gate.node_id].kept["correlation"])
+    if not caller:
+        raise Refusal("forbidden", "A person must decide this. Its token can only inspect it.", reason="inspect_only")
+    return (answers.clarify if gate.kind == "clarification" else voting.vote)(caller, gate, value, now)
+
+
+def answer_question(*, caller: Caller, gate: GateRow, text: str) -> None:
+    """A requester's reply in a gate's thread. Approvers ask through `decide`, with the action `ask`."""
+    with open_gate(caller, gate.run_id, gate.node_id, gate.id) as (tree, _, current):
+        if caller.id not in current.who.requesters:
+            raise Refusal("forbidden", "Only a requester can answer here.", reason="not_requester")
+        thread.post(caller, current, "answer", text, tree.now)
 
 
 @contextmanager

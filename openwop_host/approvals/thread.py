@@ -3,6 +3,7 @@
 from identity import audit, sql
 from identity.callers import Caller
 from openwop_host.approvals.models import Message
+from openwop_host.engine import limits
 from openwop_host.engine.errors import invalid
 from openwop_host.runs.gates import NEXT_REVISION
 from openwop_host.runs.rows import GateRow
@@ -13,6 +14,8 @@ MAX_MESSAGES = 500
 def post(caller: Caller, gate: GateRow, kind: str, text: str, now: int) -> None:
     """The caller holds the tree's lock, and has checked that this person may write."""
     thread, text = Message.objects.filter(gate_id=gate.id), text.strip()
+    if not 0 < len(text) <= limits.TEXT:
+        raise invalid("text", f"must have 1 to {limits.TEXT} characters")
     last = thread.last()
     if last and (last.author_id, last.kind, last.text) == (caller.id, kind, text):
         return  # sent twice

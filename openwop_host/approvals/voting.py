@@ -58,7 +58,7 @@ def vote(caller: Caller, gate: GateRow, value: object, now: int) -> Resolution |
 
 
 def check_version(gate: GateRow, version: int | None) -> None:
-    if version is None and gate.version > 1:
+    if version is None and gate.version > 1 and not gate.who.fixture:
         problem = "is required, because the content has changed since it was first shown"
         raise invalid("resumeValue.version", problem, reason="version_required")
     if version not in (None, gate.version):
@@ -79,8 +79,8 @@ def record(caller: Caller, gate: GateRow, through: Bound, ballot: Ballot, now: i
         "contentDigest": hashlib.sha256(encode(shown)).hexdigest(),
     }
     optional = {"comment": ballot.comment, "override": ballot.override}
-    optional["refineFeedback"] = ballot.members.get("refineFeedback", False)
     entry |= {key: value for key, value in optional.items() if value}
+    entry |= {key: ballot.members[key] for key in ("refineFeedback", "answers") if key in ballot.members}
     edited = "" if ballot.edited is ABSENT else dumps(ballot.edited)
     sql.execute(
         "INSERT INTO runs_vote (gate_id, voter_id, version, override, record, edited) VALUES (%s, %s, %s, %s, %s, %s)",

@@ -64,6 +64,15 @@ def verdict(node: Node, state: RunState) -> Verdict:
     return _judge(node.incoming[0].rule, signals)
 
 
+def unrouted_failure(workflow: Workflow, state: RunState) -> str | None:
+    """A failed node that no edge carries on from. A route whose condition is false does not count."""
+    for node_id, node in state.nodes.items():
+        routes = workflow.nodes[node_id].failure_routes
+        if node.status == "failed" and not any(signal(edge, state) == "failed" for edge in routes):
+            return node_id
+    return None
+
+
 def _settled(loop: Loop, state: RunState) -> bool:
     return all(state.node(member).status not in ("pending", *ACTIVE) for member in loop.body)
 

@@ -129,10 +129,10 @@ class Machine:
 
     def advance(self) -> None:
         while not self.state.outcome and not self.state.paused:
-            if failed := self._unrouted_failure():
-                self.fail(self.state.nodes[failed.id].error or {}, failed.id)
-                return
             try:
+                if failed := graph.unrouted_failure(self.workflow, self.state):
+                    self.fail(self.state.nodes[failed].error or {}, failed)
+                    return
                 moved = self._sweep()
             except Refusal as refusal:  # an edge's condition could not be evaluated
                 self.fail(refusal.record())
@@ -140,10 +140,6 @@ class Machine:
             if not moved:
                 self._complete_if_done()
                 return
-
-    def _unrouted_failure(self) -> Node | None:
-        failed = (self.workflow.nodes[node_id] for node_id, node in self.state.nodes.items() if node.status == "failed")
-        return next((node for node in failed if not node.routes_failure), None)
 
     def _sweep(self) -> bool:
         """Start or skip whatever is ready. Returns whether anything was."""

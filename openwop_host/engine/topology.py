@@ -12,7 +12,8 @@ def connect(workflow: Workflow) -> list[Fault]:
     plain_edges = [edge for edge in workflow.edges if not edge.loopback]
     back_edges = _back_edges(workflow, plain_edges)
     for edge in plain_edges:
-        nodes[edge.source].routes_failure |= edge.rule in FAILURE_RULES
+        if edge.rule in FAILURE_RULES:
+            nodes[edge.source].failure_routes.append(edge)
         if edge not in back_edges:
             nodes[edge.source].outgoing.append(edge)
             nodes[edge.target].incoming.append(edge)

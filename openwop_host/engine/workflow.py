@@ -59,7 +59,7 @@ class Node:
     outgoing: list[Edge] = dataclasses.field(default_factory=list)
     ancestors: set[str] = dataclasses.field(default_factory=set)
     waits_for: list[Loop] = dataclasses.field(default_factory=list)  # the loops that its incoming edges leave
-    routes_failure: bool = False
+    failure_routes: list[Edge] = dataclasses.field(default_factory=list)
     always_reached: bool = True  # unless something before it fails
     loopback: Edge | None = None
     region: list[str] = dataclasses.field(default_factory=list)  # what its loopback runs again

@@ -1,11 +1,15 @@
 """What a caller can do to a run, by whichever route."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 from django.conf import settings
 
 from identity import audit
 from identity.callers import Caller
 from openwop_host.engine.commands import OpenInterrupt
 from openwop_host.engine.errors import Refusal
+from openwop_host.engine.machine import Machine
 from openwop_host.engine.masking import plain
 from openwop_host.engine.values import dumps
 from openwop_host.runs import rows
@@ -55,9 +59,24 @@ def own_run(caller: Caller, run_id: str, *, with_state: bool = False) -> RunRow:
     return run
 
 
+def pause_run(caller: Caller, run_id: str, drain_policy: str, reason: str | None) -> None:
+    with _steer(caller, run_id, "run.paused", reason) as machine:
+        machine.pause(drain_policy, reason)
+
+
+def resume_run(caller: Caller, run_id: str, reason: str | None) -> None:
+    with _steer(caller, run_id, "run.resumed", reason) as machine:
+        machine.resume(reason)
+
+
 def cancel_run(caller: Caller, run_id: str, reason: str | None = None) -> None:
+    with _steer(caller, run_id, "run.cancelled", reason) as machine:
+        machine.cancel(cancelledBy=caller.member.subject_id, **({"reason": reason} if reason else {}))
+
+
+@contextmanager
+def _steer(caller: Caller, run_id: str, action: str, reason: str | None) -> Iterator[Machine]:
     own_run(caller, run_id)
     with drive(run_id) as tree:
-        said = {"reason": reason} if reason else {}
-        tree.load(run_id).machine.cancel(cancelledBy=caller.member.subject_id, **said)
-        audit.record(caller.id, "run.cancelled", f"run:{run_id}", **said)
+        yield tree.load(run_id).machine
+        audit.record(caller.id, action, f"run:{run_id}", reason=reason)

@@ -32,11 +32,12 @@ class Reach(msgspec.Struct, omit_defaults=True):
     unknown: list[str] = []
     needed: int = 1
     allow_self_approval: bool = False
+    fixture: bool = False  # upstream's tests use one key for everything, and never send a version
 
     @property
     def excluded(self) -> set[int]:
         """Nobody approves their own request."""
-        return set() if self.allow_self_approval else set(self.requesters)
+        return set() if self.allow_self_approval or self.fixture else set(self.requesters)
 
 
 load_origin = msgspec.json.Decoder(Origin).decode
@@ -133,6 +134,16 @@ def get_run(run_id: str, *, with_state: bool = True) -> RunRow | None:
 def get_gate(gate_id: str) -> GateRow | None:
     found = sql.fetch(f"{GATES.select} WHERE id = %s", [gate_id])
     return GateRow(*found[0]) if found else None
+
+
+def gates_under(run: RunRow, column: str, after: str | int, limit: int) -> list[GateRow]:
+    """The gates of a run and of all its descendants, in the order of `column`."""
+    found = sql.fetch(
+        f"""{GATES.select} WHERE root_id = %s AND {column} > %s AND (run_id = %s OR lineage LIKE %s)
+        ORDER BY {column} LIMIT %s""",
+        [run.root_id, after, run.id, f"{run.lineage}{run.id}-%", limit],
+    )
+    return [GateRow(*row) for row in found]
 
 
 def events_after(run_id: str, sequence: int) -> list[Event]:

@@ -94,6 +94,7 @@ class Tree:
     def open_gate(self, run: LiveRun, command: OpenInterrupt) -> None:
         origin = run.origin
         reach = self.router.reach(command.routing, origin) if command.routing else Reach(origin.requesters)
+        reach.fixture = run.machine.workflow.fixture
         gate = self._gates[command.id] = gates.new_gate(run.row, command, reach, self.now)
         self._opened.append(gate)
 

@@ -6,6 +6,8 @@ import signal
 import time
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from functools import partial
 
 import pytest
 from openwop_client import (
@@ -76,6 +78,31 @@ def test_a_long_poll_waits_for_the_decision(servers, decider):
 
     *polls, _ = at_once(*[lambda: sdk.runs_poll_events(run_id, after_sequence=3)] * 12, approve)
     assert {poll.events[-1].type for poll in polls} == {"run.completed"}
+
+
+def test_one_long_poll_hears_a_question_and_then_the_decision(servers):
+    sdk, clerk = servers[0]["service"], servers[1]["clerk"]
+    run_id, after = sdk.runs_create(request(actions=["accept", "ask"])).runId, 0
+    for value, status in (({"action": "ask", "question": "Why?"}, "pending"), ({"action": "accept"}, "granted")):
+
+        def act(value=value):
+            time.sleep(0.2)
+            clerk.interrupts_resolve_by_run(run_id, "gate", ResolveInterruptRequest(value))
+
+        heard, _ = at_once(partial(sdk._request_json, "GET", f"/api{path_of(run_id)}/updates?after={after}"), act)
+        assert [item["status"] for item in heard["approvals"]] == [status]
+        after = heard["after"]
+
+
+def test_a_cancel_and_a_vote_cannot_both_win(servers):
+    def cancel(run_id):
+        with suppress(WopError):
+            return servers[1]["service"].runs_cancel(run_id).status
+
+    for _ in range(15):
+        run_id = servers[0]["service"].runs_create(request()).runId
+        answers = at_once(partial(cancel, run_id), partial(decide, servers[0]["clerk"], run_id))
+        assert answers in (["cancelled", "interrupt_already_resolved"], [None, "completed"])
 
 
 def test_of_racing_decisions_exactly_one_wins(servers):

@@ -6,7 +6,7 @@ from openwop_host.engine import limits
 from openwop_host.engine.commands import Resolution
 from openwop_host.engine.errors import Refusal
 from openwop_host.engine.masking import Value, gather, plain, unmask
-from openwop_host.engine.nodes.routed import ELIGIBILITY, REFS, Routed
+from openwop_host.engine.nodes.routed import ELIGIBILITY, REFS, WORDING, Routed
 from openwop_host.engine.schemas import ANY, NAME, STRING, array, closed, integer, one_of
 from openwop_host.engine.step import Step
 from openwop_host.engine.values import ABSENT, Json, encode
@@ -24,8 +24,7 @@ _REFUSALS = {
 
 class ApprovalGate(Routed):
     settings = Routed.settings | {
-        "title": {"type": "string", "minLength": 1, "maxLength": 500},
-        "description": {"type": "string", "maxLength": 100_000},
+        **WORDING,
         "artifactData": ANY,
         "artifactId": NAME,
         "artifactType": NAME,

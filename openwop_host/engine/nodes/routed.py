@@ -13,6 +13,10 @@ from openwop_host.engine.workflow import REQUESTED_BY, Node
 
 REFS = array({"type": "string", "minLength": 1, "maxLength": 300}, at_most=limits.REFS)
 ELIGIBILITY = ("approversList", "approverGroupRefs", "approverRoleRefs")
+WORDING = {
+    "title": {"type": "string", "minLength": 1, "maxLength": 500},
+    "description": {"type": "string", "maxLength": 100_000},
+}
 DEFAULT_ROLE = "role:approver"
 
 
