@@ -61,7 +61,12 @@ class SetVariable(NodeType):
 
 
 _DECIMAL = re.compile(r"-?[0-9]+(\.[0-9]+)?")
-_ORDERINGS = {"lt": operator.lt, "lte": operator.le, "gt": operator.gt, "gte": operator.ge}
+_ORDERINGS: dict[str, Callable[[Any, Any], bool]] = {
+    "lt": operator.lt,
+    "lte": operator.le,
+    "gt": operator.gt,
+    "gte": operator.ge,
+}
 _UNARY: dict[str, Callable[[Any], bool]] = {
     "exists": lambda found: found is not ABSENT and found is not None,
     "not-exists": lambda found: found is ABSENT or found is None,
