@@ -1,24 +1,37 @@
-"""One process that serves pages and the API and runs jobs."""
+"""One process that serves pages and the API and runs jobs, unless Celery does."""
 
 import gc
 import resource
 import socket
 from collections.abc import Callable
 from contextlib import suppress
+from typing import TYPE_CHECKING
 
 import uvicorn
 import uvloop
+from django.conf import settings
 
 from openwop_host.api.bridge import Bridge
 from openwop_host.jobs.runner import Runner
+
+if TYPE_CHECKING:
+    from openwop_host.celery import Waker
 
 OPEN_FILES = 20_000  # each waiting client holds one
 GRACE_SECONDS = 10
 
 
+def _runner() -> "Runner | Waker":
+    if not settings.CELERY_BROKER_URL:
+        return Runner()
+    from openwop_host.celery import Waker  # only here, since Celery takes much memory
+
+    return Waker()
+
+
 class _Server(uvicorn.Server):
     def __init__(self, on_ready: Callable[[], None]) -> None:
-        self._bridge, self._runner, self._on_ready = Bridge(), Runner(), on_ready
+        self._bridge, self._runner, self._on_ready = Bridge(), _runner(), on_ready
         config = uvicorn.Config(
             self._bridge,
             http="httptools",

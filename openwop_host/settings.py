@@ -73,6 +73,7 @@ INSTALLED_APPS = [
     "inbox",
     "openwop_host.api",
     "openwop_host.approvals",
+    "openwop_host.effects",
     "openwop_host.runs",
     "openwop_host.jobs",
     "identity",

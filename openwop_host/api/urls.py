@@ -2,7 +2,7 @@
 
 from django.urls import path, re_path
 
-from openwop_host.api import discovery, events, health, interrupts, runs, steering, workflows
+from openwop_host.api import discovery, effects, events, health, interrupts, runs, steering, workflows
 
 # `tenant%2Fid` reaches us decoded, as two segments. No literal segment is as long as an id's opaque part.
 RUN_ID = r"(?P<run_id>[^/:]+(?:/[^/:]{16,})?)"
@@ -17,6 +17,7 @@ urlpatterns = [
     re_path(rf"^runs/{RUN_ID}/cancel\Z", steering.Cancel.as_view()),
     re_path(rf"^runs/{RUN_ID}:pause\Z", steering.Pause.as_view()),
     re_path(rf"^runs/{RUN_ID}:resume\Z", steering.Resume.as_view()),
+    re_path(rf"^runs/{RUN_ID}/effects\Z", effects.Effects.as_view()),
     path("runs:bulk-cancel", steering.BulkCancel.as_view()),
     path("interrupts/<token>", interrupts.ByToken.as_view()),
     re_path(rf"^workflows/{WORKFLOW_ID}\Z", workflows.Workflow.as_view()),

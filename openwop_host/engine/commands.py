@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Any
 
+from openwop_host.engine.calls import Request
 from openwop_host.engine.values import ABSENT, Json
 
 
@@ -38,6 +39,9 @@ class CloseInterrupt:
 class CallHttp:
     node_id: str
     activation: int
+    visit: int
+    attempt: int  # from 1
+    request: Request
 
 
 Command = OpenInterrupt | CloseInterrupt | CallHttp

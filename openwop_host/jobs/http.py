@@ -25,7 +25,11 @@ logging.getLogger("urllib3").setLevel(logging.ERROR)  # its warnings repeat URLs
 
 
 class Unreachable(Exception):
-    """No whole reply came. The receiver may have acted all the same."""
+    """No whole reply came. If a connection was made, the receiver may have acted all the same."""
+
+    def __init__(self, message: str, *, connected: bool = True) -> None:
+        super().__init__(message)
+        self.connected = connected
 
 
 class TooLarge(Exception):
@@ -50,16 +54,19 @@ def send(
 ) -> Reply:
     """One request on a connection of its own, with no proxy and no redirect. `timeout_ms` covers all of it."""
     target, deadline = egress.target_of(url), time.monotonic() + timeout_ms / 1000
+    connected = False
     try:
         addresses = _resolve(target, deadline)
         for address in addresses:
             egress.check_address(target, address)
         with _connect(addresses, target.port, deadline) as plain, _cut_at(deadline, plain):
+            connected = True
             reply = _exchange(plain, target, method, headers, body, max_bytes)
         _seconds_to(deadline)  # a reply that was cut off can look complete
-    except (OSError, HTTPException, HTTPError) as error:
+    except (OSError, ValueError, HTTPException, HTTPError) as error:
         late = time.monotonic() >= deadline
-        raise Unreachable(f"No whole reply came within {timeout_ms} ms." if late else _describe(error)) from None
+        message = f"No whole reply came within {timeout_ms} ms." if late else _describe(error)
+        raise Unreachable(message, connected=connected) from None
     return reply
 
 
@@ -77,7 +84,7 @@ def _resolve(target: Target, deadline: float) -> list[str]:
         try:
             answers = socket.getaddrinfo(target.host, target.port, type=socket.SOCK_STREAM)
             found.set_result([str(answer[4][0]) for answer in answers])
-        except OSError as error:
+        except Exception as error:
             found.set_exception(error)
 
     threading.Thread(target=look_up, name="resolver", daemon=True).start()
@@ -138,7 +145,7 @@ def _exchange(
         connection.sock = _tls().wrap_socket(plain, server_hostname=target.host.rstrip(".")) if target.secure else plain
         try:
             connection.request(method, target.path, body, sent, preload_content=False)
-        except ValueError:
+        except ValueError:  # http.client refuses it before sending anything
             raise Denied("A header holds a line break or a character that HTTP cannot carry.") from None
         with closing(connection.getresponse()) as response:
             content = bytearray()

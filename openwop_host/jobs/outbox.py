@@ -63,20 +63,24 @@ def drop(kind: str, name: str) -> None:
     sql.execute("DELETE FROM jobs_job WHERE key = %s", [f"{kind}:{name}"])
 
 
-def upcoming(*, slow: bool, limit: int) -> list[tuple[str, int]]:
-    """The keys and due times of the next jobs."""
+def is_slow(key: str) -> bool:
+    return HANDLERS[key.partition(":")[0]].slow
+
+
+def upcoming(*, slow: bool, limit: int, until: int = 2**62) -> list[tuple[str, int]]:
+    """The keys and due times of the next jobs. `until` keeps it from reading every distant timer to find none."""
     kinds = [kind for kind, handler in HANDLERS.items() if handler.slow == slow]
     return sql.fetch(
-        f"""SELECT key, due_at FROM jobs_job WHERE due_at IS NOT NULL AND kind IN ({sql.slots(kinds) or "NULL"})
+        f"""SELECT key, due_at FROM jobs_job WHERE due_at <= %s AND kind IN ({sql.slots(kinds) or "NULL"})
         ORDER BY due_at LIMIT %s""",
-        [*kinds, limit],
+        [until, *kinds, limit],
     )
 
 
 def run(key: str) -> bool:
     """Do a job, if it is due. Returns False if it is not, or if another runner claimed it first."""
-    claim, now = secrets.token_hex(16), now_ms()
     with transaction.atomic():
+        claim, now = secrets.token_hex(16), now_ms()  # waiting for SQLite's lock must not use up the lease
         claimed = sql.fetch(
             """UPDATE jobs_job SET claim = %s, due_at = lease_ms + CAST(%s AS bigint), attempts = attempts + 1
             WHERE key = %s AND due_at <= %s RETURNING kind, payload, attempts""",

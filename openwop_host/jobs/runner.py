@@ -46,24 +46,24 @@ class Runner:
             self._wake.clear()
             next_sweep = self._sleeping_until = outbox.now_ms() + SWEEP_MS
             try:
-                self._sleeping_until = min(next_sweep, *self._hand_out_slow(), *self._run_quick(), next_sweep)
+                self._sleeping_until = min([next_sweep, *self._hand_out_slow(next_sweep), *self._run_quick(next_sweep)])
             except Exception:
                 logger.exception("Could not look for due jobs")
                 close_old_connections()
             self._wake.wait(max(0, self._sleeping_until - outbox.now_ms()) / 1000)
         connection.close()
 
-    def _run_quick(self) -> list[int]:
+    def _run_quick(self, until: int) -> list[int]:
         """Returns times at which to look again, as does `_hand_out_slow`."""
-        jobs = outbox.upcoming(slow=False, limit=20)
+        jobs = outbox.upcoming(slow=False, until=until, limit=20)
         for key, due_at in jobs:
             if due_at <= outbox.now_ms() and not self._stopping:
                 outbox.run(key)
         return [due_at for _, due_at in jobs]
 
-    def _hand_out_slow(self) -> list[int]:
+    def _hand_out_slow(self, until: int) -> list[int]:
         later = []
-        for key, due_at in outbox.upcoming(slow=True, limit=2 * SLOW_THREADS):
+        for key, due_at in outbox.upcoming(slow=True, until=until, limit=2 * SLOW_THREADS):
             if due_at > outbox.now_ms():
                 later.append(due_at)
             elif key not in self._in_pool and len(self._in_pool) < SLOW_THREADS:
@@ -74,9 +74,10 @@ class Runner:
     def _run_slow(self, key: str) -> None:
         try:
             outbox.run(key)
-            self._wake.set()
         except Exception:
             logger.exception("Could not run the job %s", key)
+            return  # the next sweep is soon enough to try a broken database again
         finally:
             connection.close()  # these threads are mostly idle, and there are many
             self._in_pool.discard(key)
+        self._wake.set()  # only now would the loop find the place free

@@ -1,6 +1,6 @@
 """Every kind of node, by its `typeId`."""
 
-from openwop_host.engine.nodes import approval, basic, flow, interrupts
+from openwop_host.engine.nodes import approval, basic, flow, http, interrupts
 from openwop_host.engine.nodes.base import NodeType
 
 NODE_TYPES: dict[str, NodeType] = {
@@ -13,6 +13,7 @@ NODE_TYPES: dict[str, NodeType] = {
     "core.identity": basic.Identity(),
     "core.interrupt": interrupts.Interrupt(),
     "core.noop": basic.Noop(),
+    "core.openwop.http.fetch": http.Fetch(),
     "core.setVariable": flow.SetVariable(),
     "conformance.requiresMissing": basic.RequiresMissing(),
 }

@@ -1,0 +1,118 @@
+"""Jobs on Celery: `celery -A openwop_host.celery worker`, and one `beat`.
+
+A message is only the key of a job row, so losing or repeating one does no harm.
+"""
+
+import logging
+import os
+import queue
+import threading
+import time
+from contextlib import suppress
+from typing import Any
+
+from celery import Celery, Task, signals
+from django.conf import settings
+from django.core.exceptions import ImproperlyConfigured
+from kombu import Queue
+
+from openwop_host.jobs import outbox
+
+logger = logging.getLogger(__name__)
+
+QUICK, SLOW = "inbox.quick", "inbox.slow"
+LONGEST_QUEUE = 1_000
+SWEEP_SECONDS = 1
+JOBS_PER_SWEEP = 500
+BROKER_TIMEOUT_SECONDS = 5
+
+os.environ.setdefault("DJANGO_SETTINGS_MODULE", "openwop_host.settings")
+if not settings.CELERY_BROKER_URL:
+    raise ImproperlyConfigured("Set CELERY_BROKER_URL, for the server and for Celery alike")
+
+app = Celery("openwop_inbox", broker=settings.CELERY_BROKER_URL)
+app.conf.update(
+    task_queues=[Queue(name, routing_key=name) for name in (QUICK, SLOW)],
+    task_default_queue=QUICK,
+    task_ignore_result=True,
+    task_publish_retry=False,
+    broker_connection_retry_on_startup=True,
+    broker_connection_max_retries=None,
+    broker_transport_options={"socket_connect_timeout": BROKER_TIMEOUT_SECONDS, "socket_timeout": 30},
+    worker_prefetch_multiplier=1,
+    worker_enable_remote_control=False,
+    beat_scheduler="celery.beat:Scheduler",  # keeps no file
+    beat_schedule={"sweep": {"task": "inbox.sweep", "schedule": SWEEP_SECONDS}},
+)
+
+
+class Droppable(Task):  # type: ignore[type-arg]
+    """Not sent while its queue is long, as it soon is when workers are down. A later sweep makes up for it."""
+
+    def apply_async(self, args: Any = None, kwargs: Any = None, **options: Any) -> Any:  # type: ignore[override]
+        with app.pool.acquire(block=True) as broker:
+            try:
+                broker.ensure_connection(max_retries=0)
+                declared = app.amqp.queues[options.get("queue", QUICK)](broker.default_channel).queue_declare()
+            except Exception:
+                broker.collect()  # so that the next use connects afresh
+                raise
+        if declared.message_count >= LONGEST_QUEUE:
+            return None
+        return super().apply_async(args, kwargs, **options)
+
+
+@app.task(name="inbox.run", base=Droppable)
+def run(key: str) -> None:
+    outbox.run(key)
+
+
+@app.task(name="inbox.sweep", base=Droppable)
+def sweep() -> None:
+    """Finds timers that have come due, leases that ran out, and jobs whose message was lost."""
+    for slow in (False, True):
+        for key, _ in outbox.upcoming(slow=slow, until=outbox.now_ms(), limit=JOBS_PER_SWEEP):
+            if not _send(key):
+                break
+
+
+def _send(key: str) -> bool:
+    return run.apply_async((key,), queue=SLOW if outbox.is_slow(key) else QUICK) is not None
+
+
+class Waker:
+    """Tells the workers of jobs that are due at once, from a thread, so that no request waits for the broker."""
+
+    def __init__(self) -> None:
+        self._keys: queue.Queue[str] = queue.Queue(LONGEST_QUEUE)
+        self._starting = threading.Lock()
+        self._thread: threading.Thread | None = None
+
+    def start(self) -> None:
+        outbox.listeners.append(self._notice)
+
+    def stop(self) -> None:
+        outbox.listeners.remove(self._notice)
+
+    def _notice(self, key: str, due_at: int) -> None:
+        if due_at > outbox.now_ms():
+            return
+        with suppress(queue.Full):
+            self._keys.put_nowait(key)
+        with self._starting:
+            if not self._thread:  # not before now, because a thread would not survive a worker's fork
+                self._thread = threading.Thread(target=self._publish, name="waker", daemon=True)
+                self._thread.start()
+
+    def _publish(self) -> None:
+        while True:
+            try:
+                _send(self._keys.get())
+            except Exception as error:
+                logger.warning("Could not reach the broker, so jobs wait for a sweep: %s", type(error).__name__)
+                time.sleep(BROKER_TIMEOUT_SECONDS)
+
+
+@signals.worker_init.connect
+def _wake_from_workers(**kwargs: Any) -> None:
+    Waker().start()  # one job often leads to the next
