@@ -12,7 +12,9 @@ from django.db import transaction
 from identity import actions, callers
 from identity.models import Account, Group, Role
 from openwop_host.approvals.decide import decide
+from openwop_host.engine.compiler import compile_workflow
 from openwop_host.engine.values import Json
+from openwop_host.runs import catalogue
 from openwop_host.runs.actions import start_run
 from openwop_host.runs.admission import admit
 
@@ -40,6 +42,9 @@ def prepare() -> str:
     if first_start:
         for approval in sample["approvals"]:
             _ask(callers.from_key(kept["key"]), approval)
+        for definition in sample["workflows"]:
+            catalogue.store([compile_workflow(definition)], actor_id=None)
+            start_run(admit(callers.from_key(kept["key"]), {"workflowId": definition["id"]}))
     people = list(Account.objects.filter(email__in=map(_email, sample["people"]), is_active=True).order_by("pk"))
     for person in people:
         if not (person.has_usable_password() and person.check_password(kept["password"])):
@@ -78,13 +83,16 @@ def _working_key(secret: str) -> str:
 
 def _ask(service: callers.Caller, approval: Json) -> None:
     inputs = dict(approval)
-    approved = inputs.pop("approved", {})
+    sent = [(job, {"action": "accept", "comment": text}) for job, text in inputs.pop("approved", {}).items()]
+    sent += [(job, {"action": "ask", "question": text}) for job, text in inputs.pop("asked", {}).items()]
+    for job, changes in inputs.pop("edited", {}).items():
+        sent.append((job, {"action": "edit-accept", "editedArtifactData": inputs["artifactData"] | changes}))
     if hours := inputs.pop("hours", None):
         inputs["timeoutMs"] = hours * 3_600_000
     run = start_run(admit(service, {"workflowId": "approval", "inputs": inputs}))
-    for job, comment in approved.items():
+    for job, value in sent:
         voter = callers.from_session(Account.objects.get(email=_email(job)).member)
-        decide(caller=voter, run_id=run.id, node_id="gate", value={"action": "accept", "comment": comment})
+        decide(caller=voter, run_id=run.id, node_id="gate", value=value)
 
 
 def _instructions(people: list[Account], password: str, key: str) -> str:

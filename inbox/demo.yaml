@@ -58,6 +58,8 @@ approvals:
     approverGroupRefs: [group:finance]
     requestedBy: developer@example.com
     hours: 126
+    actions: [accept, reject, refine, ask]
+    asked: {accountant: "Was the hotel for two nights or three?"}
     artifactData:
       Expenses:
         - {Item: Train, Total: 214.25, Receipt: true}
@@ -102,3 +104,50 @@ approvals:
     approverGroupRefs: [group:engineering]
     requiredApprovals: 2
     artifactData: {Rows: 48200311, Expected pause: About 40 seconds, Rehearsed on staging: true}
+  - title: Send a payment reminder to Example Retail
+    description: The collections agent drafted this. Edit it if the tone or the terms are wrong.
+    approverGroupRefs: [group:finance]
+    actions: [accept, edit-accept, refine, reject, ask]
+    hours: 30
+    artifactData:
+      To: payables@example.com
+      Subject: Invoice INV-19980 is 14 days overdue
+      Text: "Hello,\n\nWe have not yet received payment for INV-19980. Please pay within seven days.\n\nAccounts receivable"
+      Late fee: {Charge it: false, Percent: 1.5}
+  - title: Raise the credit limit of Example Wholesale
+    approverGroupRefs: [group:finance]
+    actions: [accept, edit-accept, reject, ask]
+    requiredApprovals: 2
+    hours: 70
+    approved: {accountant: They have paid on time for two years.}
+    edited: {treasurer: {New limit: 60000, Review after: 6 months}}
+    artifactData: {Current limit: 40000, New limit: 80000, Review after: 12 months}
+# Each is started once.
+workflows:
+  - id: book-a-charge
+    nodes:
+      - id: gate
+        typeId: core.clarificationGate
+        config:
+          title: How should a card charge of 480 USD be booked?
+          description: The bookkeeping agent found no order for a charge from Example Software.
+          approverGroupRefs: [group:finance]
+          questions:
+            - {id: centre, question: "Which cost centre pays?", schema: {enum: [Engineering, Finance, Sales]}}
+            - {id: months, question: "Over how many months?", schema: {type: integer, minimum: 1, maximum: 36}}
+            - {id: recurring, question: "Will it recur?", schema: {type: boolean}}
+            - {id: purpose, question: "What was it for?"}
+  - id: urgent-order
+    nodes:
+      - id: gate
+        typeId: core.approvalGate
+        config:
+          title: Order replacement disks today
+          approverGroupRefs: [group:finance]
+          requiredApprovals: 2
+          overrideRoleRefs: [role:controller]
+          actions: [accept, edit-accept, reject]
+          editableFields: [Lines]
+          artifactData:
+            Supplier: Example Hardware
+            Lines: [{Item: 8 TB disk, Quantity: 6, Price: 189.9}, {Item: Courier, Quantity: 1, Price: 45}]

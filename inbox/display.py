@@ -4,6 +4,7 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from decimal import Decimal
+from itertools import pairwise
 from typing import Any
 
 from django.utils.timesince import timeuntil
@@ -13,8 +14,10 @@ from identity import directory
 from identity.callers import Caller
 from identity.directory import Bound, Kind
 from identity.models import Group, Role
-from inbox import readable, wording
+from inbox import diff, readable, wording
 from openwop_host.approvals.decide import too_late
+from openwop_host.approvals.models import Message
+from openwop_host.approvals.tokens import PROGRAM_KINDS
 from openwop_host.engine import tally
 from openwop_host.engine.values import ABSENT, Json, loads, moment
 from openwop_host.jobs.outbox import now_ms
@@ -45,6 +48,7 @@ class Heading:
     """What a row of the list says, and the top of an item."""
 
     id: str
+    kind: str
     title: str
     amount: str
     currency: str
@@ -52,6 +56,7 @@ class Heading:
     sender: str  # the account that sent it on the asker's behalf, if another did
     accepts: int
     needed: int
+    round: tuple[int, int] | None  # this one, and the last that there can be
     opened: datetime
     due: datetime | None
     due_soon: bool
@@ -69,8 +74,10 @@ def headings(gates: Sequence[GateRow]) -> list[Heading]:
 def _heading(gate: GateRow, people: dict[int, directory.Member]) -> Heading:
     owner, amount = people[gate.who.requesters[0]], loads(gate.extras).get("amount")
     asker = people[gate.who.requested_by or owner.id]
+    loopback = gate.settings.get("loopback")  # counts the times that it was sent back
     return Heading(
         id=gate.id,
+        kind=gate.kind,
         title=readable.unmasked(gate.title),
         amount=f"{Decimal(amount['value']):,f}" if amount else "",
         currency=amount["currency"] if amount else "",
@@ -78,6 +85,7 @@ def _heading(gate: GateRow, people: dict[int, directory.Member]) -> Heading:
         sender="" if asker == owner else owner.label,
         accepts=gate.accepts,
         needed=gate.who.needed,
+        round=(loopback["round"] + 1, loopback["maxIterations"] + 1) if loopback else None,
         opened=moment(gate.opened_at),
         due=moment(gate.deadline) if gate.deadline else None,
         due_soon=bool(gate.deadline and gate.deadline - now_ms() < SOON_MS),
@@ -96,8 +104,8 @@ def item(caller: Caller, gate: GateRow) -> dict[str, Any]:
     labels = Labels([(ref.kind, ref.id) for ref in (*gate.who.eligible, *gate.who.override)])
     named = {ref.ref: labels.of(ref) for ref in (*gate.who.eligible, *gate.who.override) if ref.kind != "user"}
     outcome = eligibility.outcome(gate)
-    may_decide, standing = _standing(caller, gate, labels)
-    offered = gate.settings.get("actions", [])
+    votes, by_program = rows.votes_of(gate.id), gate.kind in PROGRAM_KINDS
+    edits = list(pairwise(diff.versions(gate)))
     return {
         "heading": headings([gate])[0],
         "gate": gate,
@@ -106,30 +114,56 @@ def item(caller: Caller, gate: GateRow) -> dict[str, Any]:
         "description": readable.unmasked(gate.settings.get("description", "")),
         "data": None if gate.content is ABSENT else readable.render(gate.content),
         "approvers": [(ref, labels.of(ref)) for ref in gate.who.eligible],
-        "votes": [_vote(vote, gate, named) for vote in rows.votes_of(gate.id)],
-        "standing": standing,
-        "stuck": None if outcome else eligibility.stuck_cause(gate, Router()),
-        "may_decide": may_decide,
-        "buttons": [action for action in ("accept", "reject") if may_decide and action in offered],
+        "votes": [_vote(vote, gate, named) for vote in votes if vote["action"] != "answer"],
+        "rejects": sum(vote["action"] == "reject" for vote in votes),
+        "rejects_needed": gate.who.needed // 2 + 1,
+        "edits": [(new.editor, diff.changes(old.content, new.content)) for old, new in reversed(edits)],
+        "thread": [_message(message) for message in Message.objects.filter(gate_id=gate.id).select_related("author")],
+        "questions": _questions(gate, votes),
+        "awaited": readable.render(gate.payload["data"]) if by_program else None,
+        "standing": _standing(caller, gate, labels, votes),
+        "meaning": wording.MEANINGS.get(outcome),
+        "stuck": None if outcome or by_program else eligibility.stuck_cause(gate, Router()),
     }
 
 
-def _standing(caller: Caller, gate: GateRow, labels: Labels) -> tuple[bool, str]:
-    """Whether the caller can decide, and why or why not."""
+def _message(message: Message) -> dict[str, Any]:
+    author, text = message.author.member.label, readable.unmasked(message.text)
+    return {"author": author, "kind": message.kind, "text": text, "at": moment(message.at)}
+
+
+def _questions(gate: GateRow, votes: list[Json]) -> list[tuple[str, str | None]]:
+    """A clarification's questions, each with its answer once there is one."""
+    answers = votes[-1].get("answers") if votes else None
+    return [
+        (readable.unmasked(question["question"]), readable.render(answers[question["id"]]) if answers else None)
+        for question in gate.settings.get("questions", [])
+    ]
+
+
+def _standing(caller: Caller, gate: GateRow, labels: Labels, votes: list[Json]) -> str:
+    """Why the caller can or cannot decide."""
     if eligibility.outcome(gate):
-        return False, too_late(caller, gate).message
+        return too_late(caller, gate).message
+    if gate.kind in PROGRAM_KINDS:
+        return _("This step waits for a program. It cannot be answered here.")
+    through = eligibility.voters(gate).get(caller.id)
+    if gate.kind == "clarification":
+        return _("These questions are for you to answer.") if through else _("These questions are for others.")
     if caller.id in gate.who.excluded:
-        return False, _("You cannot decide your own request.")
+        return _("You cannot decide your own request.")
     if eligibility.is_barred(caller.id, gate):
-        return False, _("You have voted. It is waiting for others.")
-    if not (through := eligibility.voters(gate).get(caller.id)):
-        return False, _("You can read this request, but you are not one of its approvers.")
+        return _("You have voted. It is waiting for others.")
+    if not through:
+        return _("You can read this request, but you are not one of its approvers.")
+    if any(vote["voter"]["subjectId"] == caller.member.subject_id for vote in votes):
+        return _("The data was edited after you approved it. Read the changes, then decide again.")
     reasons = {
         "user": _("You were asked by name."),
         "group": _("You can decide because you are in the group %(label)s."),
         "role": _("You can decide because you hold the role %(label)s."),
     }
-    return True, reasons[through.kind] % {"label": labels.of(through)}
+    return reasons[through.kind] % {"label": labels.of(through)}
 
 
 def _vote(vote: Json, gate: GateRow, labels: dict[str, str]) -> dict[str, Any]:

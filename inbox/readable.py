@@ -12,6 +12,7 @@ from django.utils.translation import gettext as _
 
 from openwop_host.engine.values import Json, dumps, is_number
 
+Path = tuple[str | int, ...]
 FOLD_ENTRIES = 50
 FOLD_CHARACTERS = 2_000
 # Control characters cannot be seen, and direction overrides make "0001" read as "1000".
@@ -27,6 +28,17 @@ def render(value: Any) -> SafeString:
 def unmasked(text: str) -> str:
     """The text, with the characters that could mislead a reader spelt out."""
     return _MISLEADING.sub(lambda found: f"[U+{ord(found[0]):04X}]", text)
+
+
+def escaped_json(text: str) -> str:
+    """The same JSON, with those characters as escapes."""
+    return _MISLEADING.sub(lambda found: f"\\u{ord(found[0]):04x}", text)
+
+
+def place(path: Path) -> str:
+    """Where a value is in the data. Rows count from 1."""
+    steps = (f"#{step + 1}" if isinstance(step, int) else unmasked(step) or '""' for step in path)
+    return " / ".join(steps) or _("Data")
 
 
 def _text(text: str) -> str:

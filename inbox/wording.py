@@ -3,7 +3,6 @@
 from django.utils.translation import gettext as _
 from django.utils.translation import gettext_lazy
 
-from openwop_host.engine import limits
 from openwop_host.engine.errors import Refusal
 
 # Each with its label and the tone of its badge.
@@ -23,18 +22,34 @@ VOTES = {
     "edit-accept": (gettext_lazy("Edited and approved"), "success"),
     "reject": (gettext_lazy("Rejected"), "danger"),
     "refine": (gettext_lazy("Asked for changes"), "warning"),
+    "answer": (gettext_lazy("Answered"), "success"),
+}
+# What an outcome means, where its name leaves that open.
+MEANINGS = {
+    "overridden": gettext_lazy("The usual approvals were not needed. The reason is with the votes."),
+    "changes_requested": gettext_lazy("This version was not approved."),
+    "timeout": gettext_lazy("Nothing was approved or answered in time."),
+    "cancelled": gettext_lazy("Its run was cancelled, so there is nothing to do."),
+    "not_needed": gettext_lazy("Its run went on or ended without it, so there is nothing to do."),
+}
+DONE = {
+    "accept": gettext_lazy("You approved “%(title)s”."),
+    "edit-accept": gettext_lazy("You edited and approved “%(title)s”."),
+    "override": gettext_lazy("You approved “%(title)s” by override."),
+    "reject": gettext_lazy("You rejected “%(title)s”."),
+    "refine": gettext_lazy("You asked for changes to “%(title)s”."),
+    "answer": gettext_lazy("You answered “%(title)s”."),
+    "ask": gettext_lazy("Your question about “%(title)s” was sent."),
+    "reply": gettext_lazy("Your reply about “%(title)s” was sent."),
 }
 
 
-def refused(refusal: Refusal) -> str:
-    """Why a decision was not recorded. The API's messages about fields mean nothing to someone at a form."""
-    field = refusal.details.get("field")
-    if refusal.code != "validation_error":
-        cause = refusal.message
-    elif field == "resumeValue.comment":
-        cause = _("A comment can have at most %(limit)s characters.") % {"limit": f"{limits.TEXT:,}"}
-    elif field == "resumeValue.action":
+def refused(refusal: Refusal, action: str) -> str:
+    """Why a form was not taken. The API's names for fields mean nothing to someone at a form."""
+    if refusal.details.get("reason") == "action_not_offered":
         cause = _("This request does not offer that action.")
     else:
-        cause = refusal.message
+        cause = refusal.message.replace("resumeValue.editedArtifactData", _("Data")).replace("resumeValue.", "")
+    if action in ("ask", "reply", "answer"):
+        return _("Nothing was sent. %(cause)s") % {"cause": cause}
     return _("Your decision was not recorded. %(cause)s") % {"cause": cause}

@@ -82,3 +82,31 @@ def test_a_client_asks_and_the_right_group_approves(site, browser, crashes):
     [vote] = run.variables["result"]["votes"]
     assert (vote["voter"]["ref"], vote["through"]) == ("user:clerk@example.com", "group:finance")
     assert vote["comment"] == "Matches the order."
+
+
+def test_one_approver_edits_and_the_second_reads_the_change(site, browser):
+    keys = site.staff()
+    site.start()
+    sdk = OpenwopClient(site.url, keys["service"])
+    data = {"payee": "Example Ltd", "note": "\nOne\r\ntwo\n", "urgent": True, "ref": None, "lines": [{"total": 90}]}
+    inputs = {"title": "Pay", "approverGroupRefs": ["finance"], "requiredApprovals": 2, "artifactData": data}
+    request = CreateRunRequest(workflowId="approval", inputs=inputs | {"actions": ["accept", "edit-accept"]})
+    run_id = sdk.runs_create(request).runId
+
+    clerk = open_as(browser, "clerk", f"{site.url}/inbox/")
+    clerk.get_by_role("link", name="Pay").click()
+    analyst = open_as(browser, "analyst", clerk.url)
+    clerk.get_by_role("link", name="Edit, then approve").click()
+    clerk.get_by_label("total").fill("7")
+    clerk.get_by_label("total").press("Enter")  # would approve 7, if it sent the form
+    clerk.get_by_label("total").fill("75")
+    assert clerk.evaluate("document.documentElement.scrollWidth") == 375
+    clerk.get_by_role("button", name="Approve with these edits").click()
+    expect(clerk.get_by_role("status")).to_contain_text("waiting for others")
+
+    analyst.get_by_role("button", name="Approve").click()
+    expect(analyst.get_by_role("alert")).to_contain_text("has changed since you read it")
+    expect(analyst.locator(".change")).to_have_text("lines / #1 / total Before90 After75")
+    analyst.get_by_role("button", name="Approve").click()
+    expect(analyst.get_by_role("status")).to_contain_text("You approved")
+    assert sdk.runs_get(run_id).variables["result"]["artifactData"] == data | {"lines": [{"total": 75}]}

@@ -1,0 +1,109 @@
+"""The form for editing a gate's data. Only what a person changed is read back; the rest stays the same object."""
+
+from collections.abc import Iterator
+from copy import copy
+from dataclasses import dataclass
+from itertools import groupby, islice
+from typing import Any
+
+import msgspec
+from django.http import QueryDict
+from django.utils.safestring import SafeString
+from django.utils.translation import gettext as _
+
+from inbox import readable
+from inbox.controls import Control, as_typed
+from inbox.readable import Path
+from openwop_host.engine.masking import MASK
+from openwop_host.engine.values import ABSENT, dumps, is_number, same
+
+MAX_FIELDS = 300  # well under the 1,000 that Django takes in one request
+LINE_CHARACTERS = 60
+INDENT_UP_TO = 200_000  # characters; indenting more could push the form past the limit on a request's size
+
+
+@dataclass
+class Entry:
+    path: Path
+    value: Any
+    control: Control | None  # None if it cannot be edited
+
+    @property
+    def label(self) -> str:
+        return readable.place(self.path[-1:])
+
+    @property
+    def shown(self) -> SafeString:
+        return readable.render(self.value)
+
+
+class EditForm:
+    def __init__(self, content: Any, editable: list[str], *, as_json: bool = False) -> None:
+        self._content, self._editable = content, editable
+        values = (path for path, _value, may_edit in self._walk(content, (), False) if may_edit)
+        self.too_large = len(list(islice(values, MAX_FIELDS + 1))) > MAX_FIELDS
+        self.as_json = as_json or self.too_large
+        self.entries = [
+            Entry(path, value, _control(f"field-{n}", path, value) if may_edit else None)
+            for n, (path, value, may_edit) in enumerate(self._walk(content, (), self.as_json))
+        ]
+        self.controls = [entry.control for entry in self.entries if entry.control]
+
+    def _walk(self, value: Any, path: Path, as_json: bool, inside: bool = False) -> Iterator[tuple[Path, Any, bool]]:
+        """Each value that gets a place of its own in the form, and whether it can be edited."""
+        dotted = ".".join(str(step).replace(".", r"\.") for step in path)  # as ballots.check_edit spells it
+        may_edit = inside or not self._editable or dotted in self._editable
+        if may_edit:
+            opens = isinstance(value, dict | list) and not as_json
+        else:
+            opens = isinstance(value, dict) and (not path or any(f.startswith(f"{dotted}.") for f in self._editable))
+        if opens and value:
+            for step, member in value.items() if isinstance(value, dict) else enumerate(value):
+                yield from self._walk(member, (*path, step), as_json, may_edit)
+        else:
+            yield path, value, may_edit and value != MASK
+
+    @property
+    def sections(self) -> list[tuple[str, list[Entry]]]:
+        """Neighbours in one object or list, under its name."""
+        grouped = groupby(self.entries, lambda entry: entry.path[:-1])
+        return [(readable.place(parent) if parent else "", list(entries)) for parent, entries in grouped]
+
+    @property
+    def typed(self) -> list[tuple[str, str]]:
+        return [(readable.place(e.path), e.control.typed) for e in self.entries if e.control and e.control.touched]
+
+    def read(self, posted: QueryDict) -> Any:
+        """The whole data, with the changes in it. Means nothing if a control has an error afterwards."""
+        content = self._content
+        for entry in self.entries:
+            if control := entry.control:
+                control.fill(posted)
+                if control.touched and not same(value := control.read(), entry.value):
+                    if isinstance(value, str) and isinstance(entry.value, str) and "\r\n" in entry.value:
+                        value = value.replace("\n", "\r\n")
+                    content = _with(content, entry.path, value)
+        return content
+
+
+def _with(whole: Any, path: Path, value: Any) -> Any:
+    if not path:
+        return value
+    changed = copy(whole)
+    changed[path[0]] = _with(whole[path[0]], path[1:], value)
+    return changed
+
+
+def _control(name: str, path: Path, value: Any) -> Control:
+    label = readable.place(path[-1:])
+    if isinstance(value, bool):
+        return Control(name, label, "one", options=[("true", True), ("false", False)], picked=["0" if value else "1"])
+    if is_number(value):
+        return Control(name, label, "number", dumps(value))
+    if isinstance(value, str):
+        text = as_typed(readable.unmasked(value))
+        return Control(name, label, "text" if "\n" in text or len(text) > LINE_CHARACTERS else "line", text)
+    text = "" if value is ABSENT else readable.escaped_json(dumps(value))
+    if 0 < len(text) <= INDENT_UP_TO:
+        text = msgspec.json.format(text)
+    return Control(name, label, "json", text, help=_("JSON. Put text in double quotes."))

@@ -1,0 +1,115 @@
+"""Turns a form from the item page into a decision, a question or a reply."""
+
+from django import forms
+from django.http import QueryDict
+from django.utils.translation import gettext as _
+
+from identity.callers import Caller
+from inbox import diff
+from inbox.answer_form import AnswerForm
+from inbox.controls import as_typed
+from inbox.edit_form import EditForm
+from openwop_host.approvals import voting
+from openwop_host.approvals.decide import answer_question, decide, too_late
+from openwop_host.engine import limits
+from openwop_host.engine.errors import Refusal
+from openwop_host.engine.values import ABSENT, Json, same
+from openwop_host.runs import eligibility
+from openwop_host.runs.rows import GateRow
+
+# What each kind of gate takes, and the name of the text box that goes with it.
+_TEXT_BOXES = {
+    "approval": {
+        **dict.fromkeys(["accept", "reject", "edit-accept"], "comment"),
+        "refine": "changes",
+        "override": "reason",
+        "ask": "question",
+        "reply": "reply",
+    },
+    "clarification": {"answer": ""},
+}
+
+
+class _Basics(forms.Form):
+    version = forms.IntegerField(min_value=1, max_value=2**31 - 1)
+    text = forms.CharField(required=False)
+
+
+class Submission:
+    """After a refusal it still holds what was typed, for the page to show again."""
+
+    def __init__(self, caller: Caller, gate: GateRow, posted: QueryDict) -> None:
+        self._caller, self._gate, self._posted = caller, gate, posted
+        self.action = str(posted.get("action", ""))
+        self.box = _TEXT_BOXES.get(gate.kind, {}).get(self.action, "comment")
+        self.text = as_typed(str(posted.get(self.box, "")))
+        self.version = 0
+        self.form: EditForm | AnswerForm | None = None
+
+    def send(self) -> None:
+        gate, basics = self._gate, _Basics({"version": self._posted.get("version"), "text": self.text})
+        basics.is_valid()
+        if "version" in basics.errors or self.action not in _TEXT_BOXES.get(gate.kind, {}):
+            raise _incomplete(_("The form was incomplete. Read the request again, then decide."))
+        self.version = basics.cleaned_data["version"]
+        value = self._value() | {"version": self.version}
+        if problem := self._problem(basics):
+            # Correcting the form would be wasted work if it came too late.
+            if eligibility.outcome(gate):
+                raise too_late(self._caller, gate)
+            voting.check_version(gate, self.version)
+            raise _incomplete(problem)
+        if self.action == "reply":
+            answer_question(caller=self._caller, gate=gate, text=self.text)
+        else:
+            decide(caller=self._caller, run_id=gate.run_id, node_id=gate.node_id, value=value, gate_id=gate.id)
+
+    def _problem(self, basics: _Basics) -> str:
+        required = {
+            "changes": _("Say what should change."),
+            "reason": _("Give a reason for the override."),
+            "question": _("Write your question."),
+            "reply": _("Write your reply."),
+        }
+        if self.form and any(control.error for control in self.form.controls):
+            return _("Correct the marked fields.")
+        if "text" in basics.errors:
+            return str(basics.errors["text"][0])
+        if len(self.text) > limits.TEXT:
+            return _("Your text can have at most %(limit)s characters.") % {"limit": f"{limits.TEXT:,}"}
+        return "" if self.text.strip() else required.get(self.box, "")
+
+    def _value(self) -> Json:
+        comment = {"comment": self.text.strip()} if self.text.strip() else {}
+        match self.action:
+            case "answer":
+                self.form = AnswerForm(self._gate.settings["questions"])
+                return {"answers": self.form.read(self._posted)}
+            case "edit-accept":
+                return self._edit() | comment
+            case "refine":
+                return {"action": "refine", "refineFeedback": {"scope": "whole", "text": self.text.strip()}}
+            case "override":
+                return {"action": "accept", "override": True, "reason": self.text.strip()}
+            case "ask":
+                return {"action": "ask", "question": self.text}
+        return {"action": self.action} | comment
+
+    def _edit(self) -> Json:
+        # Fields are named by position, so they are read against the version that they were made from.
+        settings, contents = self._gate.settings, {v.number: v.content for v in diff.versions(self._gate)}
+        if self.version not in contents:
+            voting.check_version(self._gate, self.version)
+        shown = contents[self.version]
+        self.form = EditForm(shown, settings.get("editableFields", []), as_json="as_json" in self._posted)
+        edited = self.form.read(self._posted)
+        if same(edited, shown) and {"accept", "edit-accept"} <= set(settings["actions"]):
+            self.action = "accept"
+            return {"action": "accept"}
+        if edited is ABSENT:
+            self.form.controls[0].error = _("Enter the data to approve.")
+        return {"action": "edit-accept", "editedArtifactData": edited}
+
+
+def _incomplete(problem: str) -> Refusal:
+    return Refusal("validation_error", problem)
