@@ -3,13 +3,16 @@ PORT ?= 8000
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt --editable
 
-.PHONY: demo test lint bench
+.PHONY: demo test test-postgres lint bench
 
 demo: .venv/.runtime
 	INBOX_DATA_DIR="$(CURDIR)/.data" $(BIN)/openwop-inbox serve --demo --port $(PORT)
 
 test: .venv/.dev
 	$(BIN)/pytest -n auto $(ARGS)
+
+test-postgres: .venv/.dev
+	.ci/with-postgres $(BIN)/pytest -n auto $(ARGS)
 
 lint: .venv/.dev
 	$(BIN)/ruff check

@@ -46,14 +46,15 @@ app.conf.update(
 )
 
 
-class Droppable(Task):  # type: ignore[type-arg]
+class Droppable(Task):
     """Not sent while its queue is long, as it soon is when workers are down. A later sweep makes up for it."""
 
     def apply_async(self, args: Any = None, kwargs: Any = None, **options: Any) -> Any:  # type: ignore[override]
-        with app.pool.acquire(block=True) as broker:
+        pool: Any = app.pool  # of connections, which the type stubs mistake for producers
+        with pool.acquire(block=True) as broker:
             try:
                 broker.ensure_connection(max_retries=0)
-                declared = app.amqp.queues[options.get("queue", QUICK)](broker.default_channel).queue_declare()
+                declared: Any = app.amqp.queues[options.get("queue", QUICK)](broker.default_channel).queue_declare()
             except Exception:
                 broker.collect()  # so that the next use connects afresh
                 raise

@@ -54,6 +54,8 @@ def send(
 ) -> Reply:
     """One request on a connection of its own, with no proxy and no redirect. `timeout_ms` covers all of it."""
     target, deadline = egress.target_of(url), time.monotonic() + timeout_ms / 1000
+    if any("\r" in value or "\n" in value for value in headers.values()):
+        raise Denied("A header holds a line break.")
     connected = False
     try:
         addresses = _resolve(target, deadline)
@@ -146,7 +148,7 @@ def _exchange(
         try:
             connection.request(method, target.path, body, sent, preload_content=False)
         except ValueError:  # http.client refuses it before sending anything
-            raise Denied("A header holds a line break or a character that HTTP cannot carry.") from None
+            raise Denied("A header holds a character that HTTP cannot carry.") from None
         with closing(connection.getresponse()) as response:
             content = bytearray()
             for piece in response.stream(2**16, decode_content=True):
