@@ -4,9 +4,10 @@ from dataclasses import dataclass
 from typing import Any
 
 from openwop_host.engine.errors import invalid
+from openwop_host.engine.masking import MASK
 from openwop_host.engine.nodes.approval import ACTIONS
 from openwop_host.engine.schemas import ANY, BOOLEAN, NAME, TEXT, Schema, array, closed, integer, one_of
-from openwop_host.engine.values import ABSENT, Json, same
+from openwop_host.engine.values import ABSENT, Json, dumps, same
 from openwop_host.runs.rows import GateRow
 
 VERSION = integer(1, 2**31 - 1)
@@ -68,17 +69,23 @@ def check_edit(edited: Any, gate: GateRow) -> None:
     content, allowed = gate.content, gate.settings.get("editableFields")
     if isinstance(content, dict) and not isinstance(edited, dict):
         raise invalid("resumeValue.editedArtifactData", "must be the whole object, with your changes in it")
+    for path, before in _changes(content, edited, ""):
+        # Masks are matched to their secrets by place, so a moved row would be given another row's secret.
+        if isinstance(before, list) and MASK in dumps(before):
+            field = f"resumeValue.editedArtifactData.{path}".rstrip(".")
+            raise invalid(field, "cannot be edited, because it holds sensitive values", reason="field_not_editable")
     if not allowed or gate.who.fixture:
         return
-    for path in _changes(content, edited, ""):
+    for path, _ in _changes(content, edited, ""):
         if not any(path == field or path.startswith(f"{field}.") for field in allowed):
             field = f"resumeValue.editedArtifactData.{path}".rstrip(".")
             raise invalid(field, f"cannot be edited; only {', '.join(allowed)} can", reason="field_not_editable")
 
 
-def _changes(before: Any, after: Any, path: str) -> list[str]:
+def _changes(before: Any, after: Any, path: str) -> list[tuple[str, Any]]:
+    """The path and former value of each field that differs. A list counts as one field."""
     if not (isinstance(before, dict) and isinstance(after, dict)):
-        return [] if same(before, after) else [path]
+        return [] if same(before, after) else [(path, before)]
     # A dot inside a key is escaped, so that the key "a.b" cannot pass for the field b of a.
     names = {key: (f"{path}." if path else "") + key.replace(".", r"\.") for key in before | after}
     return [

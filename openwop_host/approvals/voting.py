@@ -2,6 +2,8 @@
 
 import hashlib
 
+import msgspec
+
 from identity import audit, sql
 from identity.callers import Caller
 from identity.directory import Bound
@@ -81,12 +83,13 @@ def record(caller: Caller, gate: GateRow, through: Bound, ballot: Ballot, now: i
     optional = {"comment": ballot.comment, "override": ballot.override}
     entry |= {key: value for key, value in optional.items() if value}
     entry |= {key: ballot.members[key] for key in ("refineFeedback", "answers") if key in ballot.members}
+    record = dumps(entry)
     edited = "" if ballot.edited is ABSENT else dumps(ballot.edited)
     sql.execute(
         "INSERT INTO runs_vote (gate_id, voter_id, version, override, record, edited) VALUES (%s, %s, %s, %s, %s, %s)",
-        [gate.id, caller.id, gate.version, ballot.override, dumps(entry), edited],
+        [gate.id, caller.id, gate.version, ballot.override, record, edited],
     )
-    audit.record(caller.id, "vote.cast", f"gate:{gate.id}", key=caller.key_id, vote=entry)
+    audit.record(caller.id, "vote.cast", f"gate:{gate.id}", key=caller.key_id, vote=msgspec.Raw(record))
     return entry
 
 

@@ -58,12 +58,10 @@ def _redact(real: Any, shadow: Any) -> Any:
 def unmask(edited: Any, original: Value) -> Any:
     """Put the real values back wherever a person's edit left a mask in place."""
     real, shown = original
-    if edited == MASK == shown:
+    if same(edited, shown):
         return real
     if isinstance(edited, dict) and isinstance(shown, dict):
         return {
             key: unmask(value, Value(real[key], shown[key])) if key in shown else value for key, value in edited.items()
         }
-    if isinstance(edited, list) and isinstance(shown, list):
-        return [*map(unmask, edited, map(Value, real, shown)), *edited[len(shown) :]]
     return edited

@@ -272,6 +272,13 @@ def test_sensitive_values_reach_nodes_but_are_masked_wherever_they_travel(api, c
     assert page.status_code == 200 and b"SECRET" not in page.content
 
 
+def test_rows_that_hold_a_sensitive_value_cannot_be_moved(api):
+    rows = '"{rows: [{n: `1`, to: variables.iban}, {n: `2`, to: variables.pin}]}"'
+    run_id = api.service.start(load(SECRET.replace('"{to: variables.copy, total: `5`}"', rows)), iban="SECRET-iban")
+    refused = api.clerk.vote(run_id, "edit-accept", editedArtifactData={"rows": [{"n": 2, "to": "[redacted]"}]})
+    assert field_of(refused) == "resumeValue.editedArtifactData.rows"
+
+
 def test_workflows_can_be_stored_over_the_api(api, cast):
     author, text = Api(cast.service, "workflows:manage"), b"nodes: [{id: a, typeId: core.noop}]"
     put = {"content_type": "application/yaml"}

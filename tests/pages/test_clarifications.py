@@ -47,7 +47,6 @@ def test_each_bad_answer_is_marked_and_kept(cast, signed_in, gate):
     assert rows.votes_of(gate.id) == []
 
 
-@pytest.mark.xfail(raises=TypeError, reason="the audit entry cannot encode a number that keeps its spelling")
 def test_a_number_is_recorded_as_it_was_typed(cast, signed_in, gate):
     clerk = signed_in(cast.clerk)
     send(clerk, gate, "answer", **filled(show(clerk, gate), GOOD | {"number": "1.50"}))
