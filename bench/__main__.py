@@ -5,7 +5,7 @@ import asyncio
 import shlex
 from contextlib import ExitStack
 
-from bench import host, round_trips
+from bench import fan_out, host, round_trips
 
 
 async def main() -> None:
@@ -15,7 +15,8 @@ async def main() -> None:
     with ExitStack() as servers:
         baseline = servers.enter_context(host.listening(shlex.split(args.baseline))) if args.baseline else None
         ours = servers.enter_context(host.ours())
-        await round_trips.report(ours, baseline)
+        unit = await round_trips.report(ours, baseline)
+        await fan_out.report(ours, unit)
         if megabytes := ours.peak_megabytes():
             print(f"Peak memory: {megabytes:.0f} MB")
 

@@ -15,8 +15,7 @@ from openwop_host.approvals.decide import decide
 from openwop_host.engine.compiler import compile_workflow
 from openwop_host.engine.values import Json
 from openwop_host.runs import catalogue
-from openwop_host.runs.actions import start_run
-from openwop_host.runs.admission import admit
+from openwop_host.runs.actions import admit, start_run
 
 SERVICE = "back-office"
 _NEW_APPROVAL = {

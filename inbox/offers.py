@@ -8,12 +8,13 @@ from identity.callers import Caller
 from inbox.answer_form import AnswerForm
 from inbox.edit_form import EditForm
 from inbox.submission import Submission
+from openwop_host.approvals.tokens import PROGRAM_KINDS
 from openwop_host.runs import eligibility
 from openwop_host.runs.rows import GateRow
 
 
 def actions(caller: Caller, gate: GateRow) -> set[str]:
-    if eligibility.outcome(gate) or gate.kind not in ("approval", "clarification"):
+    if eligibility.outcome(gate) or gate.kind in PROGRAM_KINDS:
         return set()
     is_voter = caller.id in eligibility.voters(gate)
     if gate.kind == "clarification":
@@ -22,7 +23,7 @@ def actions(caller: Caller, gate: GateRow) -> set[str]:
     found = set() if not is_voter else offered & {"ask"} if eligibility.is_barred(caller.id, gate) else set(offered)
     if "accept" in offered and caller.id in eligibility.overriders(gate):
         found.add("override")
-    if caller.id in gate.who.requesters:
+    if caller.id in gate.who.requesters and gate.kind == "approval":
         found.add("reply")
     return found
 

@@ -26,6 +26,7 @@ _TEXT_BOXES = {
         "ask": "question",
         "reply": "reply",
     },
+    "low-confidence": dict.fromkeys(["accept", "reject"], "comment"),
     "clarification": {"answer": ""},
 }
 

@@ -3,6 +3,7 @@
 import gc
 import resource
 import socket
+import sys
 from collections.abc import Callable
 from contextlib import suppress
 from typing import TYPE_CHECKING
@@ -18,6 +19,8 @@ if TYPE_CHECKING:
     from openwop_host.celery import Waker
 
 OPEN_FILES = 20_000  # each waiting client holds one
+# A request gives up the interpreter at each query. Beside a busy thread it would wait 5 ms to get it back each time.
+SWITCH_SECONDS = 0.0005
 GRACE_SECONDS = 10
 
 
@@ -48,6 +51,7 @@ class _Server(uvicorn.Server):
 
     async def startup(self, sockets: list[socket.socket] | None = None) -> None:
         await super().startup(sockets)
+        sys.setswitchinterval(SWITCH_SECONDS)
         gc.freeze()  # all that is loaded by now lasts, so the collector need not look at it again
         self._runner.start()
         self._on_ready()

@@ -13,6 +13,8 @@ from django.core.files import locks
 
 from identity.settings import *  # noqa: F403
 from openwop_host.cli import data_dir
+from openwop_host.engine.fan_out import FanOut
+from openwop_host.engine.joins import FAILURE_MODES, JOIN_MODES
 
 django_stubs_ext.monkeypatch()  # lets annotations such as ModelAdmin[Person] be evaluated
 env = environ.Env()
@@ -47,6 +49,24 @@ for _host in INBOX_EGRESS_ALLOW:
     if not re.fullmatch(r"([A-Za-z0-9._-]+|\[[0-9A-Fa-f:.]+\])(:[0-9]{1,5})?", _host):
         raise ImproperlyConfigured("INBOX_EGRESS_ALLOW takes host or host:port, separated by commas, with no scheme")
 CELERY_BROKER_URL = env.str("CELERY_BROKER_URL", default="")
+
+
+def _modes(name: str, known: tuple[str, ...]) -> tuple[str, ...]:
+    listed = {mode.strip().lower() for mode in env.list(name, default=known)} - {""}
+    if not listed <= set(known):
+        raise ImproperlyConfigured(f"{name} takes any of {', '.join(known)}, separated by commas")
+    return tuple(mode for mode in known if mode in listed)
+
+
+_max_fan_out = env.str("INBOX_MAX_FAN_OUT", default="1000")
+if not _max_fan_out.isdecimal() or not int(_max_fan_out):
+    raise ImproperlyConfigured("INBOX_MAX_FAN_OUT takes a whole number, 1 or more")
+INBOX_FAN_OUT = FanOut(
+    _modes("INBOX_JOIN_MODES", JOIN_MODES),
+    _modes("INBOX_CHILD_FAILURE_MODES", FAILURE_MODES),
+    int(_max_fan_out),
+    env.bool("INBOX_PER_ITEM_INPUT", default=True),
+)
 
 ALLOWED_HOSTS = [_base.hostname, "127.0.0.1", "localhost", "[::1]"]
 CSRF_TRUSTED_ORIGINS = [f"{_base.scheme}://{_base.netloc}"]

@@ -25,6 +25,17 @@ def _family(witness: str = "witnessable-gated", **facets: Any) -> Json:
     return {"status": "experimental", "since": "2.0", "until": "2.1", "witness": witness, **facets}
 
 
+def _fan_out() -> Json:
+    admitted = settings.INBOX_FAN_OUT
+    facet = {
+        "joinModes": admitted.join_modes,
+        "onChildFailureModes": admitted.failure_modes,
+        "maxFanOut": admitted.max_fan_out,
+        "perItemInput": admitted.per_item_input,
+    }
+    return {"fanOut": facet} if admitted.offered else {}
+
+
 def document() -> Json:
     lanes = [
         {"lane": lane, "issuers": [callers.issuer(lane)], "revocation": "next-request", "minimumAssurance": "bearer"}
@@ -52,6 +63,8 @@ def document() -> Json:
         "runList": _family(maxPageSize=MAX_PAGE_SIZE, filters=["workflowId", "status"]),
         "interrupt": _family(tokenAlgs=["hs256"], refKinds=["principal", "group", "role"], callbackDelivery=True),
         "loopback": _family(maxIterations=limits.LOOP_ITERATIONS, maxHistoryEntryBytes=limits.HISTORY_ENTRY_BYTES),
+        "subWorkflow": _family("claims-check", inputMapping=True),
+        "agents": _family(orchestrator=True, dispatch=True, dispatchMapping=True, **_fan_out()),
         "auth": _family("seam-gated", lanes=lanes),
     }
 

@@ -9,7 +9,7 @@ from openwop_host.api.base import ProtocolView
 from openwop_host.engine.errors import Refusal
 from openwop_host.engine.schemas import ID, Schema, closed, one_of
 from openwop_host.engine.state import TERMINAL
-from openwop_host.runs import actions, admission, wire
+from openwop_host.runs import actions, wire
 from openwop_host.runs.rows import RUNS, RunRow
 
 MAX_PAGE_SIZE = 100
@@ -25,9 +25,9 @@ class Runs(ProtocolView):
         if "HTTP_OPENWOP_FORCE_ENGINE_VERSION" in request.META:
             raise Refusal("force_engine_version_forbidden", "This key cannot choose an engine version.")
         body = run_requests.read(self.body())
-        return self.once(body, self._start, prepare=lambda: admission.admit(self.caller, body))
+        return self.once(body, self._start, prepare=lambda: actions.admit(self.caller, body))
 
-    def _start(self, admitted: admission.Admitted) -> Response:
+    def _start(self, admitted: actions.Admitted) -> Response:
         run = actions.start_run(admitted)
         url = f"/runs/{wire.path_id(run.id)}"
         status = "running" if run.status in TERMINAL else run.status  # the protocol forbids a terminal one here

@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from openwop_host.engine.calls import Request
+from openwop_host.engine.children import ContinueChildren, Ended, StartChildren, StopChildren
 from openwop_host.engine.values import ABSENT, Json
 
 
@@ -44,7 +45,7 @@ class CallHttp:
     request: Request
 
 
-Command = OpenInterrupt | CloseInterrupt | CallHttp
+Command = OpenInterrupt | CloseInterrupt | CallHttp | StartChildren | ContinueChildren | StopChildren | Ended
 
 
 @dataclass

@@ -73,8 +73,12 @@ def unrouted_failure(workflow: Workflow, state: RunState) -> str | None:
     return None
 
 
+def _is_settled(node_id: str, state: RunState) -> bool:
+    return state.node(node_id).status not in ("pending", *ACTIVE)
+
+
 def _settled(loop: Loop, state: RunState) -> bool:
-    return all(state.node(member).status not in ("pending", *ACTIVE) for member in loop.body)
+    return all(_is_settled(member, state) for member in loop.body)
 
 
 def _finished(loop: Loop, state: RunState) -> bool:
@@ -88,6 +92,21 @@ def _goes_round(loop: Loop, state: RunState) -> bool:
     return any(
         (carried := signal(edge, state)) != "skipped" and _judge(edge.rule, {carried}) == "run"
         for edge in loop.back_edges
+    ) and not _terminated(loop, state)
+
+
+def _terminated(loop: Loop, state: RunState) -> bool:
+    """Whether the loop is a supervisor's, and it has said to stop."""
+    head = state.node(loop.head)
+    return bool(head.decision) and head.outputs.get("kind") == "terminate"
+
+
+def terminated(workflow: Workflow, state: RunState) -> bool:
+    """Whether a supervisor has ended the run, and all that follows its loop has had its turn."""
+    return any(
+        _terminated(loop, state)
+        and all(_is_settled(node.id, state) for node in workflow.order if loop.head in node.ancestors)
+        for loop in workflow.loops
     )
 
 

@@ -11,8 +11,8 @@ from openwop_host.engine.values import Json
 from openwop_host.engine.workflow import REQUESTED_BY, Port, Workflow
 
 
-def input_faults(workflow: Workflow, given: Json, field: str, routing: set[str]) -> Iterator[Fault]:
-    """`routing` is `routing_variables` of the workflow."""
+def input_faults(workflow: Workflow, given: Json, field: str, fixed: set[str]) -> Iterator[Fault]:
+    """`fixed` are the variables that a definition has set and that say who may approve."""
     for name, value in given.items():
         path = join_path(field, [name[:100]])
         if name in workflow.variables or name == REQUESTED_BY:
@@ -24,7 +24,7 @@ def input_faults(workflow: Workflow, given: Json, field: str, routing: set[str])
             yield Fault(path, "is written by the workflow, so it cannot be an input")
         elif name not in workflow.variables and name != REQUESTED_BY:
             yield Fault(path, f"is not a variable of {workflow.id}{suggest(name, [*workflow.variables, REQUESTED_BY])}")
-        elif name in routing and name in workflow.defaults:
+        elif name in fixed:
             yield Fault(path, "says who may approve, and the workflow sets it")
 
 
@@ -40,10 +40,11 @@ def _of_type(name: str) -> Schema:
     return Schema(NAME if name == "ref" else {"type": name})
 
 
-def routing_variables(workflow: Workflow) -> set[str]:
+def routing_variables(workflow: Workflow, to_children: Iterable[Port]) -> set[str]:
     """The variables from which, directly or through other nodes, a gate learns who may decide it."""
     nodes = workflow.nodes.values()
     pending = [port for node in nodes for name, port in node.ports.items() if name in node.type.routing_settings]
+    pending += to_children
     variables: set[str] = set()
     followed: set[str] = set()
     while pending:

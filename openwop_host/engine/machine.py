@@ -4,18 +4,28 @@ from collections.abc import Callable
 from typing import Any
 
 from openwop_host.engine import graph, limits
+from openwop_host.engine.children import ContinueChildren, Ended, StopChildren
 from openwop_host.engine.commands import CloseInterrupt, Command, Resolution
 from openwop_host.engine.errors import Refusal
+from openwop_host.engine.fan_out import FanOut
 from openwop_host.engine.masking import MASK, Value
 from openwop_host.engine.state import ACTIVE, Event, RunState, apply
 from openwop_host.engine.step import Step
-from openwop_host.engine.values import Json
+from openwop_host.engine.values import Json, same
 from openwop_host.engine.workflow import Loop, Node, Workflow
 
 
 class Machine:
     def __init__(
-        self, workflow: Workflow, run_id: str, state: RunState, *, next_sequence: int, now: int, tenant: str
+        self,
+        workflow: Workflow,
+        run_id: str,
+        state: RunState,
+        *,
+        next_sequence: int,
+        now: int,
+        tenant: str,
+        fan_out: FanOut,
     ) -> None:
         self.workflow = workflow
         self.run_id = run_id
@@ -23,6 +33,7 @@ class Machine:
         self.next_sequence = next_sequence
         self.now = now
         self.tenant = tenant
+        self.fan_out = fan_out
         self.events: list[Event] = []
         self.commands: list[Command] = []
 
@@ -44,9 +55,16 @@ class Machine:
 
     # What can happen to a run from outside. Each leaves it ended, or waiting for the next of these.
 
-    def start(self, inputs: Value, started: Json, configurable: Json | None = None) -> None:
+    def start(
+        self, inputs: Value, started: Json, configurable: Json | None = None, refusal: Refusal | None = None
+    ) -> None:
+        """A child whose inputs were refused still starts, and fails at once, so that its parent hears why."""
         workflow = self.workflow
-        masked = {name: shown for name, shown in inputs.shown.items() if shown is not inputs.real[name]}
+        masked = {
+            name: shown
+            for name, shown in inputs.shown.items()
+            if inputs.has_secret and not same(shown, inputs.real[name])
+        }
         masked |= dict.fromkeys(workflow.sensitive & {*workflow.defaults, *inputs.real}, MASK)
         timeouts = workflow.document["settings"].get("timeout"), (configurable or {}).get("run", {}).get("runTimeoutMs")
         private = {
@@ -59,6 +77,8 @@ class Machine:
         shown = {name: masked.get(name, value) for name, value in inputs.real.items()}
         payload = {"workflowId": workflow.id, "inputs": shown, **started}
         self.emit("run.started", payload, private={key: value for key, value in private.items() if value})
+        if refusal:
+            self.fail(refusal.record())
         self.advance()
 
     def resolve(self, node_id: str, resolution: Resolution) -> None:
@@ -119,6 +139,9 @@ class Machine:
         self.emit("run.resumed", {"reason": reason} if reason else {})
         if self.state.deadline and self.state.deadline <= self.now:
             self._time_out()
+        for node_id, progress in self.state.nodes.items():
+            if progress.status == "running" and self.workflow.nodes[node_id].type.has_children:
+                self.commands.append(ContinueChildren(progress.activation))
         self.advance()
 
     def _refuse_if_ended(self) -> None:
@@ -194,7 +217,7 @@ class Machine:
 
     def _complete_if_done(self) -> None:
         state = self.state
-        if any(node.status in ACTIVE for node in state.nodes.values()):
+        if any(node.status in ACTIVE for node in state.nodes.values()) and not graph.terminated(self.workflow, state):
             return
         terminals = [node.id for node in self.workflow.nodes.values() if not node.outgoing]
         outputs = {end: state.node(end).result.shown for end in terminals if state.node(end).status == "completed"}
@@ -220,6 +243,7 @@ class Machine:
         for node_id in self.state.nodes:
             self.stop(node_id, outcome)
         self.emit(type_, payload | {"durationMs": max(0, self.now - self.state.started_at)})
+        self.commands.append(Ended(payload.get("skippedTerminals")))
 
     def stop(self, node_id: str, outcome: str) -> None:
         """Cancel a node if it is in flight. `outcome` is what its inbox item will say."""
@@ -228,4 +252,6 @@ class Machine:
             return
         if progress.waiting_for and progress.interrupt_id:
             self.commands.append(CloseInterrupt(progress.interrupt_id, outcome))
+        elif self.workflow.nodes[node_id].type.has_children:
+            self.commands.append(StopChildren(progress.activation, outcome))
         self.emit("node.cancelled", {"nodeId": node_id, "reason": outcome}, node_id)

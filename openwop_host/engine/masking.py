@@ -4,7 +4,7 @@ Every value has a real form, which nodes read, and a shown form, which is all th
 computation runs on both, and whatever comes out differently depended on a secret and is masked.
 """
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from openwop_host.engine.errors import Refusal
@@ -43,6 +43,20 @@ def gather(members: Mapping[str, Value]) -> Value:
     if not any(member.has_secret for member in members.values()):
         return plain(real)
     return Value(real, {name: member.shown for name, member in members.items()})
+
+
+def collect(members: Sequence[Value]) -> Value:
+    real = [member.real for member in members]
+    return Value(real, [member.shown for member in members]) if any(m.has_secret for m in members) else plain(real)
+
+
+def pack(value: Value) -> list[Any]:
+    """A value as JSON, with its shown form only if that differs."""
+    return list(value) if value.has_secret else [value.real]
+
+
+def unpack(packed: list[Any]) -> Value:
+    return Value(packed[0], packed[-1])
 
 
 def _redact(real: Any, shadow: Any) -> Any:

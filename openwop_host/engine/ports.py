@@ -3,7 +3,7 @@
 from openwop_host.engine import graph
 from openwop_host.engine.errors import invalid
 from openwop_host.engine.expressions import EVERYTHING
-from openwop_host.engine.masking import Value, gather, plain
+from openwop_host.engine.masking import Value, collect, gather, plain, unpack
 from openwop_host.engine.state import RunState
 from openwop_host.engine.values import ABSENT
 from openwop_host.engine.workflow import Node, Port
@@ -19,7 +19,7 @@ def read_inputs(node: Node, state: RunState) -> Value:
             wanted = port.source if port.kind == "variable" else ".".join(port.source)
             raise invalid(name, f"needs {wanted}, which has no value", reason="missing_input")
     if node.history_port:
-        found[node.history_port] = _history(node, state)
+        found[node.history_port] = collect([unpack(entry) for entry in state.node(node.id).history])
     return gather(found)
 
 
@@ -47,11 +47,3 @@ def _outputs(node_id: str, state: RunState) -> Value:
     if node.status == "completed":
         return node.result
     return plain({"error": node.error} if node.status == "failed" else {})
-
-
-def _history(node: Node, state: RunState) -> Value:
-    rounds = state.node(node.id).history
-    real = [entry["real"] for entry in rounds]
-    if not any("shown" in entry for entry in rounds):
-        return plain(real)
-    return Value(real, [entry.get("shown", entry["real"]) for entry in rounds])

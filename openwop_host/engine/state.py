@@ -46,7 +46,9 @@ class NodeState(msgspec.Struct, omit_defaults=True):
     outputs: Json = {}
     masked: Json | None = None
     error: Json | None = None
-    history: list[Json] = []  # earlier rounds of a loopback that returns here
+    history: list[list[Json]] = []  # earlier rounds of a loopback that returns here, packed
+    turns: int = 0  # a supervisor's decisions so far
+    decision: Json | None = None  # its latest, packed, with the sequence at which it was recorded
 
     @property
     def result(self) -> Value:
@@ -62,6 +64,8 @@ class RunState(msgspec.Struct, omit_defaults=True):
     masked: Json = {}  # the shown form of the variables that hold a secret
     nodes: dict[str, NodeState] = {}
     executions: int = 0
+    agent_id: str | None = None
+    workers_named: int = 0
     paused: bool = False
     outcome: str | None = None
     ended_at: int | None = None
@@ -144,7 +148,12 @@ def _apply_to_node(state: RunState, node: NodeState, event: Event) -> None:
                 state.executions += 1
             _settle(node, "running")
             node.attempt, node.activation, node.started_at = payload["attempt"], event.sequence, event.at
-            node.due_at, node.error = private.get("dueAt"), None
+            node.due_at, node.error, node.decision = private.get("dueAt"), None, None
+        case "orchestrator.decided":
+            packed = [private["decision"], payload["decision"]] if private else [payload["decision"]]
+            node.turns, node.decision = node.turns + 1, {"value": packed, "sequence": event.sequence}
+            state.agent_id = payload["agentId"]
+            state.workers_named += len(payload["decision"].get("nextWorkerIds", ()))
         case "node.retried":
             node.retrying, node.due_at = True, event.at + payload["delayMs"]
         case "node.suspended":

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 from openwop_host.engine.expressions import Expression
+from openwop_host.engine.fan_out import FanOut
 from openwop_host.engine.values import Json
 
 if TYPE_CHECKING:
@@ -90,3 +91,8 @@ class Workflow:
         self.sensitive = {name for name, spec in self.variables.items() if spec.get("sensitive")}
         self.written = {name for node in self.nodes.values() for name in node.type.writes(node)}
         self.startable: bool = self.document["metadata"].get("customProperties", {}).get("startable") is True
+
+    def require(self, fan_out: FanOut) -> None:
+        # In reverse, so that a dispatch's missing `agents.fanOut` is named before its supervisor's lesser need.
+        for node in reversed(self.order):
+            node.type.require(node, fan_out)

@@ -2,28 +2,58 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass
 
 from django.conf import settings
 
-from identity import audit
+from identity import audit, directory
 from identity.callers import Caller
 from openwop_host.engine.commands import OpenInterrupt
-from openwop_host.engine.errors import Refusal
+from openwop_host.engine.errors import Refusal, invalid
 from openwop_host.engine.machine import Machine
 from openwop_host.engine.masking import plain
-from openwop_host.engine.values import dumps
-from openwop_host.runs import rows
-from openwop_host.runs.admission import Admitted, Forecast
-from openwop_host.runs.rows import RunRow
+from openwop_host.engine.schemas import Schema
+from openwop_host.engine.values import Json, dumps
+from openwop_host.engine.workflow import REQUESTED_BY
+from openwop_host.runs import admission, catalogue, rows
+from openwop_host.runs.forecast import Forecast
+from openwop_host.runs.routing import Router
+from openwop_host.runs.rows import Origin, RunRow
 from openwop_host.runs.tree import LiveRun, drive, new_run_id
 
 ENGINE_VERSION = 1
 
 
+@dataclass
+class Admitted:
+    caller: Caller
+    entry: catalogue.Entry
+    request: Json
+    origin: Origin
+    router: Router
+
+
+def admit(caller: Caller, request: Json) -> Admitted:
+    """`request` is a well-formed body of createRun. This only reads, so it holds no lock however long it takes."""
+    origin = Origin([caller.id], callback_url=request.get("callbackUrl"), workflows=sorted(caller.workflows))
+    entry = admission.startable(request["workflowId"], origin, "workflowId")
+    workflow, inputs, router = entry.workflow, request.get("inputs", {}), Router()
+    if "configurableSchema" in workflow.document and "configurable" in request:
+        Schema(workflow.document["configurableSchema"]).check(request["configurable"], "configurable")
+    if not caller.member.email:
+        must_name_requester, standing = directory.requester_policy(caller.id)
+        origin.requesters += standing
+        if must_name_requester and REQUESTED_BY not in inputs:
+            raise invalid(f"inputs.{REQUESTED_BY}", f"is required of {caller.member.ref}", reason="requester_required")
+    origin = admission.check_inputs(workflow, inputs, {}, "inputs", origin, router)
+    Forecast(workflow, inputs, "inputs", origin, router).check()
+    return Admitted(caller, entry, request, origin, router)
+
+
 def start_run(admitted: Admitted) -> RunRow:
     caller, request, workflow = admitted.caller, admitted.request, admitted.entry.workflow
     run_id, origin = new_run_id(), dumps(admitted.origin)
-    row = RunRow(run_id, workflow.id, admitted.entry.digest, caller.id, run_id, workflow.id, "", origin, "", 0, "")
+    row = RunRow(run_id, workflow.id, admitted.entry.digest, caller.id, run_id, workflow.id, "", origin)
     started = {
         "owner": {"tenant": settings.INBOX_TENANT, "subject": caller.subject()},
         "transport": "ui" if caller.lane == "session" else "rest",

@@ -10,7 +10,8 @@ class RunsConfig(AppConfig):
     verbose_name = "Approvals"
 
     def ready(self) -> None:
-        import_module("openwop_host.runs.timers")  # registers its job handler
+        for module in ("children", "timers"):  # they register job handlers and performers
+            import_module(f"{self.name}.{module}")
         post_migrate.connect(_store_built_ins, sender=self)
 
 

@@ -6,12 +6,15 @@ from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple
 
+from django.conf import settings
 from django.db import transaction
 
 from identity import audit, sql
 from openwop_host.engine.compiler import compile_workflow
 from openwop_host.engine.errors import invalid
+from openwop_host.engine.nodes.dispatch import Parent
 from openwop_host.engine.parsing import parse_yaml
+from openwop_host.engine.schemas import suggest
 from openwop_host.engine.values import dumps, loads
 from openwop_host.engine.workflow import Workflow
 from openwop_host.runs import models
@@ -49,7 +52,10 @@ def store(workflows: Sequence[Workflow], *, actor_id: int | None) -> list[str]:
     for workflow in workflows:
         if workflow.id in _BUILT_INS:
             raise invalid("id", f"{workflow.id} is built in; choose another id")
+        workflow.require(settings.INBOX_FAN_OUT)
     changes = [_put(workflow) for workflow in workflows]
+    for workflow in workflows:
+        _mark_workers(workflow)
     for workflow, (change, digest) in zip(workflows, changes, strict=True):
         if change != "unchanged":
             version = workflow.document["version"]
@@ -61,6 +67,14 @@ def store(workflows: Sequence[Workflow], *, actor_id: int | None) -> list[str]:
 def store_built_ins() -> None:
     for path in _BUILT_INS.values():
         _put(compile_workflow(parse_yaml(path.read_bytes())))
+
+
+def _mark_workers(workflow: Workflow) -> None:
+    for node in workflow.nodes.values():
+        for worker_id in node.type.named_workers(workflow, node) if isinstance(node.type, Parent) else ():
+            if not models.Workflow.objects.filter(id=worker_id).update(dispatched=True) and not workflow.fixture:
+                hint = suggest(worker_id, models.Workflow.objects.values_list("id", flat=True)) or "; load it too"
+                raise invalid(f"{workflow.id}.{node.field}", f"there is no workflow {worker_id}{hint}")
 
 
 def _put(workflow: Workflow) -> tuple[str, str]:

@@ -9,11 +9,12 @@ from identity.directory import Bound
 from openwop_host.jobs.outbox import now_ms
 from openwop_host.runs.gates import PERMISSION
 from openwop_host.runs.routing import Router
-from openwop_host.runs.rows import GATES, GateRow
+from openwop_host.runs.rows import GATES, GateRow, abandonment
 
 _ARMS_PER_QUERY = 400  # SQLite takes at most 500 terms in a compound SELECT
-# A gate that has closed has no grants. One that is past its deadline keeps them until its timer runs.
-_LIVE = "(g.deadline IS NULL OR g.deadline > %s)"
+# A gate that has closed has no grants. One that is past its deadline, or abandoned, keeps them until a job runs.
+_LIVE = """(g.deadline IS NULL OR g.deadline > %s) AND (g.lineage = '' OR NOT EXISTS (
+    SELECT 1 FROM runs_dispatch d WHERE d.abandoned > '' AND replace(g.lineage, d.id || '/', '') != g.lineage))"""
 
 
 def voters(gate: GateRow) -> dict[int, Bound]:
@@ -37,7 +38,7 @@ def outcome(gate: GateRow) -> str:
     """How a gate ended, counting what is certain but not yet written to its row. Empty while it is open."""
     if gate.outcome:
         return gate.outcome
-    return "timeout" if gate.deadline and gate.deadline <= now_ms() else ""
+    return "timeout" if gate.deadline and gate.deadline <= now_ms() else abandonment(gate.lineage)
 
 
 def may_see(caller: Caller, gate: GateRow) -> bool:

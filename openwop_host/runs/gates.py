@@ -7,15 +7,15 @@ from identity import sql
 from identity.directory import Bound
 from openwop_host.engine.commands import OpenInterrupt
 from openwop_host.engine.values import dumps
-from openwop_host.runs.rows import GATES, GateRow, Reach, RunRow
+from openwop_host.runs.rows import GATES, GateRow, Origin, Reach, RunRow
 
 PERMISSION = "(SELECT id FROM auth_permission WHERE codename = %s)"
 NEXT_REVISION = "(SELECT max(revision) + 1 FROM runs_gate tree WHERE tree.root_id = runs_gate.root_id)"
 _NO_DEADLINE = 10**14 - 1
 
 
-def new_gate(run: RunRow, command: OpenInterrupt, reach: Reach, now: int) -> GateRow:
-    version = 1
+def new_gate(run: RunRow, origin: Origin, command: OpenInterrupt, reach: Reach, now: int) -> GateRow:
+    version, deadline = 1, min(filter(None, [command.deadline, origin.deadline]), default=None)
     if command.visit > 1:  # a new round is new content, so a vote meant for the last round cannot land on it
         earlier = "SELECT max(version) FROM runs_gate WHERE root_id = %s AND run_id = %s AND node_id = %s"
         version += sql.fetch(earlier, [run.root_id, run.id, command.node_id])[0][0] or 0
@@ -29,8 +29,8 @@ def new_gate(run: RunRow, command: OpenInterrupt, reach: Reach, now: int) -> Gat
         kind=command.request["kind"],
         title=command.title,
         opened_at=now,
-        deadline=command.deadline,
-        sort_key=f"{command.deadline or _NO_DEADLINE:014d}{command.id}",
+        deadline=deadline,
+        sort_key=f"{deadline or _NO_DEADLINE:014d}{command.id}",
         reach=dumps(reach),
         barred=id_list(reach.excluded),
         version=version,

@@ -56,6 +56,36 @@ class Event(models.Model):
     private = models.TextField()
 
 
+class Dispatch(models.Model):
+    """One turn's children, and how far they have come."""
+
+    id = models.CharField(max_length=48, primary_key=True)
+    run = models.ForeignKey(Run, models.PROTECT, related_name="dispatches")
+    node_id = models.CharField(max_length=128)
+    activation = models.IntegerField()
+    total = models.IntegerField()
+    started = models.IntegerField()
+    completed = models.IntegerField()
+    bad = models.IntegerField()
+    closed = models.BooleanField()
+    abandoned = models.CharField(max_length=20, help_text="An outcome, while running children await cancelling.")
+    brief = models.TextField()
+
+    class Meta:
+        indexes = [models.Index(fields=["id"], condition=models.Q(abandoned__gt=""), name="abandoned_dispatches")]
+
+
+class Child(models.Model):
+    pk = models.CompositePrimaryKey("dispatch", "position")
+    dispatch = models.ForeignKey(Dispatch, models.PROTECT, related_name="children", db_index=False)
+    position = models.IntegerField()
+    workflow_id = models.CharField(max_length=128)
+    run_id = models.CharField(max_length=32, help_text="Empty while it is queued.")
+    ended = models.IntegerField(help_text="Its place in the order of endings; 0 until then, -1 if after the join.")
+    item = models.TextField()
+    report = models.TextField()
+
+
 class Gate(models.Model):
     """An interrupt, open or closed. It holds only the shown form of sensitive values."""
 

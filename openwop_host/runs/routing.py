@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from identity import directory
 from identity.directory import Bound, Kind
 from openwop_host.engine.commands import Routing
-from openwop_host.engine.workflow import REQUESTED_BY
+from openwop_host.engine.workflow import REQUESTED_BY, Workflow
 from openwop_host.runs.rows import Origin, Reach
 
 # For each setting: what its refs name, and the list of `Reach` that they join.
@@ -27,6 +27,7 @@ class Router:
     def __init__(self) -> None:
         self._bound: dict[tuple[Kind, str], Bound | None] = {}
         self._holders: dict[tuple[Bound, int], set[int]] = {}
+        self.routing_variables: dict[Workflow, set[str]] = {}
 
     def bind(self, kind: Kind, ref: str) -> Bound | None:
         if (kind, ref) not in self._bound:

@@ -9,6 +9,7 @@ import msgspec
 
 from identity import sql
 from identity.directory import Bound
+from openwop_host.engine import limits
 from openwop_host.engine.state import Event, RunState, load_state
 from openwop_host.engine.values import ABSENT, Json, loads
 
@@ -19,6 +20,10 @@ class Origin(msgspec.Struct, omit_defaults=True):
     requesters: list[int]  # the owner first
     requested_by: int | None = None
     callback_url: str | None = None
+    workflows: list[str] = []  # those to which the starting key was limited
+    position: int = 0  # among the children of its dispatch
+    allowance: int = limits.DESCENDANTS  # how many runs one of its dispatches may lead to
+    deadline: int | None = None  # the soonest of its ancestors'
 
 
 class Reach(msgspec.Struct, omit_defaults=True):
@@ -54,9 +59,9 @@ class RunRow:
     root_workflow_id: str
     lineage: str
     origin: str
-    status: str
-    sequence: int
-    state: str
+    status: str = ""
+    sequence: int = 0
+    state: str = ""
 
     def load_state(self) -> RunState:
         return load_state(self.state)
@@ -134,6 +139,18 @@ def get_run(run_id: str, *, with_state: bool = True) -> RunRow | None:
 def get_gate(gate_id: str) -> GateRow | None:
     found = sql.fetch(f"{GATES.select} WHERE id = %s", [gate_id])
     return GateRow(*found[0]) if found else None
+
+
+def dispatch_ids(lineage: str) -> list[str]:
+    return lineage.split("/")[:-1]
+
+
+def abandonment(lineage: str) -> str:
+    """The outcome with which a run's ancestors have given it up, or nothing if they have not."""
+    if not (ids := dispatch_ids(lineage)):
+        return ""
+    found = sql.fetch(f"SELECT abandoned FROM runs_dispatch WHERE id IN ({sql.slots(ids)}) AND abandoned != ''", ids)
+    return found[0][0] if found else ""
 
 
 def gates_under(run: RunRow, column: str, after: str | int, limit: int) -> list[GateRow]:

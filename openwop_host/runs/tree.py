@@ -16,7 +16,7 @@ from openwop_host.engine.commands import CloseInterrupt, OpenInterrupt
 from openwop_host.engine.errors import Refusal
 from openwop_host.engine.machine import Machine
 from openwop_host.engine.state import Event, RunState
-from openwop_host.engine.values import dumps
+from openwop_host.engine.values import Json, dumps
 from openwop_host.jobs import outbox
 from openwop_host.runs import catalogue, gates, rows
 from openwop_host.runs.routing import Router
@@ -26,6 +26,8 @@ from openwop_host.runs.rows import HEAD, RUNS, GateRow, Origin, Reach, RunRow
 listeners: list[Callable[[set[str]], None]] = []
 # What to do about each kind of engine command. Other modules add theirs.
 performers: dict[type, list[Callable[["Tree", "LiveRun", Any], None]]] = {}
+
+REQUEST_BUDGET = 128  # children that one request may start or stop; jobs do the rest
 
 _INSERT_EVENT = """INSERT INTO runs_event (run_id, sequence, type, at, node_id, cause, payload, private)
     VALUES (%s, %s, %s, %s, %s, %s, %s, %s)"""
@@ -59,6 +61,8 @@ class Tree:
         self.now = outbox.now_ms()
         self.router = router or Router()
         self.runs: dict[str, LiveRun] = {}
+        self.dispatches: dict[str, Any] = {}  # see `children`
+        self.budget = REQUEST_BUDGET
         self._gates: dict[str, GateRow] = {}
         self._opened: list[GateRow] = []
         self._closed: list[GateRow] = []
@@ -77,12 +81,41 @@ class Tree:
             head, row = found[0][0], RunRow(*found[0][1:])
             machine = self._machine(row, row.load_state(), head + 1)
             self.runs[run_id] = LiveRun(row, rows.load_origin(row.origin), machine, True, machine.state.next_due())
+            if not machine.state.outcome and (outcome := rows.abandonment(row.lineage)):
+                self.abandon(self.runs[run_id], outcome)
             machine.tick(rows.votes_of)
         return self.runs[run_id]
 
+    def abandon(self, child: LiveRun, outcome: str) -> None:
+        if not child.machine.state.outcome:
+            parent_id = rows.dispatch_ids(child.row.lineage)[-1].rpartition("-")[0]
+            child.machine.cancel(outcome, reason="parent-cancelled", parentRunId=child.machine.wire_id(parent_id))
+
+    def spend(self) -> bool:
+        """Take one child from this transaction's budget. False when there is none left."""
+        self.budget -= 1
+        return self.budget >= 0
+
+    def log(self, run_id: str, type_: str, payload: Json, node_id: str, cause: int | None) -> None:
+        """Append an event that changes no state, without loading the run for it."""
+        if run_id in self.runs:
+            self.runs[run_id].machine.emit(type_, payload, node_id, cause=cause)
+        else:
+            [(head,)] = sql.fetch("SELECT max(sequence) FROM runs_event WHERE run_id = %s", [run_id])
+            event = Event(head + 1, type_, self.now, payload, node_id, cause=cause)
+            sql.execute(_INSERT_EVENT, _event_row(run_id, event))
+
     def _machine(self, row: RunRow, state: RunState, next_sequence: int) -> Machine:
         workflow = catalogue.compiled(row.definition_id)
-        return Machine(workflow, row.id, state, next_sequence=next_sequence, now=self.now, tenant=settings.INBOX_TENANT)
+        return Machine(
+            workflow,
+            row.id,
+            state,
+            next_sequence=next_sequence,
+            now=self.now,
+            tenant=settings.INBOX_TENANT,
+            fan_out=settings.INBOX_FAN_OUT,
+        )
 
     def gate(self, gate_id: str) -> GateRow:
         if gate_id not in self._gates:
@@ -95,7 +128,7 @@ class Tree:
         origin = run.origin
         reach = self.router.reach(command.routing, origin) if command.routing else Reach(origin.requesters)
         reach.fixture = run.machine.workflow.fixture
-        gate = self._gates[command.id] = gates.new_gate(run.row, command, reach, self.now)
+        gate = self._gates[command.id] = gates.new_gate(run.row, origin, command, reach, self.now)
         self._opened.append(gate)
 
     def close_gate(self, run: LiveRun, command: CloseInterrupt) -> None:
@@ -107,10 +140,13 @@ class Tree:
         """Carry out the engine's commands, and those that they lead to."""
         while busy := [run for run in self.runs.values() if run.machine.commands]:
             for run in busy:
-                commands, run.machine.commands = run.machine.commands, []
-                for command in commands:
-                    for perform in performers[type(command)]:
-                        perform(self, run, command)
+                self.settle_run(run)
+
+    def settle_run(self, run: LiveRun) -> None:
+        while run.machine.commands:
+            command = run.machine.commands.pop(0)
+            for perform in performers[type(command)]:
+                perform(self, run, command)
 
     def write(self) -> None:
         self.settle()

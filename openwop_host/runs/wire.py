@@ -47,6 +47,7 @@ def snapshot(run: RunRow) -> Json:
         "variables": state.all_variables().shown,
         "nodeStates": {node_id: {"status": node.status} for node_id, node in state.nodes.items()},
         "error": {key: value for key, value in error.items() if key != "retryable"} if error else None,
+        "runOrchestrator": {"agentId": state.agent_id} if state.agent_id else None,
         "configurable": state.configurable,
     }
     return {key: value for key, value in members.items() if value is not None}

@@ -7,6 +7,7 @@ from openwop_host.engine.commands import Resolution
 from openwop_host.engine.compiler import compile_workflow
 from openwop_host.engine.document import RULES
 from openwop_host.engine.errors import Refusal
+from openwop_host.engine.fan_out import FanOut
 from openwop_host.engine.machine import Machine
 from openwop_host.engine.masking import plain
 from openwop_host.engine.state import Event, RunState, fold, load_state
@@ -59,7 +60,9 @@ def play(workflow, moves):
 
     def act(move):
         nonlocal stored
-        machine = Machine(workflow, "r" * 32, load_state(stored), next_sequence=len(log), now=now, tenant="t")
+        machine = Machine(
+            workflow, "r" * 32, load_state(stored), next_sequence=len(log), now=now, tenant="t", fan_out=FanOut()
+        )
         machine.tick(lambda gate_id: [])
         if not machine.state.outcome:
             move(machine)

@@ -3,8 +3,7 @@ from django.test import Client
 
 from identity import callers
 from openwop_host.runs import rows
-from openwop_host.runs.actions import start_run
-from openwop_host.runs.admission import admit
+from openwop_host.runs.actions import admit, start_run
 from openwop_host.runs.models import Gate
 
 

@@ -2,8 +2,7 @@
 
 from identity import callers
 from openwop_host.runs import rows
-from openwop_host.runs.actions import start_run
-from openwop_host.runs.admission import admit
+from openwop_host.runs.actions import admit, start_run
 from openwop_host.runs.models import Gate
 from tests.client import load
 

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from openwop_host.engine import limits
 from openwop_host.engine.commands import Resolution
 from openwop_host.engine.errors import Refusal
-from openwop_host.engine.masking import Value, gather, plain, unmask
+from openwop_host.engine.masking import Value, gather, pack, plain, unmask, unpack
 from openwop_host.engine.nodes.routed import ELIGIBILITY, REFS, WORDING, Routed
 from openwop_host.engine.schemas import ANY, NAME, STRING, array, closed, integer, one_of
 from openwop_host.engine.step import Step
@@ -74,10 +74,7 @@ class ApprovalGate(Routed):
         if "amount" in real and shown["amount"] == real["amount"]:
             extras["amount"] = real["amount"]
         # Kept as it was shown: a variable may change while the gate waits, and the grant is for what people saw.
-        kept = {}
-        if "artifactData" in real:
-            content = step.settings.pick("artifactData")
-            kept = {"real": content.real} | ({"shown": content.shown} if content.has_secret else {})
+        kept = {"content": pack(step.settings.pick("artifactData"))} if "artifactData" in real else {}
         routing, timeout = self.routing(node, step.settings), real.get("timeoutMs", 0)
         step.suspend("approval", data, routing=routing, timeout_ms=timeout, kept=kept, extras=extras)
 
@@ -104,7 +101,7 @@ class ApprovalGate(Routed):
 
 
 def _final_content(kept: Json, edited: object) -> Value:
-    original = Value(kept["real"], kept["shown"]) if "shown" in kept else plain(kept.get("real", ABSENT))
+    original = unpack(kept.get("content", [ABSENT]))
     if edited is ABSENT:
         return original
     return Value(unmask(edited, original), edited) if original.has_secret else plain(edited)
@@ -125,6 +122,5 @@ def _loop_back(step: Step, result: Value, feedback: Json) -> None:
     size = len(encode(target.outputs))
     outputs = target.result if size <= limits.HISTORY_ENTRY_BYTES else plain({"truncated": True, "bytes": size})
     entry = gather({"round": plain(number), "outputs": outputs, "refineFeedback": plain(feedback)})
-    history = {"real": entry.real} | ({"shown": entry.shown} if entry.has_secret else {})
     marker = {"edgeId": edge.id, "targetNodeId": edge.target, "round": number, "rearmed": step.node.region}
-    step.complete(result, {"round": history}, loopback=marker)
+    step.complete(result, {"round": pack(entry)}, loopback=marker)

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any, ClassVar
 
 from openwop_host.engine.commands import Resolution
 from openwop_host.engine.errors import Fault, invalid, refuse_faults
+from openwop_host.engine.fan_out import FanOut
 from openwop_host.engine.masking import Value
 from openwop_host.engine.schemas import Schema, closed, suggest
 from openwop_host.engine.values import Json
@@ -25,6 +26,7 @@ class NodeType:
     takes_any_input: ClassVar[bool] = False
     fixtures_only: ClassVar[bool] = False
     leads_loop: ClassVar[bool] = False
+    has_children: ClassVar[bool] = False
     can_be_cut: ClassVar[bool] = True  # by an immediate pause
     can_be_disabled: ClassVar[bool] = True
 
@@ -52,6 +54,9 @@ class NodeType:
     def faults(self, workflow: Workflow, node: Node) -> Iterable[Fault]:
         """What else is wrong, once the settings have the right shape and the graph is known."""
         return ()
+
+    def require(self, node: Node, fan_out: FanOut) -> None:
+        """Refuse a node that needs more than this installation admits."""
 
     def writes(self, node: Node) -> Iterable[str]:
         """The variables that the node may set."""

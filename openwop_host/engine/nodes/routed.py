@@ -31,6 +31,7 @@ class Routed(NodeType):
     config_only: ClassVar[tuple[str, ...]] = ("allowSelfApproval",)
     routing_settings: ClassVar[tuple[str, ...]] = (*ELIGIBILITY, "audience", REQUESTED_BY)
     can_be_disabled = False
+    always_asks: ClassVar[bool] = True
 
     def routing(self, node: Node, given: Value) -> Routing:
         settings = given.real

@@ -24,6 +24,55 @@ class Migration(migrations.Migration):
             ],
         ),
         migrations.CreateModel(
+            name="Dispatch",
+            fields=[
+                ("id", models.CharField(max_length=48, primary_key=True, serialize=False)),
+                ("node_id", models.CharField(max_length=128)),
+                ("activation", models.IntegerField()),
+                ("total", models.IntegerField()),
+                ("started", models.IntegerField()),
+                ("completed", models.IntegerField()),
+                ("bad", models.IntegerField()),
+                ("closed", models.BooleanField()),
+                (
+                    "abandoned",
+                    models.CharField(help_text="An outcome, while running children await cancelling.", max_length=20),
+                ),
+                ("brief", models.TextField()),
+            ],
+        ),
+        migrations.CreateModel(
+            name="Child",
+            fields=[
+                (
+                    "pk",
+                    models.CompositePrimaryKey(
+                        "dispatch", "position", blank=True, editable=False, primary_key=True, serialize=False
+                    ),
+                ),
+                ("position", models.IntegerField()),
+                ("workflow_id", models.CharField(max_length=128)),
+                ("run_id", models.CharField(help_text="Empty while it is queued.", max_length=32)),
+                (
+                    "ended",
+                    models.IntegerField(
+                        help_text="Its place in the order of endings; 0 until then, -1 if after the join."
+                    ),
+                ),
+                ("item", models.TextField()),
+                ("report", models.TextField()),
+                (
+                    "dispatch",
+                    models.ForeignKey(
+                        db_index=False,
+                        on_delete=django.db.models.deletion.PROTECT,
+                        related_name="children",
+                        to="runs.dispatch",
+                    ),
+                ),
+            ],
+        ),
+        migrations.CreateModel(
             name="Run",
             fields=[
                 ("id", models.CharField(max_length=32, primary_key=True, serialize=False)),
@@ -120,6 +169,13 @@ class Migration(migrations.Migration):
                     ),
                 ),
             ],
+        ),
+        migrations.AddField(
+            model_name="dispatch",
+            name="run",
+            field=models.ForeignKey(
+                on_delete=django.db.models.deletion.PROTECT, related_name="dispatches", to="runs.run"
+            ),
         ),
         migrations.CreateModel(
             name="UserGrant",
@@ -270,6 +326,10 @@ class Migration(migrations.Migration):
         migrations.AddIndex(
             model_name="gate",
             index=models.Index(fields=["root_id", "revision"], name="gate_by_tree"),
+        ),
+        migrations.AddIndex(
+            model_name="dispatch",
+            index=models.Index(condition=models.Q(("abandoned__gt", "")), fields=["id"], name="abandoned_dispatches"),
         ),
         migrations.AddConstraint(
             model_name="usergrant",

@@ -1,0 +1,14 @@
+# One line of an invoice, decided by its own cost centre. `invoice-lines` starts these; nobody else can.
+id: invoice-line
+name: Invoice line
+variables:
+  - {name: line, type: object, required: true, description: "Has text, amount and costCentre, a group's key."}
+nodes:
+  - id: gate
+    name: Cost centre's approval
+    typeId: core.approvalGate
+    inputs:
+      title: variables.line.text
+      amount: variables.line.amount
+      artifactData: variables.line
+      approverGroupRefs: "[variables.line.costCentre]"
