@@ -17,7 +17,7 @@ from django.urls import reverse
 from django.utils import timezone
 from guardian.shortcuts import assign_perm, remove_perm
 
-from identity import audit, callers, directory
+from identity import audit, callers, cover, directory
 from identity.grants import direct_holders, groups_holding, roles_of
 from identity.models import BUILT_IN_ROLES, Account, ApiKey, Group, PasswordLink, RetiredRef, Role
 
@@ -115,13 +115,15 @@ def update_service(
 
 @transaction.atomic
 def deactivate(*, actor: Account | None, accounts: Iterable[Account]) -> None:
-    """Ends their sign-ins, keys and set-password links for good. Their groups and roles wait for their return."""
+    """Ends their sign-ins, keys, cover and set-password links for good. Their groups and roles are kept."""
     with _keeping_an_admin():
         for account in accounts:
             active = Account.objects.filter(pk=account.pk, is_active=True)
             if active.update(is_active=False, times_deactivated=F("times_deactivated") + 1):
                 _log_activity(actor, account, is_active=False)
                 PasswordLink.objects.filter(person=account).delete()
+                for arrangement in [*account.covers_given.all(), *account.covers_received.all()]:
+                    cover.end(actor=actor, cover=arrangement)
                 for key in account.api_keys.filter(revoked_at=None):
                     revoke_key(actor=actor, key=key)
 

@@ -99,6 +99,24 @@ def holds_role(account_id: int, *keys: str) -> bool:
     return bool(sql.fetch(statement, [account_id, *keys]))
 
 
+def covers(*, deputy: int | None = None, absent: Collection[int] = ()) -> list[tuple[int, int]]:
+    """The deputy and the absent person of each cover that holds now, for one deputy or for some absentees."""
+    ids, column = ([deputy], "deputy_id") if deputy else (list(absent), "absent_id")
+    if len(ids) > 500:  # there are fewer covers than that
+        return [pair for pair in _covers("TRUE", []) if pair[1] in absent]
+    return _covers(f"{column} IN ({sql.slots(ids)})", ids) if ids else []
+
+
+def _covers(condition: str, params: list[int]) -> list[tuple[int, int]]:
+    now = sql.now()
+    return sql.fetch(
+        f"""SELECT deputy_id, absent_id FROM identity_cover c
+        JOIN identity_account a ON a.id = deputy_id AND a.is_active
+        WHERE ends_at > %s AND starts_at <= %s AND {condition} ORDER BY c.id""",
+        [now, now, *params],
+    )
+
+
 def members(ids: Collection[int]) -> dict[int, Member]:
     if not ids:
         return {}

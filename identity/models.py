@@ -48,6 +48,7 @@ class Account(AbstractBaseUser, auth.PermissionsMixin):
     service_name = models.CharField(max_length=100, unique=True, null=True, validators=[validate_key])  # noqa: DJ001
     name = models.CharField(max_length=200, blank=True)
     is_active = models.BooleanField("active", default=True)
+    time_zone = models.CharField(max_length=64, blank=True, editable=False)
     times_deactivated = models.PositiveIntegerField(default=0, editable=False)
     created_at = models.DateTimeField(auto_now_add=True)
     standing_requesters = models.ManyToManyField(
@@ -165,6 +166,15 @@ class RetiredRef(models.Model):
     """The ref of a deleted group or role. A new one with that key would inherit its workflows' approvals."""
 
     ref = models.CharField(max_length=110, primary_key=True)
+
+
+class Cover(models.Model):
+    """Between two moments, the deputy may vote wherever the absent person could. Change it through `identity.cover`."""
+
+    absent = models.ForeignKey(Account, models.PROTECT, related_name="covers_received")
+    deputy = models.ForeignKey(Account, models.PROTECT, related_name="covers_given")
+    starts_at = models.DateTimeField()
+    ends_at = models.DateTimeField(db_index=True)
 
 
 class ApiKey(models.Model):

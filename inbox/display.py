@@ -38,7 +38,7 @@ class Labels:
             for row in model.objects.filter(pk__in=[pk for kind, pk in refs if kind == model.ref_kind])
         }
 
-    def of(self, ref: Bound) -> str:
+    def of(self, ref: Bound | eligibility.Standing) -> str:
         """A person, or a group or role that has been deleted, goes by its ref."""
         return self._labels.get((ref.kind, ref.id), ref.ref.removeprefix("user:"))
 
@@ -93,7 +93,7 @@ def _heading(gate: GateRow, people: dict[int, directory.Member]) -> Heading:
 
 
 def listing(page: eligibility.Page) -> list[dict[str, Any]]:
-    labels = Labels(page.held)
+    labels = Labels(set().union(*page.holdings.values()))
     return [
         {"heading": heading, "through": (ref := page.through(gate)), "label": labels.of(ref)}
         for gate, heading in zip(page.gates, headings(page.gates), strict=True)

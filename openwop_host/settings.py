@@ -72,6 +72,13 @@ ALLOWED_HOSTS = [_base.hostname, "127.0.0.1", "localhost", "[::1]"]
 CSRF_TRUSTED_ORIGINS = [f"{_base.scheme}://{_base.netloc}"]
 SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = _base.scheme == "https"
 DATA_UPLOAD_MAX_MEMORY_SIZE = 8 * 1024 * 1024
+INBOX_MAX_UPLOAD_BYTES = 25 * 1024 * 1024  # a whole request that carries files
+
+INBOX_MAIL_IS_ON = bool(env.str("EMAIL_URL", default=""))
+if INBOX_MAIL_IS_ON:
+    vars().update(env.email("EMAIL_URL"))
+EMAIL_TIMEOUT = 20
+DEFAULT_FROM_EMAIL = env.str("INBOX_FROM_EMAIL", default=f"OpenWOP Inbox <inbox@{_base.hostname}>")
 
 if env.str("DATABASE_URL", default=""):
     _database = env.db("DATABASE_URL")
@@ -91,6 +98,7 @@ DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
 
 INSTALLED_APPS = [
     "inbox",
+    "inbox.notices",
     "openwop_host.api",
     "openwop_host.approvals",
     "openwop_host.effects",
@@ -107,6 +115,7 @@ INSTALLED_APPS = [
     "allauth",
     "allauth.account",
     "guardian",
+    "django_htmx",
 ]
 MIDDLEWARE = [
     "openwop_host.api.middleware.api_shortcut",
@@ -116,6 +125,7 @@ MIDDLEWARE = [
     "django.middleware.common.CommonMiddleware",
     "django.middleware.csrf.CsrfViewMiddleware",
     "django.contrib.auth.middleware.AuthenticationMiddleware",
+    "inbox.time_zones.time_zone",
     "django.contrib.messages.middleware.MessageMiddleware",
     "django.middleware.clickjacking.XFrameOptionsMiddleware",
     "allauth.account.middleware.AccountMiddleware",

@@ -8,13 +8,14 @@ import asyncio
 import io
 from collections.abc import Awaitable, Callable
 from functools import partial
-from typing import Any
+from tempfile import SpooledTemporaryFile
+from typing import IO, Any
 
 from django.conf import settings
 from django.core.handlers.asgi import ASGIRequest
 from django.core.handlers.base import BaseHandler
 from django.db import connection
-from django.http import HttpResponseBase
+from django.http import HttpResponse, HttpResponseBase
 
 from openwop_host.api.middleware import is_api_path
 from openwop_host.api.pool import Pool
@@ -27,6 +28,8 @@ Send = Callable[[Message], Awaitable[None]]
 API_THREADS = 4
 PAGE_THREADS = 4
 LARGE_BODY_BYTES = 64 * 1024
+IN_MEMORY_BYTES = 1024 * 1024  # more than this of an upload or a download waits in a temporary file
+CALM_SECONDS = 0.25  # between two looks at an inbox whose news turned out not to concern it
 
 
 class Bridge:
@@ -45,53 +48,88 @@ class Bridge:
         body = await _read_body(receive)
         if body is None:
             return
-        pool = self._api if is_api_path(scope["path"]) and len(body) < LARGE_BODY_BYTES else self._pages
-        began = self._loop.time()
-        while True:
-            response, content = await pool.run(partial(self._respond, scope, body), writes=scope["method"] != "GET")
-            held: Hold | None = getattr(response, "hold", None)
-            if not held or not await self._wait(held, began + held.seconds - self._loop.time(), receive):
-                break
+        with body:
+            size = body.seek(0, io.SEEK_END)
+            pool = self._api if is_api_path(scope["path"]) and size < LARGE_BODY_BYTES else self._pages
+            respond, began, looks = partial(self._respond, scope, body, size), self._loop.time(), 0
+            while True:
+                response, content = await pool.run(respond, writes=scope["method"] != "GET")
+                held: Hold | None = getattr(response, "hold", None)
+                if not held or not await self._wait(held, began + held.seconds - self._loop.time(), receive):
+                    break
+                if (looks := looks + 1) > 1 and not held.mark:
+                    await asyncio.sleep(CALM_SECONDS)
         headers = [(name.lower().encode(), value.encode("latin-1")) for name, value in response.items()]
         headers += [(b"set-cookie", cookie.OutputString().encode()) for cookie in response.cookies.values()]
         await send({"type": "http.response.start", "status": response.status_code, "headers": headers})
-        await send({"type": "http.response.body", "body": content})
+        if isinstance(content, bytes):
+            await send({"type": "http.response.body", "body": content})
+            return
+        with content:
+            while chunk := content.read(IN_MEMORY_BYTES):
+                await send({"type": "http.response.body", "body": chunk, "more_body": True})
+        await send({"type": "http.response.body"})
 
-    def _respond(self, scope: Message, body: bytes) -> tuple[HttpResponseBase, bytes]:
-        try:
-            scope["query_string"].decode()
-        except UnicodeDecodeError:
+    def _respond(self, scope: Message, body: IO[bytes], size: int) -> tuple[HttpResponseBase, bytes | IO[bytes]]:
+        if not scope["query_string"].isascii():
             scope = scope | {"query_string": scope["query_string"].decode(errors="replace").encode()}
-        request = ASGIRequest(scope, io.BytesIO(body))
-        request.META["CONTENT_LENGTH"] = str(len(body))  # also for a chunked body, so that Django's limit sees it
-        response = self._django.get_response(request)
-        content = b"".join(response)
-        if response.status_code != 304 and request.method != "HEAD":
-            response["Content-Length"] = len(content)
-        if response.streaming:
+        body.seek(0)
+        request = ASGIRequest(scope, _Borrowed(body))  # type: ignore[arg-type]
+        request.META["CONTENT_LENGTH"] = str(size)  # also for a chunked body, so that Django's limit sees it
+        if size > settings.INBOX_MAX_UPLOAD_BYTES and not is_api_path(request.path_info):
+            message = (
+                f"An upload may have {settings.INBOX_MAX_UPLOAD_BYTES // 2**20} MiB at most. Go back and try again."
+            )
+            response: Any = HttpResponse(message, content_type="text/plain", status=413)
+        else:
+            response = self._django.get_response(request)
+        content: bytes | IO[bytes]
+        if response.streaming:  # produced here, since a database cursor cannot leave its thread
+            content = SpooledTemporaryFile(IN_MEMORY_BYTES)  # noqa: SIM115
+            for chunk in response:
+                content.write(chunk)
+            length = content.tell()
+            content.seek(0)
             response.close()
+        else:
+            content = response.content
+            length = len(response.content)
+        if response.status_code not in (204, 304) and request.method != "HEAD":
+            response["Content-Length"] = length
         return response, content
 
     async def _wait(self, held: Hold, seconds: float, receive: Receive) -> bool:
-        """True if the run changed while the client was still waiting."""
+        """True if the view should look again, for a client that is still waiting."""
         if seconds <= 0:
             return False
         changed, gone = asyncio.ensure_future(self.watcher.changed(held)), asyncio.ensure_future(receive())
-        await asyncio.wait([changed, gone], timeout=seconds, return_when=asyncio.FIRST_COMPLETED)
-        woken = changed.done() and changed.result()
+        await asyncio.wait([changed, gone], timeout=min(seconds, held.look_again), return_when=asyncio.FIRST_COMPLETED)
+        again = changed.result() if changed.done() else not gone.done() and held.look_again < seconds
         changed.cancel()
         gone.cancel()
-        return woken
+        return again
 
 
-async def _read_body(receive: Receive) -> bytes | None:
-    """None if the client left. Reading stops once past the limit, which Django then reports."""
-    chunks, size = [], 0
-    while True:
+class _Borrowed:
+    """A body that Django cannot close, because a view may be called again with it."""
+
+    def __init__(self, file: IO[bytes]) -> None:
+        self.read, self.readline, self.seek, self.seekable = file.read, file.readline, file.seek, file.seekable
+
+    def close(self) -> None:
+        pass
+
+
+async def _read_body(receive: Receive) -> IO[bytes] | None:
+    """None if the client left. Reading stops once past the largest size that any view takes."""
+    message = await receive()
+    if message["type"] == "http.request" and not message.get("more_body"):
+        return io.BytesIO(message.get("body", b""))
+    body = SpooledTemporaryFile(IN_MEMORY_BYTES)  # noqa: SIM115
+    while message["type"] == "http.request":
+        body.write(message.get("body", b""))
+        if not message.get("more_body") or body.tell() > settings.INBOX_MAX_UPLOAD_BYTES:
+            return body
         message = await receive()
-        if message["type"] == "http.disconnect":
-            return None
-        chunks.append(message.get("body", b""))
-        size += len(chunks[-1])
-        if not message.get("more_body") or size > settings.DATA_UPLOAD_MAX_MEMORY_SIZE:
-            return b"".join(chunks)
+    body.close()
+    return None

@@ -1,11 +1,13 @@
 """Long polls that hold no thread and no database connection.
 
-A view with nothing new to say answers anyway, and marks that answer with `hold`. The server keeps it back until
-the run changes, and then calls the view again, which also checks the caller's key again.
+A view with nothing new to say answers anyway, and marks that answer with a `Hold`. The server keeps it back until
+there may be news, and then calls the view again, which also checks the caller's credential again.
 """
 
 import asyncio
 import logging
+import time
+from collections import OrderedDict
 from collections.abc import Awaitable, Callable, Collection
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -18,8 +20,9 @@ from openwop_host.runs.rows import HEAD
 
 logger = logging.getLogger(__name__)
 
-LOOK_SECONDS = 0.25  # how often to look for changes that other processes made
+LOOK_SECONDS = 0.25  # how often to look for changes that other processes made to runs
 _IDS_PER_QUERY = 500
+_REMEMBERED_TOPICS = 4_096
 
 
 class Mark(NamedTuple):
@@ -31,9 +34,11 @@ class Mark(NamedTuple):
 
 @dataclass(eq=False)
 class Hold:
-    run_id: str
-    mark: Mark
+    topics: Collection[str]  # as `Tree.touch` names them
     seconds: float
+    mark: Mark | None = None  # for the one run that is its topic
+    since: float = 0  # otherwise, the `time.monotonic()` from before the view read anything
+    look_again: float = 60  # seconds after which the view is called again in any case
 
 
 def marks(run_ids: Collection[str]) -> dict[str, Mark]:
@@ -43,62 +48,88 @@ def marks(run_ids: Collection[str]) -> dict[str, Mark]:
 
 
 def hold(response: HttpResponseBase, run_id: str, mark: Mark, seconds: float) -> None:
-    """`mark` must have been read before whatever the response was built from."""
-    response.hold = Hold(run_id, mark, seconds)  # type: ignore[attr-defined]
+    """Until a run moves on from `mark`, which must have been read before whatever the response was built from."""
+    response.hold = Hold([run_id], seconds, mark)  # type: ignore[attr-defined]
+
+
+def hold_for_gates(response: HttpResponseBase, refs: Collection[tuple[str, int]], since: float, seconds: float) -> None:
+    """Until a gate changes that concerns one of these refs, given as kind and row id.
+
+    The view is also called every few seconds, for what no commit of a run announces: a change of membership, say.
+    """
+    response.hold = Hold([f"{kind}:{key}" for kind, key in refs], seconds, None, since, 5)  # type: ignore[attr-defined]
 
 
 class Watcher:
-    """One for each process. It wakes held requests when their runs change."""
+    """One for each process. It wakes held requests when there may be news for them."""
 
     def __init__(self, on_thread: Callable[..., Awaitable[Any]]) -> None:
         self._on_thread = on_thread
         self._loop = asyncio.get_running_loop()
         self._held: dict[str, dict[Hold, asyncio.Future[bool]]] = {}
+        self._last_touched: OrderedDict[str, float] = OrderedDict()
         self._suspects: set[str] = set()
         self._look_now = asyncio.Event()
         self._stopped = False
         self._task = asyncio.create_task(self._watch())
-        tree.listeners.append(self._committed)
+        tree.listeners.append(self.announce)
 
     def stop(self) -> None:
         """Lets every held request go with the answer that it has."""
         self._stopped = True
         self._task.cancel()
-        tree.listeners.remove(self._committed)
+        tree.listeners.remove(self.announce)
         for waiters in self._held.values():
             for changed in waiters.values():
-                if not changed.done():
-                    changed.set_result(False)
+                _wake(changed, False)
 
     async def changed(self, held: Hold) -> bool:
-        """Waits for the run to change. False if the server is stopping."""
+        """Waits for news. False if the server is stopping."""
         if self._stopped:
             return False
-        waiters = self._held.setdefault(held.run_id, {})
-        waiters[held] = self._loop.create_future()
-        self._suspect({held.run_id})  # it may have changed since the view looked
+        changed = self._loop.create_future()
+        for topic in held.topics:
+            self._held.setdefault(topic, {})[held] = changed
+        # There may have been news since the view looked.
+        if held.mark:
+            self._suspect(set(held.topics))
+        elif any(self._last_touched.get(topic, 0) >= held.since for topic in held.topics):
+            _wake(changed, True)
         try:
-            return await waiters[held]
+            return await changed
         finally:
-            del waiters[held]
-            if not waiters:
-                del self._held[held.run_id]
+            for topic in held.topics:
+                del self._held[topic][held]
+                if not self._held[topic]:
+                    del self._held[topic]
 
-    def _committed(self, run_ids: set[str]) -> None:
-        if watched := {run_id for run_id in run_ids if run_id in self._held}:
+    def announce(self, topics: set[str]) -> None:
+        """Called on any thread, after a commit."""
+        now = time.monotonic()
+        for topic in topics:
+            if _is_ref(topic):
+                self._last_touched.pop(topic, None)
+                self._last_touched[topic] = now
+        while len(self._last_touched) > _REMEMBERED_TOPICS:
+            self._last_touched.popitem(last=False)
+        if watched := {topic for topic in topics if topic in self._held}:
             self._loop.call_soon_threadsafe(self._suspect, watched)
 
-    def _suspect(self, run_ids: set[str]) -> None:
-        self._suspects |= run_ids
-        self._look_now.set()
+    def _suspect(self, topics: set[str]) -> None:
+        for topic in topics:
+            if _is_ref(topic):
+                for changed in self._held.get(topic, {}).values():
+                    _wake(changed, True)
+            else:
+                self._suspects.add(topic)
+                self._look_now.set()
 
-    def _suspect_all(self) -> None:
-        if self._held:
-            self._suspect(set(self._held))
-        self._loop.call_later(LOOK_SECONDS, self._suspect_all)
+    def _suspect_all_runs(self) -> None:
+        self._suspect({topic for topic in self._held if not _is_ref(topic)})
+        self._loop.call_later(LOOK_SECONDS, self._suspect_all_runs)
 
     async def _watch(self) -> None:
-        self._suspect_all()
+        self._suspect_all_runs()
         while await self._look_now.wait():
             self._look_now.clear()
             run_ids, self._suspects = list(self._suspects), set()
@@ -111,5 +142,14 @@ class Watcher:
     async def _look_at(self, run_ids: list[str]) -> None:
         for run_id, mark in (await self._on_thread(lambda: marks(run_ids))).items():
             for held, changed in self._held.get(run_id, {}).items():
-                if held.mark != mark and not changed.done():
-                    changed.set_result(True)
+                if held.mark != mark:
+                    _wake(changed, True)
+
+
+def _is_ref(topic: str) -> bool:
+    return ":" in topic
+
+
+def _wake(changed: asyncio.Future[bool], with_news: bool) -> None:
+    if not changed.done():
+        changed.set_result(with_news)

@@ -70,6 +70,7 @@ def open_gate(
         gate = tree.gate(gate_id)
         if gate.outcome or (gate.deadline and gate.deadline <= tree.now):
             raise too_late(caller, gate)
+        tree.touch(gate)
         yield tree, run, gate
 
 

@@ -1,5 +1,7 @@
 """The questions that approvers ask at a gate, and the requester's answers."""
 
+from django.dispatch import Signal
+
 from identity import audit, sql
 from identity.callers import Caller
 from openwop_host.approvals.models import Message
@@ -9,6 +11,8 @@ from openwop_host.runs.gates import NEXT_REVISION
 from openwop_host.runs.rows import GateRow
 
 MAX_MESSAGES = 500
+# Sent inside the transaction, with `gate` and `message`.
+posted = Signal()
 
 
 def post(caller: Caller, gate: GateRow, kind: str, text: str, now: int) -> None:
@@ -21,7 +25,8 @@ def post(caller: Caller, gate: GateRow, kind: str, text: str, now: int) -> None:
         return  # sent twice
     if thread.count() >= MAX_MESSAGES:
         raise invalid("text", f"a thread takes at most {MAX_MESSAGES} messages", reason="thread_full")
-    Message.objects.create(gate_id=gate.id, author_id=caller.id, kind=kind, text=text, at=now)
+    message = Message.objects.create(gate_id=gate.id, author_id=caller.id, kind=kind, text=text, at=now)
     audit.record(caller.id, f"{kind}.posted", f"gate:{gate.id}", key=caller.key_id)
+    posted.send(None, gate=gate, message=message)
     if kind == "question":  # wakes the requester's long poll
         sql.execute(f"UPDATE runs_gate SET revision = {NEXT_REVISION} WHERE id = %s", [gate.id])

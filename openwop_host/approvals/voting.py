@@ -4,9 +4,8 @@ import hashlib
 
 import msgspec
 
-from identity import audit, sql
+from identity import audit, directory, sql
 from identity.callers import Caller
-from identity.directory import Bound
 from openwop_host.approvals import ballots, thread
 from openwop_host.approvals.ballots import Ballot
 from openwop_host.engine import tally
@@ -14,12 +13,13 @@ from openwop_host.engine.commands import Resolution
 from openwop_host.engine.errors import Refusal, invalid
 from openwop_host.engine.values import ABSENT, Json, dumps, encode, loads, same, timestamp
 from openwop_host.runs import eligibility, gates, rows
+from openwop_host.runs.eligibility import Standing
 from openwop_host.runs.rows import GateRow
 
 _SHOWN = ("title", "description", "amount", "attachments", "questions")
 
 
-def standing_of(caller: Caller, gate: GateRow, entitled: dict[int, Bound], what: str = "decide") -> Bound:
+def standing_of(caller: Caller, gate: GateRow, entitled: dict[int, Standing], what: str = "decide") -> Standing:
     """The ref through which the caller may act."""
     if caller.id in gate.who.excluded:
         raise Refusal("forbidden", f"You cannot {what} your own request.", reason="own_request")
@@ -68,7 +68,7 @@ def check_version(gate: GateRow, version: int | None) -> None:
         raise Refusal("version_conflict", message, reason="stale_version", field="resumeValue.version")
 
 
-def record(caller: Caller, gate: GateRow, through: Bound, ballot: Ballot, now: int) -> Json:
+def record(caller: Caller, gate: GateRow, through: Standing, ballot: Ballot, now: int) -> Json:
     """Append a vote and its audit entry."""
     shown = [*(gate.settings.get(name) for name in _SHOWN), None if gate.content is ABSENT else gate.content]
     entry: Json = {
@@ -83,25 +83,33 @@ def record(caller: Caller, gate: GateRow, through: Bound, ballot: Ballot, now: i
     optional = {"comment": ballot.comment, "override": ballot.override}
     entry |= {key: value for key, value in optional.items() if value}
     entry |= {key: ballot.members[key] for key in ("refineFeedback", "answers") if key in ballot.members}
+    if through.covering:
+        entry["onBehalfOf"] = directory.members([through.covering])[through.covering].describe()
     record = dumps(entry)
     edited = "" if ballot.edited is ABSENT else dumps(ballot.edited)
     sql.execute(
-        "INSERT INTO runs_vote (gate_id, voter_id, version, override, record, edited) VALUES (%s, %s, %s, %s, %s, %s)",
-        [gate.id, caller.id, gate.version, ballot.override, record, edited],
+        """INSERT INTO runs_vote (gate_id, voter_id, on_behalf_of_id, version, override, record, edited)
+        VALUES (%s, %s, %s, %s, %s, %s, %s)""",
+        [gate.id, caller.id, through.covering, gate.version, ballot.override, record, edited],
     )
     audit.record(caller.id, "vote.cast", f"gate:{gate.id}", key=caller.key_id, vote=msgspec.Raw(record))
     return entry
 
 
 def _bar_those_who_voted(gate: GateRow, votes: list[Json]) -> None:
-    voter_ids = sql.fetch("SELECT voter_id FROM runs_vote WHERE gate_id = %s ORDER BY id", [gate.id])
-    standing = {row[0] for row, entry in zip(voter_ids, votes, strict=True) if tally.stands(entry, gate.version)}
+    """A vote by cover uses up both the deputy's and the absent person's."""
+    cast = zip(rows.who_voted(gate.id), votes, strict=True)
+    standing = {person for pair, entry in cast if tally.stands(entry, gate.version) for person in pair if person}
     gate.barred = gates.id_list(gate.who.excluded | standing)
 
 
 def _refuse_unless_repeated(caller: Caller, gate: GateRow, ballot: Ballot) -> None:
-    earlier = [v["action"] for v in rows.votes_of(gate.id) if v["voter"]["subjectId"] == caller.member.subject_id][-1]
+    cast = zip(rows.who_voted(gate.id), rows.votes_of(gate.id), strict=True)
+    last = [entry for pair, entry in cast if caller.id in pair][-1]
+    earlier = last["action"]
     alike = earlier == ballot.action or {earlier, ballot.action} <= set(tally.ACCEPTS)
     if not alike or not (ballot.edited is ABSENT or same(ballot.edited, gate.content)):
-        message = "You have already voted on this, and a vote cannot be changed."
+        mine = last["voter"]["subjectId"] == caller.member.subject_id
+        said = "You have already voted on this" if mine else f"{last['voter']['name']} has already voted for you"
+        message = f"{said}, and a vote cannot be changed."
         raise Refusal("run_state_conflict", message, reason="already_voted", runStatus="waiting-approval")

@@ -10,7 +10,7 @@ class RunsConfig(AppConfig):
     verbose_name = "Approvals"
 
     def ready(self) -> None:
-        for module in ("children", "timers"):  # they register job handlers and performers
+        for module in ("children", "rerouting", "timers"):  # they register job handlers and performers
             import_module(f"{self.name}.{module}")
         post_migrate.connect(_store_built_ins, sender=self)
 

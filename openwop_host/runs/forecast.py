@@ -1,5 +1,6 @@
 """Finds what is already certain to go wrong with a new run, while its client is still there to hear."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 from openwop_host.engine.children import read_mapping
@@ -18,6 +19,9 @@ from openwop_host.engine.workflow import REQUESTED_BY, Node, Workflow
 from openwop_host.runs import admission
 from openwop_host.runs.routing import Router
 from openwop_host.runs.rows import Origin
+
+# Upper layers add checks of a gate's known settings. Each raises a `Refusal` whose field is the setting at fault.
+gate_checks: list[Callable[[Json, Origin], None]] = []
 
 _NOUNS = {"user": "person", "group": "group", "role": "role"}
 
@@ -59,6 +63,8 @@ class Forecast:
         certain = self.certain and node.always_reached
         try:
             settings = self._settings(node)
+            for check in gate_checks:
+                check(settings.real, self.origin)
             if not all(self._foreseeable(node, name) for name in ELIGIBILITY):
                 routing = Routing({name: node.config.get(name, []) for name in ELIGIBILITY}, needed=0)
             else:

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 
-from identity import sql
+from identity import directory, sql
 from identity.directory import Bound
 from openwop_host.engine.commands import OpenInterrupt
 from openwop_host.engine.values import dumps
@@ -51,6 +51,10 @@ def _grants(gate: GateRow) -> Iterator[tuple[Bound, str]]:
 
 def insert(gates: list[GateRow]) -> None:
     sql.execute_many(GATES.insert, [GATES.values(gate) for gate in gates])
+    _grant(gates)
+
+
+def _grant(gates: list[GateRow]) -> None:
     rows = defaultdict(list)
     for gate in gates:
         for ref, permission in _grants(gate):
@@ -67,6 +71,10 @@ def close(gates: list[GateRow]) -> None:
         edited = %s, revision = {NEXT_REVISION} WHERE id = %s""",
         [(g.outcome, g.closed_at, g.eligible_then, g.version, g.accepts, g.edited, g.id) for g in gates],
     )
+    _revoke(gates)
+
+
+def _revoke(gates: list[GateRow]) -> None:
     rows = defaultdict(list)
     for gate in gates:
         for ref, permission in _grants(gate):
@@ -82,3 +90,18 @@ def save_progress(gate: GateRow) -> None:
         "UPDATE runs_gate SET barred = %s, version = %s, accepts = %s, edited = %s WHERE id = %s",
         [gate.barred, gate.version, gate.accepts, gate.edited, gate.id],
     )
+
+
+def still_exists(ref: Bound) -> bool:
+    return ref.kind == "user" or directory.bind(ref.kind, ref.ref) is not None
+
+
+def regrant(gate: GateRow, eligible: list[Bound]) -> None:
+    _revoke([gate])
+    who = gate.who
+    who.eligible, who.audience, who.override = (
+        [*filter(still_exists, refs)] for refs in (eligible, who.audience, who.override)
+    )
+    gate.reach = dumps(who)
+    sql.execute("UPDATE runs_gate SET reach = %s WHERE id = %s", [gate.reach, gate.id])
+    _grant([gate])

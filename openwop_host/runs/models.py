@@ -155,6 +155,7 @@ class Vote(models.Model):
 
     gate = models.ForeignKey(Gate, models.PROTECT, related_name="votes", db_index=False)
     voter = models.ForeignKey(Account, models.PROTECT, related_name="+", db_index=False)
+    on_behalf_of = models.ForeignKey(Account, models.PROTECT, null=True, related_name="+", db_index=False)
     version = models.IntegerField()
     override = models.BooleanField()
     record = models.TextField()

@@ -16,6 +16,9 @@ _SETTINGS: dict[str, tuple[Kind, str]] = {
     "audience.subjects": ("user", "audience"),
     "audience.groups": ("group", "audience"),
     "audience.roles": ("role", "audience"),
+    "escalation.approversList": ("user", "later"),
+    "escalation.approverGroupRefs": ("group", "later"),
+    "escalation.approverRoleRefs": ("role", "later"),
     "overrideRoleRefs": ("role", "override"),
     REQUESTED_BY: ("user", "requesters"),
 }
@@ -54,7 +57,7 @@ class Router:
         for setting, _, _, ref in self.unknown_refs(routing):
             reach.unknown.append("a sensitive value" if setting in routing.sensitive else ref)
             if setting == REQUESTED_BY:  # we cannot tell who must be kept from approving
-                reach.eligible, reach.override = [], []
+                reach.eligible, reach.override, reach.later = [], [], []
         return reach
 
     def voters(self, refs: list[Bound], excluded: set[int], wanted: int) -> int:

@@ -34,6 +34,7 @@ class Reach(msgspec.Struct, omit_defaults=True):
     eligible: list[Bound] = []
     audience: list[Bound] = []
     override: list[Bound] = []
+    later: list[Bound] = []  # brought in after a delay
     unknown: list[str] = []
     needed: int = 1
     allow_self_approval: bool = False
@@ -178,3 +179,8 @@ def votes_of(gate_id: str) -> list[Json]:
     return [
         loads(row[0]) for row in sql.fetch("SELECT record FROM runs_vote WHERE gate_id = %s ORDER BY id", [gate_id])
     ]
+
+
+def who_voted(gate_id: str) -> list[tuple[int, int | None]]:
+    """Each vote's voter and whom they stood in for, in the order of `votes_of`."""
+    return sql.fetch("SELECT voter_id, on_behalf_of_id FROM runs_vote WHERE gate_id = %s ORDER BY id", [gate_id])

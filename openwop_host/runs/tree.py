@@ -22,7 +22,7 @@ from openwop_host.runs import catalogue, gates, rows
 from openwop_host.runs.routing import Router
 from openwop_host.runs.rows import HEAD, RUNS, GateRow, Origin, Reach, RunRow
 
-# Told, after the commit, the ids of the runs that changed and of their root.
+# Told, after the commit, the ids of the runs that changed and of their root, and the topics of `Tree.touch`.
 listeners: list[Callable[[set[str]], None]] = []
 # What to do about each kind of engine command. Other modules add theirs.
 performers: dict[type, list[Callable[["Tree", "LiveRun", Any], None]]] = {}
@@ -63,6 +63,7 @@ class Tree:
         self.runs: dict[str, LiveRun] = {}
         self.dispatches: dict[str, Any] = {}  # see `children`
         self.budget = REQUEST_BUDGET
+        self._topics: set[str] = set()
         self._gates: dict[str, GateRow] = {}
         self._opened: list[GateRow] = []
         self._closed: list[GateRow] = []
@@ -124,17 +125,25 @@ class Tree:
             self._gates[gate_id] = gate
         return self._gates[gate_id]
 
+    def touch(self, gate: GateRow) -> None:
+        """Have the open inboxes of everyone whom a gate concerns look again."""
+        who = gate.who
+        self._topics.update(f"{ref.kind}:{ref.id}" for ref in (*who.eligible, *who.audience, *who.override))
+        self._topics.update(f"user:{requester}" for requester in who.requesters)
+
     def open_gate(self, run: LiveRun, command: OpenInterrupt) -> None:
         origin = run.origin
         reach = self.router.reach(command.routing, origin) if command.routing else Reach(origin.requesters)
         reach.fixture = run.machine.workflow.fixture
         gate = self._gates[command.id] = gates.new_gate(run.row, origin, command, reach, self.now)
         self._opened.append(gate)
+        self.touch(gate)
 
     def close_gate(self, run: LiveRun, command: CloseInterrupt) -> None:
         gate = self.gate(command.id)
         gate.outcome, gate.closed_at = command.outcome, self.now
         self._closed.append(gate)
+        self.touch(gate)
 
     def settle(self) -> None:
         """Carry out the engine's commands, and those that they lead to."""
@@ -163,7 +172,7 @@ class Tree:
         sql.execute_many(_INSERT_EVENT, [_event_row(run.row.id, e) for run in moved for e in run.machine.events])
         gates.insert(self._opened)
         gates.close(self._closed)
-        changed = {run_id for run in self.runs.values() for run_id in (run.row.id, run.row.root_id)}
+        changed = self._topics | {run_id for run in self.runs.values() for run_id in (run.row.id, run.row.root_id)}
         for listener in listeners:
             transaction.on_commit(partial(listener, changed))
 

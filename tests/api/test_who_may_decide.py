@@ -221,7 +221,7 @@ def test_the_inbox_takes_as_many_queries_for_many_items_as_for_one(api):
         with CaptureQueriesContext(connection) as queries:
             api.clerk.inbox()
         counts.append(len(queries))
-    assert counts == [5, 5]
+    assert counts == [6, 6]
 
 
 def test_someone_in_hundreds_of_groups_has_an_inbox(api, cast):

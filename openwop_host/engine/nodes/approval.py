@@ -39,12 +39,19 @@ class ApprovalGate(Routed):
         "rejectionPolicy": one_of("single-veto", "majority"),
         "editableFields": array(NAME),
         "overrideRoleRefs": REFS,
+        "escalation": closed("afterMs", afterMs=integer(1, limits.DURATION_MS), **dict.fromkeys(ELIGIBILITY, REFS)),
         "onTimeout": one_of("reject", "approve", "escalate"),  # accepted, but a timeout always rejects
         "resultVariable": NAME,
     }
     fixture_settings = {"profile": STRING}
     config_only = (*Routed.config_only, "resultVariable")
-    routing_settings = (*Routed.routing_settings, "requiredApprovals", "rejectionPolicy", "overrideRoleRefs")
+    routing_settings = (
+        *Routed.routing_settings,
+        "requiredApprovals",
+        "rejectionPolicy",
+        "overrideRoleRefs",
+        "escalation",
+    )
 
     def writes(self, node: Node) -> Iterable[str]:
         return [node.config["resultVariable"]] if "resultVariable" in node.config else []
@@ -71,6 +78,8 @@ class ApprovalGate(Routed):
             if exhausted and loopback.get("onExhausted", "withdraw") == "withdraw":
                 data["actions"] = [action for action in data["actions"] if action != "refine"] or data["actions"]
         extras = {"editableFields": real["editableFields"]} if "editableFields" in real else {}
+        if "escalation" in real:
+            extras["escalateAfterMs"] = real["escalation"]["afterMs"]
         if "amount" in real and shown["amount"] == real["amount"]:
             extras["amount"] = real["amount"]
         # Kept as it was shown: a variable may change while the gate waits, and the grant is for what people saw.

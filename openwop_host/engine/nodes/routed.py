@@ -42,6 +42,9 @@ class Routed(NodeType):
                 raise invalid(fed[0], problem, reason="no_approvers")
             refs = {"approverRoleRefs": [DEFAULT_ROLE]}
         refs |= {f"audience.{name}": listed for name, listed in settings.get("audience", {}).items()}
+        refs |= {
+            f"escalation.{name}": listed for name, listed in settings.get("escalation", {}).items() if name != "afterMs"
+        }
         if "overrideRoleRefs" in settings:
             refs["overrideRoleRefs"] = settings["overrideRoleRefs"]
         if REQUESTED_BY in settings:
