@@ -6,7 +6,7 @@ from rest_framework.response import Response
 from openwop_host.api import waiting
 from openwop_host.api.base import ProtocolView
 from openwop_host.engine.state import TERMINAL
-from openwop_host.runs import actions, rows, wire
+from openwop_host.runs import actions, log, wire
 
 DEFAULT_WAIT = 25  # seconds; the official SDK's sockets give up at 30
 
@@ -19,14 +19,14 @@ class Poll(ProtocolView):
         # In this order, so that a terminal status is never sent without the events that led to it.
         run = actions.own_run(self.caller, wire.opaque_id(run_id))
         mark = waiting.marks([run.id])[run.id]
-        events = rows.events_after(run.id, after)
+        events = log.after(run.id, after)
         if events and events[-1].sequence > run.sequence:
             run = actions.own_run(self.caller, run.id)
-            events += rows.events_after(run.id, events[-1].sequence)
+            events += log.after(run.id, events[-1].sequence)
         response = Response(
             {
                 "runId": wire.wire_id(run.id),
-                "events": [wire.event(run.id, event) for event in events],
+                "events": [event.document() for event in events],
                 "lastSequence": events[-1].sequence if events else mark.sequence,
                 "status": run.status,
                 "isTerminal": run.status in TERMINAL,

@@ -1,6 +1,6 @@
 """A run's state is the fold of its events. `apply` is the only code that changes it."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import msgspec
@@ -21,6 +21,9 @@ _WAITING_STATUS = {
 }
 
 
+_NOTHING = msgspec.Raw(b"{}")
+
+
 class Event(msgspec.Struct):
     sequence: int
     type: str
@@ -29,6 +32,12 @@ class Event(msgspec.Struct):
     node_id: str | None = None
     private: Json = {}  # what the fold needs and clients never see
     cause: int | None = None  # the sequence of the event that caused this one
+
+
+class Decision(msgspec.Struct):
+    sequence: int
+    worker_count: int
+    packed: msgspec.Raw  # parsed only when it is carried out, since it may list thousands of items
 
 
 class NodeState(msgspec.Struct, omit_defaults=True):
@@ -48,7 +57,7 @@ class NodeState(msgspec.Struct, omit_defaults=True):
     error: Json | None = None
     history: list[list[Json]] = []  # earlier rounds of a loopback that returns here, packed
     turns: int = 0  # a supervisor's decisions so far
-    decision: Json | None = None  # its latest, packed, with the sequence at which it was recorded
+    decision: Decision | None = None  # its latest
 
     @property
     def result(self) -> Value:
@@ -56,7 +65,8 @@ class NodeState(msgspec.Struct, omit_defaults=True):
 
 
 class RunState(msgspec.Struct, omit_defaults=True):
-    started: Json = {}  # the payload of run.started
+    started: Json = {}  # the payload of run.started, but for its inputs
+    inputs: msgspec.Raw = _NOTHING  # as shown; only snapshots need them, so they stay unparsed
     started_at: int = 0
     configurable: Json | None = None
     deadline: int | None = None
@@ -75,13 +85,8 @@ class RunState(msgspec.Struct, omit_defaults=True):
     def status(self) -> str:
         if self.outcome or self.paused:
             return self.outcome or "paused"
-        waiting = self.waiting()
+        waiting = waiting_at(self.nodes)
         return _WAITING_STATUS[waiting[0]] if waiting else "running"
-
-    def waiting(self) -> tuple[str, str] | None:
-        """The kind and node of the open interrupt that gives the run its status."""
-        found = [(node.waiting_for, node_id) for node_id, node in self.nodes.items() if node.waiting_for]
-        return min(found, key=lambda pair: list(_WAITING_STATUS).index(pair[0]), default=None)
 
     def node(self, node_id: str) -> NodeState:
         return self.nodes.get(node_id) or NodeState()
@@ -101,6 +106,33 @@ class RunState(msgspec.Struct, omit_defaults=True):
         return min(filter(None, times if self.paused else [*times, self.deadline]), default=None)
 
 
+class _NodeOutline(msgspec.Struct):
+    status: str = "pending"
+    waiting_for: str | None = None
+
+
+class Outline(msgspec.Struct):
+    """The parts of a stored `RunState` that a snapshot shows, read without parsing what may be large."""
+
+    started: Json
+    started_at: int
+    inputs: msgspec.Raw = _NOTHING
+    configurable: Json | None = None
+    variables: dict[str, msgspec.Raw] = {}
+    masked: dict[str, msgspec.Raw] = {}
+    nodes: dict[str, _NodeOutline] = {}
+    agent_id: str | None = None
+    ended_at: int | None = None
+    error: Json | None = None
+
+
+def waiting_at(nodes: Mapping[str, NodeState | _NodeOutline]) -> tuple[str, str] | None:
+    """The kind and node of the open interrupt that gives a run its status."""
+    found = [(node.waiting_for, node_id) for node_id, node in nodes.items() if node.waiting_for]
+    return min(found, key=lambda pair: list(_WAITING_STATUS).index(pair[0]), default=None)
+
+
+load_outline = msgspec.json.Decoder(Outline, float_hook=values.number).decode
 load_state = msgspec.json.Decoder(RunState, float_hook=values.number).decode
 
 
@@ -115,7 +147,8 @@ def apply(state: RunState, event: Event) -> None:
     payload, private = event.payload, event.private
     match event.type:
         case "run.started":
-            state.started, state.started_at = payload, event.at
+            state.started = {key: value for key, value in payload.items() if key != "inputs"}
+            state.started_at, state.inputs = event.at, msgspec.Raw(values.encode(payload["inputs"]))
             state.configurable, state.deadline = private.get("configurable"), private.get("deadline")
             state.variables = private.get("defaults", {}) | private.get("inputs", payload["inputs"])
             state.masked = dict(private.get("masked", {}))
@@ -151,9 +184,12 @@ def _apply_to_node(state: RunState, node: NodeState, event: Event) -> None:
             node.due_at, node.error, node.decision = private.get("dueAt"), None, None
         case "orchestrator.decided":
             packed = [private["decision"], payload["decision"]] if private else [payload["decision"]]
-            node.turns, node.decision = node.turns + 1, {"value": packed, "sequence": event.sequence}
-            state.agent_id = payload["agentId"]
-            state.workers_named += len(payload["decision"].get("nextWorkerIds", ()))
+            workers = len(payload["decision"].get("nextWorkerIds", ()))
+            node.turns, node.decision = (
+                node.turns + 1,
+                Decision(event.sequence, workers, msgspec.Raw(values.encode(packed))),
+            )
+            state.agent_id, state.workers_named = payload["agentId"], state.workers_named + workers
         case "node.retried":
             node.retrying, node.due_at = True, event.at + payload["delayMs"]
         case "node.suspended":

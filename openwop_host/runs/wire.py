@@ -1,11 +1,11 @@
-"""Runs and events as the protocol shows them. Nothing else builds these shapes."""
+"""Ids and runs as the protocol shows them."""
 
 import re
 
 from django.conf import settings
 
 from openwop_host.engine.errors import Refusal
-from openwop_host.engine.state import Event
+from openwop_host.engine.state import load_outline, waiting_at
 from openwop_host.engine.values import Json, timestamp
 from openwop_host.runs.rows import RunRow
 
@@ -33,38 +33,22 @@ def opaque_id(written: str, field: str = "runId") -> str:
 
 
 def snapshot(run: RunRow) -> Json:
-    state = run.load_state()
-    waiting, error = state.waiting(), state.error
+    state = load_outline(run.state)
+    waiting, error = waiting_at(state.nodes), state.error
     members = {
         "runId": wire_id(run.id),
         "workflowId": run.workflow_id,
         "status": run.status,
         "eventLogSchemaVersion": EVENT_LOG_SCHEMA_VERSION,
-        **{key: state.started.get(key) for key in ("owner", "engineVersion", "inputs", "tags", "metadata")},
+        **{key: state.started.get(key) for key in ("owner", "engineVersion", "tags", "metadata")},
+        "inputs": state.inputs,
         "currentNodeId": waiting[1] if waiting else None,
         "startedAt": timestamp(state.started_at),
         "completedAt": timestamp(state.ended_at) if state.ended_at else None,
-        "variables": state.all_variables().shown,
+        "variables": state.variables | state.masked,
         "nodeStates": {node_id: {"status": node.status} for node_id, node in state.nodes.items()},
         "error": {key: value for key, value in error.items() if key != "retryable"} if error else None,
         "runOrchestrator": {"agentId": state.agent_id} if state.agent_id else None,
         "configurable": state.configurable,
     }
     return {key: value for key, value in members.items() if value is not None}
-
-
-def event(run_id: str, stored: Event) -> Json:
-    members = {
-        "eventId": f"{run_id}.{stored.sequence}",
-        "runId": wire_id(run_id),
-        "sequence": stored.sequence,
-        "type": stored.type,
-        "timestamp": timestamp(stored.at),
-        "schemaVersion": 1,
-        "payload": stored.payload,
-    }
-    if stored.node_id:
-        members["nodeId"] = stored.node_id
-    if stored.cause is not None:
-        members["causationId"] = f"{run_id}.{stored.cause}"
-    return members

@@ -2,7 +2,6 @@
 
 from collections import Counter
 from collections.abc import Iterable
-from typing import Any
 
 from openwop_host.engine import limits
 from openwop_host.engine.children import Harvest, Joined, Plan, StartChildren, Worker, read_mapping
@@ -16,7 +15,7 @@ from openwop_host.engine.nodes.interrupts import take_answer
 from openwop_host.engine.nodes.supervisor import Supervisor
 from openwop_host.engine.schemas import BOOLEAN, ID, NAME, closed, integer, mapping, one_of, suggest
 from openwop_host.engine.step import Step
-from openwop_host.engine.values import Json
+from openwop_host.engine.values import Json, loads
 from openwop_host.engine.workflow import REQUESTED_BY, Node, Workflow
 
 _MAPPING = mapping(NAME)
@@ -149,7 +148,7 @@ class Dispatch(Parent):
         recorded = step.state.node(found.id).decision
         if not recorded:
             raise invalid("decision", "the supervisor has not made one", reason="no_pending_decision")
-        decision = unpack(recorded["value"])
+        decision = unpack(loads(recorded.packed))
         if decision.real["kind"] == "terminate":
             # The last turn's results stay, for the steps that follow.
             earlier = step.progress.result if step.progress.outputs else plain({"children": []})
@@ -164,7 +163,7 @@ class Dispatch(Parent):
                 extras={"title": decision.shown["prompt"][:500]},
             )
         else:
-            plan = Plan({}, _policy(step.node), 1, recorded["sequence"])
+            plan = Plan({}, _policy(step.node), 1, recorded.sequence)
             plan.chosen_by_caller = supervisor.caller_chooses(step.machine.workflow, found, step.state)
             self._dispatch(step, plan, decision)
 
@@ -193,13 +192,14 @@ class Dispatch(Parent):
 
     def _join(self, step: Step, joined: Joined) -> None:
         found, _ = self.supervisor(step.machine.workflow, step.node)
-        recorded: Any = step.state.node(found.id).decision
-        worker_count = len(recorded["value"][0]["nextWorkerIds"])
+        recorded = step.state.node(found.id).decision
+        assert recorded
+        worker_count = recorded.worker_count
         if _is_parallel(step.node) and worker_count > 1:
             ended = Counter(child.real["childStatus"] for child in joined.children)
             counts = {f"{status}Count": ended[status] for status in ("completed", "failed", "cancelled")}
             payload = {"joinOutcome": joined.outcome, **counts, "mergeOrder": joined.merge_order}
-            step.machine.emit("dispatch.joined", payload, step.node.id, cause=recorded["sequence"])
+            step.machine.emit("dispatch.joined", payload, step.node.id, cause=recorded.sequence)
         if joined.outcome == "failed":
             raise _failure(joined)
         outputs = {"joinOutcome": plain(joined.outcome), "children": collect(joined.children)}
