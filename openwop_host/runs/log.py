@@ -36,9 +36,12 @@ class Entry(NamedTuple):
         return members
 
 
+_SELECT = f"SELECT {', '.join(Entry._fields)} FROM runs_event"
+
+
 def after(run_id: str, sequence: int, limit: int = 2**31 - 1) -> list[Entry]:
     found = sql.fetch(
-        f"SELECT {', '.join(Entry._fields)} FROM runs_event WHERE run_id = %s AND sequence > %s ORDER BY sequence LIMIT %s",
+        f"{_SELECT} WHERE run_id = %s AND sequence > %s ORDER BY sequence LIMIT %s",
         [run_id, sequence, limit],
     )
     return [Entry(*row) for row in found]
