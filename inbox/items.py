@@ -14,7 +14,7 @@ from openwop_host.runs import eligibility, rows, wire
 from openwop_host.runs.models import Vote
 from openwop_host.runs.rows import GateRow
 
-_SETTINGS = ("description", "actions", "editableFields", "questions", "loopback")
+_SETTINGS = ("description", "actions", "editableFields", "questions", "loopback", "attachments")
 
 
 def visible_gate(caller: Caller, gate_id: str) -> GateRow:

@@ -7,4 +7,5 @@ class ApprovalsConfig(AppConfig):
     name = "openwop_host.approvals"
 
     def ready(self) -> None:
-        import_module("openwop_host.approvals.callbacks")  # registers its job handler
+        for module in ("attachments", "callbacks"):  # they register job handlers and performers
+            import_module(f"{self.name}.{module}")

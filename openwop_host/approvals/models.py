@@ -15,3 +15,22 @@ class Message(models.Model):
 
     class Meta:
         ordering = ["id"]
+
+
+class Attachment(models.Model):
+    """An uploaded file. Nothing but `used` ever changes."""
+
+    id = models.CharField(max_length=32, primary_key=True)
+    owner = models.ForeignKey(Account, models.PROTECT, related_name="+", db_index=False)
+    name = models.CharField(max_length=255)
+    size = models.IntegerField()
+    sha256 = models.CharField(max_length=64)
+    media_type = models.CharField(max_length=32, help_text="Judged from the content, whatever the uploader said.")
+    used = models.BooleanField(default=False, help_text="A gate has shown it, so it is kept for good.")
+
+
+class AttachmentContent(models.Model):
+    """In a row of its own, so that checking or marking an attachment never touches its bytes."""
+
+    attachment = models.OneToOneField(Attachment, models.CASCADE, primary_key=True, related_name="+")
+    data = models.BinaryField()

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 from openwop_host.engine import limits
 from openwop_host.engine.commands import Resolution
-from openwop_host.engine.errors import Refusal
+from openwop_host.engine.errors import Refusal, invalid
 from openwop_host.engine.masking import Value, gather, pack, plain, unmask, unpack
 from openwop_host.engine.nodes.routed import ELIGIBILITY, REFS, WORDING, Routed
 from openwop_host.engine.schemas import ANY, NAME, STRING, array, closed, integer, one_of
@@ -13,6 +13,7 @@ from openwop_host.engine.values import ABSENT, Json, encode
 from openwop_host.engine.workflow import Node
 
 ACTIONS = ("accept", "reject", "refine", "edit-accept", "ask")
+MAX_ATTACHMENTS = 20
 GRANTS = ("granted", "overridden")
 _IN_PAYLOAD = ("description", "artifactData", "requiredApprovals", "rejectionPolicy", *ELIGIBILITY, "audience")
 _REFUSALS = {
@@ -34,6 +35,7 @@ class ApprovalGate(Routed):
             value={"type": "string", "pattern": r"^-?[0-9]{1,30}(\.[0-9]{1,18})?$"},
             currency={"type": "string", "pattern": "^[A-Z]{3,5}$"},
         ),
+        "attachments": array(NAME, at_most=MAX_ATTACHMENTS) | {"uniqueItems": True},
         "actions": array(one_of(*ACTIONS), 1, len(ACTIONS)) | {"uniqueItems": True},
         "requiredApprovals": integer(1, 1_000),
         "rejectionPolicy": one_of("single-veto", "majority"),
@@ -82,6 +84,10 @@ class ApprovalGate(Routed):
             extras["escalateAfterMs"] = real["escalation"]["afterMs"]
         if "amount" in real and shown["amount"] == real["amount"]:
             extras["amount"] = real["amount"]
+        if real.get("attachments"):
+            if shown["attachments"] != real["attachments"]:
+                raise invalid("attachments", "cannot come from a sensitive value, since approvers open them")
+            extras["attachments"] = real["attachments"]
         # Kept as it was shown: a variable may change while the gate waits, and the grant is for what people saw.
         kept = {"content": pack(step.settings.pick("artifactData"))} if "artifactData" in real else {}
         routing, timeout = self.routing(node, step.settings), real.get("timeoutMs", 0)

@@ -7,6 +7,7 @@ variables:
   - {name: description, type: string, description: "More about it."}
   - {name: artifactData, type: object, description: "The data to approve."}
   - {name: amount, type: object, description: "A value, as a decimal string, and its currency."}
+  - {name: attachments, type: array, description: "The ids of uploaded files."}
   - {name: approversList, type: array, description: "People who may decide."}
   - {name: approverGroupRefs, type: array, description: "Groups whose members may decide."}
   - {name: approverRoleRefs, type: array, description: "Roles whose holders may decide."}
@@ -27,6 +28,7 @@ nodes:
       description: {variableName: description, optional: true}
       artifactData: {variableName: artifactData, optional: true}
       amount: {variableName: amount, optional: true}
+      attachments: {variableName: attachments, optional: true}
       approversList: {variableName: approversList, optional: true}
       approverGroupRefs: {variableName: approverGroupRefs, optional: true}
       approverRoleRefs: {variableName: approverRoleRefs, optional: true}
