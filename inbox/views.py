@@ -18,7 +18,7 @@ from identity.models import Account
 from inbox import display, items, offers, readable, wording
 from inbox.submission import Submission
 from openwop_host.engine.errors import Refusal
-from openwop_host.runs import eligibility
+from openwop_host.runs import listing
 from openwop_host.runs.rows import GateRow
 
 PAGE_SIZE = 50
@@ -44,7 +44,7 @@ def pending(request: HttpRequest) -> HttpResponse:
     after = request.GET.get("after", "")
     if not _CURSOR.fullmatch(after):
         return redirect("inbox:list")
-    page = eligibility.pending_for(_caller(request), after=after, limit=PAGE_SIZE)
+    page = listing.pending_for(_caller(request), after=after, limit=PAGE_SIZE)
     if after and not page.gates:  # the rest were decided meanwhile, but earlier ones may still wait
         return redirect("inbox:list")
     return render(request, "inbox/list.html", {"rows": display.listing(page), "after": after, "next": page.next})

@@ -7,7 +7,7 @@ from inbox import items
 from openwop_host.api.base import ApiView
 from openwop_host.approvals import decide
 from openwop_host.engine.schemas import TEXT, Schema, closed
-from openwop_host.runs import eligibility
+from openwop_host.runs import listing
 
 _ANSWER = Schema(closed("text", text=TEXT))
 
@@ -17,7 +17,7 @@ class Approvals(ApiView):
 
     def get(self, request: Request) -> Response:
         limit = self.number("limit", 50, 1, 100)
-        page = eligibility.pending_for(self.caller, after=self.cursor(), limit=limit)
+        page = listing.pending_for(self.caller, after=self.cursor(), limit=limit)
         results = [
             summary | {"through": page.through(gate).ref}
             for gate, summary in zip(page.gates, items.summaries(page.gates), strict=True)

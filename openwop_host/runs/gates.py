@@ -5,13 +5,19 @@ from collections.abc import Iterable, Iterator
 
 from identity import directory, sql
 from identity.directory import Bound
+from openwop_host.engine import limits
 from openwop_host.engine.commands import OpenInterrupt
-from openwop_host.engine.values import dumps
-from openwop_host.runs.rows import GATES, GateRow, Origin, Reach, RunRow
+from openwop_host.engine.values import dumps, loads
+from openwop_host.runs import searching
+from openwop_host.runs.rows import GATES, GateRow, Origin, Reach, RunRow, get_gate
 
 PERMISSION = "(SELECT id FROM auth_permission WHERE codename = %s)"
 NEXT_REVISION = "(SELECT max(revision) + 1 FROM runs_gate tree WHERE tree.root_id = runs_gate.root_id)"
 _NO_DEADLINE = 10**14 - 1
+_COLUMNS = [*GATES.names, "asker", "amount_key", "search"]
+_INSERT = f"INSERT INTO runs_gate ({', '.join(_COLUMNS)}) VALUES ({sql.slots(_COLUMNS)})"
+_INSERT_REQUEST = """INSERT INTO runs_request (person_id, gate_id, batch)
+    SELECT id, %s, %s FROM identity_account WHERE id = %s AND email IS NOT NULL"""
 
 
 def new_gate(run: RunRow, origin: Origin, command: OpenInterrupt, reach: Reach, now: int) -> GateRow:
@@ -36,6 +42,7 @@ def new_gate(run: RunRow, origin: Origin, command: OpenInterrupt, reach: Reach, 
         version=version,
         extras=dumps(command.extras),
         request=dumps(command.request),
+        batch=run.root_id if origin.allowance < limits.DESCENDANTS else "",  # siblings share the allowance out
     )
 
 
@@ -47,21 +54,42 @@ def id_list(ids: Iterable[int]) -> str:
 def _grants(gate: GateRow) -> Iterator[tuple[Bound, str]]:
     yield from ((ref, "decide_gate") for ref in gate.who.eligible)
     yield from ((ref, "watch_gate") for ref in dict.fromkeys([*gate.who.audience, *gate.who.override]))
+    voted = {int(person) for person in gate.barred.split(",") if person} - gate.who.excluded
+    yield from ((Bound("user", person, ""), "await_gate") for person in voted)
 
 
 def insert(gates: list[GateRow]) -> None:
-    sql.execute_many(GATES.insert, [GATES.values(gate) for gate in gates])
+    sql.execute_many(_INSERT, [(*GATES.values(gate), *_for_lists(gate)) for gate in gates])
+    sql.execute_many(_INSERT_REQUEST, [(g.id, g.batch, account) for g in gates for account in set(g.who.requesters)])
     _grant(gates)
+    for batch in {gate.batch for gate in gates} - {""}:
+        _name_batch(batch)
+
+
+def _for_lists(gate: GateRow) -> tuple[int, str, str]:
+    amount = gate.settings.get("amount")
+    return gate.who.asker, searching.amount_key(amount["value"]) if amount else "", searching.text_of(gate)
+
+
+def _name_batch(root_id: str) -> None:
+    if sql.fetch("SELECT 1 FROM runs_batch WHERE id = %s", [root_id]):
+        return
+    [(started,)] = sql.fetch("SELECT payload FROM runs_event WHERE run_id = %s AND sequence = 0", [root_id])
+    given = loads(started).get("inputs", {}).get("title")  # the payload holds the shown form
+    title = given.replace("\0", " ") if isinstance(given, str) else ""
+    sql.execute(
+        "INSERT INTO runs_batch (id, title, search) VALUES (%s, %s, %s)", [root_id, title, searching.fold(title)]
+    )
 
 
 def _grant(gates: list[GateRow]) -> None:
     rows = defaultdict(list)
     for gate in gates:
         for ref, permission in _grants(gate):
-            rows[ref.kind].append((ref.id, permission, gate.sort_key, gate.id))
+            rows[ref.kind].append((ref.id, permission, gate.sort_key, gate.batch, gate.id))
     for kind, grants in rows.items():
-        columns = f"{kind}_id, permission_id, sort_key, content_object_id"
-        sql.execute_many(f"INSERT INTO runs_{kind}grant ({columns}) VALUES (%s, {PERMISSION}, %s, %s)", grants)
+        columns = f"{kind}_id, permission_id, sort_key, batch, content_object_id"
+        sql.execute_many(f"INSERT INTO runs_{kind}grant ({columns}) VALUES (%s, {PERMISSION}, %s, %s, %s)", grants)
 
 
 def close(gates: list[GateRow]) -> None:
@@ -72,6 +100,12 @@ def close(gates: list[GateRow]) -> None:
         [(g.outcome, g.closed_at, g.eligible_then, g.version, g.accepts, g.edited, g.id) for g in gates],
     )
     _revoke(gates)
+    _index_edits(gates)
+
+
+def _index_edits(gates: list[GateRow]) -> None:
+    edited = [(searching.text_of(gate), gate.id) for gate in gates if gate.edited]
+    sql.execute_many("UPDATE runs_gate SET search = %s WHERE id = %s", edited)
 
 
 def _revoke(gates: list[GateRow]) -> None:
@@ -86,6 +120,11 @@ def _revoke(gates: list[GateRow]) -> None:
 
 def save_progress(gate: GateRow) -> None:
     """Store what a vote changed in a gate that stays open."""
+    before = get_gate(gate.id)
+    assert before
+    _revoke([before])
+    _grant([gate])
+    _index_edits([gate])
     sql.execute(
         "UPDATE runs_gate SET barred = %s, version = %s, accepts = %s, edited = %s WHERE id = %s",
         [gate.barred, gate.version, gate.accepts, gate.edited, gate.id],

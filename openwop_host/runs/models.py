@@ -107,6 +107,10 @@ class Gate(models.Model):
     outcome = models.CharField(max_length=20, help_text="Empty while the gate is open.")
     closed_at = models.BigIntegerField(null=True)
     revision = models.IntegerField(help_text="Orders the questions and decisions of one run tree.")
+    batch = models.CharField(max_length=32, db_default="", help_text="Its root's id, if it is one child of several.")
+    asker = models.BigIntegerField(db_default=0, help_text="The account in requestedBy, or else the run's owner.")
+    amount_key = models.CharField(max_length=49, db_default="", help_text="See `searching`.")
+    search = models.TextField(db_default="", help_text="See `searching`.")
     extras = models.TextField()
     eligible_then = models.TextField(help_text="The ids of those who could decide when it was decided.")
     edited = models.TextField(help_text="The data after the last edit, or empty.")
@@ -115,7 +119,28 @@ class Gate(models.Model):
     class Meta:
         verbose_name = "approval"
         indexes = [models.Index(fields=["root_id", "revision"], name="gate_by_tree")]
-        permissions = [("decide_gate", "May decide the gate"), ("watch_gate", "Is kept informed of the gate")]
+        permissions = [
+            ("decide_gate", "May decide the gate"),
+            ("watch_gate", "Is kept informed of the gate"),
+            ("await_gate", "Has voted, and waits for others"),
+        ]
+
+
+class Batch(models.Model):
+    """A root whose children wait at gates. This spares a list from reading the root's state, which may be large."""
+
+    id = models.CharField(max_length=32, primary_key=True)
+    title = models.TextField()
+    search = models.TextField()
+
+
+class Request(models.Model):
+    """Puts a gate in a requester's own list, for good. A service has no such list, so its gates cost no row."""
+
+    pk = models.CompositePrimaryKey("person", "gate")
+    person = models.ForeignKey(Account, models.CASCADE, related_name="+", db_index=False)
+    gate = models.ForeignKey(Gate, models.CASCADE, related_name="+", db_index=False)
+    batch = models.CharField(max_length=32)
 
 
 class Grant(models.Model):
@@ -124,6 +149,7 @@ class Grant(models.Model):
     content_object = models.ForeignKey(Gate, models.CASCADE, related_name="+", db_index=False)
     permission = models.ForeignKey(Permission, models.CASCADE, related_name="+", db_index=False)
     sort_key = models.CharField(max_length=64)
+    batch = models.CharField(max_length=32, db_default="")  # indexed, so a list skips a batch without reading its gates
 
     class Meta:
         abstract = True
@@ -133,21 +159,21 @@ class UserGrant(Grant, UserObjectPermissionBase):
     user = models.ForeignKey(Account, models.CASCADE, related_name="+", db_index=False)
 
     class Meta:
-        constraints = [models.UniqueConstraint(fields=["user", "permission", "sort_key"], name="user_inbox")]
+        constraints = [models.UniqueConstraint(fields=["user", "permission", "sort_key", "batch"], name="user_inbox")]
 
 
 class GroupGrant(Grant, GroupObjectPermissionBase):
     group = models.ForeignKey(Group, models.CASCADE, related_name="+", db_index=False)
 
     class Meta:
-        constraints = [models.UniqueConstraint(fields=["group", "permission", "sort_key"], name="group_inbox")]
+        constraints = [models.UniqueConstraint(fields=["group", "permission", "sort_key", "batch"], name="group_inbox")]
 
 
 class RoleGrant(Grant):
     role = models.ForeignKey(Role, models.CASCADE, related_name="+", db_index=False)
 
     class Meta:
-        constraints = [models.UniqueConstraint(fields=["role", "permission", "sort_key"], name="role_inbox")]
+        constraints = [models.UniqueConstraint(fields=["role", "permission", "sort_key", "batch"], name="role_inbox")]
 
 
 class Vote(models.Model):
@@ -162,5 +188,6 @@ class Vote(models.Model):
     edited = models.TextField(help_text="The data that an edit-accept put forward, or empty.")
 
     class Meta:
+        indexes = [models.Index(fields=["voter", "id"], name="vote_by_voter")]
         # The lock on the run tree already settles races; this holds even if a caller forgets to take it.
         constraints = [models.UniqueConstraint(fields=["gate", "voter", "version", "override"], name="one_vote_each")]

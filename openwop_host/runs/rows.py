@@ -41,6 +41,10 @@ class Reach(msgspec.Struct, omit_defaults=True):
     fixture: bool = False  # upstream's tests use one key for everything, and never send a version
 
     @property
+    def asker(self) -> int:
+        return self.requested_by or self.requesters[0]
+
+    @property
     def excluded(self) -> set[int]:
         """Nobody approves their own request."""
         return set() if self.allow_self_approval or self.fixture else set(self.requesters)
@@ -92,6 +96,7 @@ class GateRow:
     revision: int = 0
     eligible_then: str = ""
     edited: str = ""
+    batch: str = ""
 
     @cached_property
     def who(self) -> Reach:
