@@ -26,6 +26,21 @@ class Migration(migrations.Migration):
             name="Request",
             fields=[
                 (
+                    "person",
+                    models.ForeignKey(
+                        db_index=False,
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="+",
+                        to=settings.AUTH_USER_MODEL,
+                    ),
+                ),
+                (
+                    "gate",
+                    models.ForeignKey(
+                        db_index=False, on_delete=django.db.models.deletion.CASCADE, related_name="+", to="runs.gate"
+                    ),
+                ),
+                (
                     "pk",
                     models.CompositePrimaryKey(
                         "person", "gate", blank=True, editable=False, primary_key=True, serialize=False
@@ -111,22 +126,5 @@ class Migration(migrations.Migration):
         migrations.AddConstraint(
             model_name="usergrant",
             constraint=models.UniqueConstraint(fields=("user", "permission", "sort_key", "batch"), name="user_inbox"),
-        ),
-        migrations.AddField(
-            model_name="request",
-            name="gate",
-            field=models.ForeignKey(
-                db_index=False, on_delete=django.db.models.deletion.CASCADE, related_name="+", to="runs.gate"
-            ),
-        ),
-        migrations.AddField(
-            model_name="request",
-            name="person",
-            field=models.ForeignKey(
-                db_index=False,
-                on_delete=django.db.models.deletion.CASCADE,
-                related_name="+",
-                to=settings.AUTH_USER_MODEL,
-            ),
         ),
     ]
