@@ -12,8 +12,12 @@ def data_dir() -> Path:
     return Path(os.environ.get("INBOX_DATA_DIR") or shared / "openwop-inbox").expanduser().resolve()
 
 
+def is_demo() -> bool:
+    return sys.argv[1:2] == ["serve"] and "--demo" in sys.argv
+
+
 def main() -> None:
-    if sys.argv[1:2] == ["serve"] and "--demo" in sys.argv:
+    if is_demo():
         # Settled before the settings load, so that sample data can never reach a real installation.
         os.environ["INBOX_DATA_DIR"] = str(data_dir() / "demo")
         for name in ("DATABASE_URL", "CELERY_BROKER_URL", "EMAIL_URL", "INBOX_BASE_URL", "SECRET_KEY"):

@@ -12,7 +12,7 @@ from django.core.exceptions import ImproperlyConfigured
 from django.core.files import locks
 
 from identity.settings import *  # noqa: F403
-from openwop_host.cli import data_dir
+from openwop_host.cli import data_dir, is_demo
 from openwop_host.engine.fan_out import FanOut
 from openwop_host.engine.joins import FAILURE_MODES, JOIN_MODES
 
@@ -74,11 +74,18 @@ SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = _base.scheme == "https"
 DATA_UPLOAD_MAX_MEMORY_SIZE = 8 * 1024 * 1024
 INBOX_MAX_UPLOAD_BYTES = 25 * 1024 * 1024  # a whole request that carries files
 
-INBOX_MAIL_IS_ON = bool(env.str("EMAIL_URL", default=""))
-if INBOX_MAIL_IS_ON:
+INBOX_MAIL_IS_KEPT = is_demo()
+INBOX_MAIL_IS_ON = INBOX_MAIL_IS_KEPT or bool(env.str("EMAIL_URL", default=""))
+if INBOX_MAIL_IS_KEPT:
+    EMAIL_BACKEND = "inbox.notices.demo_mail.Backend"
+elif INBOX_MAIL_IS_ON:
     vars().update(env.email("EMAIL_URL"))
 EMAIL_TIMEOUT = 20
 DEFAULT_FROM_EMAIL = env.str("INBOX_FROM_EMAIL", default=f"OpenWOP Inbox <inbox@{_base.hostname}>")
+_remind_after = env.str("INBOX_REMIND_AFTER_HOURS", default="48")
+if not re.fullmatch(r"[0-9]{1,3}", _remind_after):
+    raise ImproperlyConfigured("INBOX_REMIND_AFTER_HOURS takes a whole number up to 999; 0 turns reminders off")
+INBOX_REMIND_AFTER_MS = int(_remind_after) * 3_600_000
 
 if env.str("DATABASE_URL", default=""):
     _database = env.db("DATABASE_URL")
