@@ -3,6 +3,7 @@
 import json
 import secrets
 import shlex
+from decimal import Decimal
 from pathlib import Path
 
 import yaml
@@ -11,6 +12,8 @@ from django.db import transaction
 
 from identity import actions, callers
 from identity.models import Account, Group, Role
+from inbox import demo_pdf
+from openwop_host.approvals import attachments
 from openwop_host.approvals.decide import decide
 from openwop_host.engine.compiler import compile_workflow
 from openwop_host.engine.values import Json
@@ -43,7 +46,8 @@ def prepare() -> str:
             _ask(callers.from_key(kept["key"]), approval)
         for definition in sample["workflows"]:
             catalogue.store([compile_workflow(definition)], actor_id=None)
-            start_run(admit(callers.from_key(kept["key"]), {"workflowId": definition["id"]}))
+        for request in sample["runs"]:
+            start_run(admit(callers.from_key(kept["key"]), request))
     people = list(Account.objects.filter(email__in=map(_email, sample["people"]), is_active=True).order_by("pk"))
     for person in people:
         if not (person.has_usable_password() and person.check_password(kept["password"])):
@@ -88,6 +92,10 @@ def _ask(service: callers.Caller, approval: Json) -> None:
         sent.append((job, {"action": "edit-accept", "editedArtifactData": inputs["artifactData"] | changes}))
     if hours := inputs.pop("hours", None):
         inputs["timeoutMs"] = hours * 3_600_000
+    if number := inputs.pop("invoice", None):
+        total = f"{Decimal(inputs['amount']['value']):,} {inputs['amount']['currency']}"
+        pdf = demo_pdf.invoice(number, inputs["artifactData"], total)
+        inputs["attachments"] = [attachments.upload(service, f"{number}.pdf", pdf).id]
     run = start_run(admit(service, {"workflowId": "approval", "inputs": inputs}))
     for job, value in sent:
         voter = callers.from_session(Account.objects.get(email=_email(job)).member)

@@ -10,7 +10,14 @@ people:
   admin: {name: Administrator, roles: [admin]}
 approvals:
   - title: Pay invoice INV-20418 for cloud hosting
-    description: Last month's hosting bill. It is 6% above the month before because of the new read replica.
+    description: |
+      Last month's hosting bill. It is **6% above** the month before:
+
+      - a new read replica for `billing`
+      - more traffic after the launch
+
+      Both are in the [capacity plan](https://example.com/capacity-plan).
+    invoice: INV-20418
     amount: {value: "18420.50", currency: USD}
     approverGroupRefs: [group:finance]
     requiredApprovals: 2
@@ -122,9 +129,33 @@ approvals:
     approved: {accountant: They have paid on time for two years.}
     edited: {treasurer: {New limit: 60000, Review after: 6 months}}
     artifactData: {Current limit: 40000, New limit: 80000, Review after: 12 months}
-# Each is started once.
 workflows:
+  - id: purchase
+    name: Purchase
+    description: Finance checks the budget, and then the controller signs.
+    variables:
+      - {name: title, type: string, required: true, description: "What you want to buy."}
+      - {name: reason, type: string, required: true}
+      - {name: amount, type: object, required: true}
+      - {name: quotes, type: array, description: "The supplier's quote, if you have one."}
+    nodes:
+      - id: budget
+        name: Budget check
+        typeId: core.approvalGate
+        config: {approverGroupRefs: [group:finance], actions: [accept, reject, ask]}
+        inputs: &purchase
+          title: variables.title
+          description: variables.reason
+          amount: variables.amount
+          attachments: {variableName: quotes, optional: true}
+      - id: sign-off
+        name: Controller's sign-off
+        typeId: core.approvalGate
+        config: {approverRoleRefs: [role:controller]}
+        inputs: *purchase
+    edges: [{sourceNodeId: budget, targetNodeId: sign-off}]
   - id: book-a-charge
+    name: Book a charge
     nodes:
       - id: gate
         typeId: core.clarificationGate
@@ -138,6 +169,7 @@ workflows:
             - {id: recurring, question: "Will it recur?", schema: {type: boolean}}
             - {id: purpose, question: "What was it for?"}
   - id: urgent-order
+    name: Urgent order
     nodes:
       - id: gate
         typeId: core.approvalGate
@@ -151,3 +183,38 @@ workflows:
           artifactData:
             Supplier: Example Hardware
             Lines: [{Item: 8 TB disk, Quantity: 6, Price: 189.9}, {Item: Courier, Quantity: 1, Price: 45}]
+runs:
+  - workflowId: book-a-charge
+  - workflowId: urgent-order
+  - workflowId: purchase
+    inputs:
+      title: Buy a load-testing licence
+      reason: |
+        We need to rehearse the year-end peak **before** the freeze.
+
+        | Option | Price | Virtual users |
+        | --- | --- | --- |
+        | Team (our choice) | 5,400 | 10,000 |
+        | Enterprise | 14,900 | 100,000 |
+      amount: {value: "5400.00", currency: USD}
+      requestedBy: eng-lead@example.com
+  - workflowId: approval-batch
+    inputs:
+      title: This week's expense claims
+      items:
+        - title: Taxi to the data centre
+          amount: {value: "64.20", currency: EUR}
+          approverGroupRefs: [group:finance]
+          requestedBy: eng-lead@example.com
+        - title: Team lunch with a candidate
+          amount: {value: "148.00", currency: EUR}
+          approverGroupRefs: [group:finance]
+          requestedBy: eng-lead@example.com
+        - title: Two technical books
+          amount: {value: "92.50", currency: USD}
+          approverGroupRefs: [group:finance]
+          requestedBy: developer@example.com
+        - title: Replacement keyboard
+          amount: {value: "119.00", currency: USD}
+          approverGroupRefs: [group:finance]
+          requestedBy: developer@example.com

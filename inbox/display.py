@@ -14,9 +14,9 @@ from identity import directory
 from identity.callers import Caller
 from identity.directory import Bound, Kind
 from identity.models import Group, Role
-from inbox import diff, readable, wording
+from inbox import diff, markup, outlook, readable, timeline, wording
+from openwop_host.approvals.attachments import PDF, UNKNOWN
 from openwop_host.approvals.decide import too_late
-from openwop_host.approvals.models import Message
 from openwop_host.approvals.tokens import PROGRAM_KINDS
 from openwop_host.engine import tally
 from openwop_host.engine.values import ABSENT, Json, loads, moment
@@ -26,6 +26,8 @@ from openwop_host.runs.routing import Router
 from openwop_host.runs.rows import GateRow
 
 SOON_MS = 86_400_000
+NAMED_OTHERS = 6
+FOLD_DESCRIPTION = 4_000
 
 
 class Labels:
@@ -92,7 +94,7 @@ def _heading(gate: GateRow, people: dict[int, directory.Member]) -> Heading:
     )
 
 
-def listing(page: eligibility.Page) -> list[dict[str, Any]]:
+def listing(page: Any) -> list[dict[str, Any]]:
     labels = Labels(set().union(*page.holdings.values()))
     return [
         {"heading": heading, "through": (ref := page.through(gate)), "label": labels.of(ref)}
@@ -101,35 +103,56 @@ def listing(page: eligibility.Page) -> list[dict[str, Any]]:
 
 
 def item(caller: Caller, gate: GateRow) -> dict[str, Any]:
-    labels = Labels([(ref.kind, ref.id) for ref in (*gate.who.eligible, *gate.who.override)])
-    named = {ref.ref: labels.of(ref) for ref in (*gate.who.eligible, *gate.who.override) if ref.kind != "user"}
-    outcome = eligibility.outcome(gate)
+    who, outcome, heading = gate.who, eligibility.outcome(gate), headings([gate])[0]
+    refs = (*who.eligible, *who.override, *who.later)
+    labels = Labels([(ref.kind, ref.id) for ref in refs])
     votes, by_program = rows.votes_of(gate.id), gate.kind in PROGRAM_KINDS
+    voters = {} if outcome else eligibility.voters(gate)
     edits = list(pairwise(diff.versions(gate)))
-    return {
-        "heading": headings([gate])[0],
+    description, files = gate.settings.get("description", ""), gate.settings.get("attachments", [])
+    history = timeline.entries(gate, outcome, heading.asker, votes, {ref.ref: labels.of(ref) for ref in refs})
+    return outlook.of(gate) | {
+        "heading": heading,
         "gate": gate,
         "is_open": not outcome,
         "status": wording.OUTCOMES[outcome],
-        "description": readable.unmasked(gate.settings.get("description", "")),
+        "description": markup.render(description) if description.strip() else "",
+        "description_length": f"{len(description):,}" if len(description) > FOLD_DESCRIPTION else "",
         "data": None if gate.content is ABSENT else readable.render(gate.content),
-        "approvers": [(ref, labels.of(ref)) for ref in gate.who.eligible],
-        "votes": [_vote(vote, gate, named) for vote in votes if vote["action"] != "answer"],
+        "files": [file | {"shown": file["mediaType"] != UNKNOWN, "is_pdf": file["mediaType"] == PDF} for file in files],
+        "has_preview": any(file["mediaType"] != UNKNOWN for file in files),
+        "approvers": [(ref, labels.of(ref)) for ref in who.eligible],
+        "later": [labels.of(ref) for ref in who.later if ref not in who.eligible],
+        "later_at": moment(gate.opened_at + gate.settings.get("escalateAfterMs", 0)),
+        "others": _others(caller, gate, voters),
         "rejects": sum(vote["action"] == "reject" for vote in votes),
-        "rejects_needed": gate.who.needed // 2 + 1,
+        "rejects_needed": who.needed // 2 + 1,
         "edits": [(new.editor, diff.changes(old.content, new.content)) for old, new in reversed(edits)],
-        "thread": [_message(message) for message in Message.objects.filter(gate_id=gate.id).select_related("author")],
+        "timeline": history,
+        "has_thread": any(entry.kind in ("question", "answer") for entry in history),
         "questions": _questions(gate, votes),
         "awaited": readable.render(gate.payload["data"]) if by_program else None,
-        "standing": _standing(caller, gate, labels, votes),
+        "standing": _standing(caller, gate, voters.get(caller.id), labels, votes),
         "meaning": wording.MEANINGS.get(outcome),
         "stuck": None if outcome or by_program else eligibility.stuck_cause(gate, Router()),
     }
 
 
-def _message(message: Message) -> dict[str, Any]:
-    author, text = message.author.member.label, readable.unmasked(message.text)
-    return {"author": author, "kind": message.kind, "text": text, "at": moment(message.at)}
+def _others(caller: Caller, gate: GateRow, voters: dict[int, eligibility.Standing]) -> str:
+    """Who else can still vote: a few by name, and a count of the rest."""
+    left = [key for key in voters if key != caller.id and not eligibility.is_barred(key, gate)]
+    named = left[:NAMED_OTHERS]
+    people = directory.members({*named, *filter(None, (voters[key].covering for key in named))})
+    names = [
+        _("%(deputy)s (for %(absent)s)") % {"deputy": people[key].label, "absent": people[absent].label}
+        if (absent := voters[key].covering)
+        else people[key].label
+        for key in named
+    ]
+    listed = ", ".join(sorted(names))
+    if rest := len(left) - len(named):
+        return _("%(names)s and %(count)s more") % {"names": listed, "count": f"{rest:,}"}
+    return listed
 
 
 def _questions(gate: GateRow, votes: list[Json]) -> list[tuple[str, str | None]]:
@@ -141,37 +164,34 @@ def _questions(gate: GateRow, votes: list[Json]) -> list[tuple[str, str | None]]
     ]
 
 
-def _standing(caller: Caller, gate: GateRow, labels: Labels, votes: list[Json]) -> str:
+def _standing(
+    caller: Caller, gate: GateRow, through: eligibility.Standing | None, labels: Labels, votes: list[Json]
+) -> str:
     """Why the caller can or cannot decide."""
     if eligibility.outcome(gate):
         return too_late(caller, gate).message
     if gate.kind in PROGRAM_KINDS:
         return _("This step waits for a program. It cannot be answered here.")
-    through = eligibility.voters(gate).get(caller.id)
     if gate.kind == "clarification":
         return _("These questions are for you to answer.") if through else _("These questions are for others.")
     if caller.id in gate.who.excluded:
         return _("You cannot decide your own request.")
     if eligibility.is_barred(caller.id, gate):
+        for vote in votes:
+            for_me = vote.get("onBehalfOf", {}).get("subjectId") == caller.member.subject_id
+            if for_me and tally.stands(vote, gate.version):
+                return _("%(name)s has voted for you. It is waiting for others.") % vote["voter"]
         return _("You have voted. It is waiting for others.")
     if not through:
         return _("You can read this request, but you are not one of its approvers.")
     if any(vote["voter"]["subjectId"] == caller.member.subject_id for vote in votes):
         return _("The data was edited after you approved it. Read the changes, then decide again.")
+    if through.covering:
+        absent = directory.members([through.covering])[through.covering].label
+        return _("You can decide because you are covering for %(name)s. Your vote counts as theirs.") % {"name": absent}
     reasons = {
         "user": _("You were asked by name."),
         "group": _("You can decide because you are in the group %(label)s."),
         "role": _("You can decide because you hold the role %(label)s."),
     }
     return reasons[through.kind] % {"label": labels.of(through)}
-
-
-def _vote(vote: Json, gate: GateRow, labels: dict[str, str]) -> dict[str, Any]:
-    return {
-        "voter": vote["voter"]["name"],
-        "verdict": wording.OUTCOMES["overridden"] if vote.get("override") else wording.VOTES[vote["action"]],
-        "through": labels.get(vote["through"]),
-        "at": datetime.fromisoformat(vote["at"]),
-        "comment": readable.unmasked(vote.get("comment") or vote.get("refineFeedback", {}).get("text", "")),
-        "lapsed": not tally.stands(vote, gate.version),
-    }

@@ -37,7 +37,8 @@ def test_a_file_goes_from_the_requester_to_those_who_see_the_item(cast, api):
     item = f"/api/approvals/{api.clerk.inbox()[0]['id']}"
     assert api.clerk.get(item).json()["attachments"] == [sent]
     address = f"{item}/attachments/{sent['id']}"
-    assert api.clerk.get(address).content == api.service.get(address).content == PDF
+    for reader in (api.clerk, api.service):
+        assert Client().get(address, headers={"authorization": f"Bearer {reader.secret}"}).content == PDF
     actions.remove_member(actor=None, group=cast.finance, account=cast.clerk)
     assert api.clerk.get(address).status_code == api.outsider.get(address).status_code == 404
 

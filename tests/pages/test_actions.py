@@ -8,7 +8,9 @@ from tests.pages.forms import EVERY_ACTION, gate_with, send, show, start
 
 
 def buttons(page):
-    return set(re.findall(r'name="action" value="(.+?)"', page.text)) | set(re.findall(r'href="\?(edit)"', page.text))
+    return set(re.findall(r'name="action" value="(.+?)"', page.text)) | set(
+        re.findall(r'href=".*?\?(edit)"', page.text)
+    )
 
 
 @pytest.mark.parametrize("action", EVERY_ACTION)
