@@ -86,6 +86,7 @@ _remind_after = env.str("INBOX_REMIND_AFTER_HOURS", default="48")
 if not re.fullmatch(r"[0-9]{1,3}", _remind_after):
     raise ImproperlyConfigured("INBOX_REMIND_AFTER_HOURS takes a whole number up to 999; 0 turns reminders off")
 INBOX_REMIND_AFTER_MS = int(_remind_after) * 3_600_000
+UNFOLD["ENVIRONMENT"] = "inbox.notices.admin.mail_warning"  # noqa: F405
 
 if env.str("DATABASE_URL", default=""):
     _database = env.db("DATABASE_URL")
@@ -128,6 +129,7 @@ MIDDLEWARE = [
     "openwop_host.api.middleware.api_shortcut",
     "django.middleware.security.SecurityMiddleware",
     "whitenoise.middleware.WhiteNoiseMiddleware",
+    "inbox.content_policy.content_policy",
     "django.contrib.sessions.middleware.SessionMiddleware",
     "django.middleware.common.CommonMiddleware",
     "django.middleware.csrf.CsrfViewMiddleware",
