@@ -1,6 +1,6 @@
-"""Gates, made ready for the templates."""
+"""A gate, made ready for the item's templates."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection
 from dataclasses import dataclass
 from datetime import datetime
 from decimal import Decimal
@@ -47,10 +47,8 @@ class Labels:
 
 @dataclass
 class Heading:
-    """What a row of the list says, and the top of an item."""
+    """The top of an item."""
 
-    id: str
-    kind: str
     title: str
     amount: str
     currency: str
@@ -59,7 +57,6 @@ class Heading:
     accepts: int
     needed: int
     round: tuple[int, int] | None  # this one, and the last that there can be
-    opened: datetime
     due: datetime | None
     due_soon: bool
 
@@ -68,18 +65,12 @@ class Heading:
         return timeuntil(self.due, depth=1) if self.due else ""
 
 
-def headings(gates: Sequence[GateRow]) -> list[Heading]:
-    people = directory.members({account_id for gate in gates for account_id in gate.who.requesters})
-    return [_heading(gate, people) for gate in gates]
-
-
-def _heading(gate: GateRow, people: dict[int, directory.Member]) -> Heading:
+def _heading(gate: GateRow) -> Heading:
+    people = directory.members(gate.who.requesters)
     owner, amount = people[gate.who.requesters[0]], loads(gate.extras).get("amount")
     asker = people[gate.who.requested_by or owner.id]
     loopback = gate.settings.get("loopback")  # counts the times that it was sent back
     return Heading(
-        id=gate.id,
-        kind=gate.kind,
         title=readable.unmasked(gate.title),
         amount=f"{Decimal(amount['value']):,f}" if amount else "",
         currency=amount["currency"] if amount else "",
@@ -88,22 +79,13 @@ def _heading(gate: GateRow, people: dict[int, directory.Member]) -> Heading:
         accepts=gate.accepts,
         needed=gate.who.needed,
         round=(loopback["round"] + 1, loopback["maxIterations"] + 1) if loopback else None,
-        opened=moment(gate.opened_at),
         due=moment(gate.deadline) if gate.deadline else None,
         due_soon=bool(gate.deadline and gate.deadline - now_ms() < SOON_MS),
     )
 
 
-def listing(page: Any) -> list[dict[str, Any]]:
-    labels = Labels(set().union(*page.holdings.values()))
-    return [
-        {"heading": heading, "through": (ref := page.through(gate)), "label": labels.of(ref)}
-        for gate, heading in zip(page.gates, headings(page.gates), strict=True)
-    ]
-
-
 def item(caller: Caller, gate: GateRow) -> dict[str, Any]:
-    who, outcome, heading = gate.who, eligibility.outcome(gate), headings([gate])[0]
+    who, outcome, heading = gate.who, eligibility.outcome(gate), _heading(gate)
     refs = (*who.eligible, *who.override, *who.later)
     labels = Labels([(ref.kind, ref.id) for ref in refs])
     votes, by_program = rows.votes_of(gate.id), gate.kind in PROGRAM_KINDS
@@ -129,7 +111,6 @@ def item(caller: Caller, gate: GateRow) -> dict[str, Any]:
         "rejects_needed": who.needed // 2 + 1,
         "edits": [(new.editor, diff.changes(old.content, new.content)) for old, new in reversed(edits)],
         "timeline": history,
-        "has_thread": any(entry.kind in ("question", "answer") for entry in history),
         "questions": _questions(gate, votes),
         "awaited": readable.render(gate.payload["data"]) if by_program else None,
         "standing": _standing(caller, gate, voters.get(caller.id), labels, votes),

@@ -11,6 +11,7 @@ from django.utils.translation import gettext_lazy
 
 from inbox import readable
 from openwop_host.engine.nodes.routed import Routed
+from openwop_host.engine.nodes.supervisor import Supervisor
 from openwop_host.engine.workflow import Node, Workflow
 from openwop_host.runs import catalogue, rows
 from openwop_host.runs.models import Dispatch
@@ -65,7 +66,13 @@ def _parent(gate: GateRow) -> dict[str, Any] | None:
     columns = ("node_id", "total", "completed", "bad", "run__definition_id")
     node_id, total, completed, bad, digest = Dispatch.objects.values_list(*columns).get(pk=above[-1])
     workflow = catalogue.compiled(digest)
-    return {"name": _name(workflow), "total": total, "ended": completed + bad, "effects": _after(workflow, node_id)}
+    effects = _after(workflow, node_id)
+    for source in (workflow.nodes[edge.source] for edge in workflow.nodes[node_id].incoming):
+        # A supervisor with no list of items has another turn, and what follows the dispatch waits for its last.
+        if isinstance(source.type, Supervisor) and "items" not in {*source.config, *source.ports}:
+            turn = Effect(readable.unmasked(source.name), _does(source) or _("Chooses what to run next"), True)
+            effects = [turn, *(effect._replace(certain=False) for effect in effects)]
+    return {"name": _name(workflow), "total": total, "ended": completed + bad, "effects": effects}
 
 
 def _after(workflow: Workflow, node_id: str) -> list[Effect]:

@@ -12,6 +12,7 @@ from inbox import markup
 from openwop_host.approvals import attachments
 from openwop_host.runs import rows
 from openwop_host.runs.models import Gate
+from tests.client import Api, load
 from tests.pages.forms import gate_with, send, show, start
 
 PAYMENT = """
@@ -58,6 +59,19 @@ def test_an_item_of_a_batch_says_how_far_the_batch_is(cast, api, signed_in):
     first, second, _ = Gate.objects.order_by("id")
     send(client := signed_in(cast.clerk), first, "accept")
     assert "one of 3 items in “Batch of approvals”, with 1 ended" in show(client, second).text
+
+
+def test_a_child_says_what_its_parent_does_next(cast, signed_in):
+    load("{id: check, nodes: [{id: gate, typeId: core.approvalGate, config: {approverGroupRefs: [finance]}}]}")
+    nodes = [
+        {"id": "lead", "typeId": "core.orchestrator.supervisor", "config": {"workers": ["check"]}},
+        {"id": "work", "typeId": "core.dispatch"},
+        {"id": "post", "typeId": "core.openwop.http.fetch", "config": {"url": "https://ledger.example.com/"}},
+    ]
+    Api(cast.service).start(load({"id": "parent", "nodes": nodes}))
+    page = show(signed_in(cast.clerk), Gate.objects.get()).text
+    assert "Chooses what to run next" in page
+    assert "Sends GET to ledger.example.com, if its conditions are met" in page
 
 
 @pytest.mark.parametrize(
