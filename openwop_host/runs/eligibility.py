@@ -1,6 +1,6 @@
 """Who may decide a gate and who may see it. The list, the buttons and the decision all ask here."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 from identity import directory
@@ -77,11 +77,11 @@ def is_barred(account_id: int, gate: GateRow) -> bool:
     return f",{account_id}," in gate.barred
 
 
-def outcome(gate: GateRow) -> str:
+def outcome(gate: GateRow, abandoned: Callable[[str], str] = abandonment) -> str:
     """How a gate ended, counting what is certain but not yet written to its row. Empty while it is open."""
     if gate.outcome:
         return gate.outcome
-    return "timeout" if gate.deadline and gate.deadline <= now_ms() else abandonment(gate.lineage)
+    return "timeout" if gate.deadline and gate.deadline <= now_ms() else abandoned(gate.lineage)
 
 
 def live() -> Clause:

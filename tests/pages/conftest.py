@@ -5,6 +5,7 @@ from identity import callers
 from openwop_host.runs import rows
 from openwop_host.runs.actions import admit, start_run
 from openwop_host.runs.models import Gate
+from tests.clock import run_jobs
 
 
 @pytest.fixture
@@ -28,3 +29,19 @@ def signed_in():
         return client
 
     return signed_in
+
+
+@pytest.fixture
+def batch(cast):
+    """Lines of 0.10 each, in euros and dollars by turns. Returns the root's id."""
+
+    def batch(size):
+        usual = {"approverGroupRefs": ["group:finance"], "requestedBy": cast.requester.email}
+        amounts = [{"value": "0.10", "currency": currency} for currency in ("EUR", "USD")]
+        lines = [usual | {"title": f"Line {n}", "amount": amounts[n % 2]} for n in range(size)]
+        request = {"workflowId": "approval-batch", "inputs": {"title": "March payroll", "items": lines}}
+        run = start_run(admit(callers.from_session(cast.service.member), request))
+        run_jobs()
+        return run.id
+
+    return batch

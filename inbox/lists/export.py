@@ -1,0 +1,71 @@
+"""A list as CSV, with outcomes and voters."""
+
+import csv
+import io
+from collections import defaultdict
+from collections.abc import Iterator
+from functools import cache
+
+from identity import directory
+from openwop_host.engine import tally
+from openwop_host.engine.values import Json, loads, timestamp
+from openwop_host.runs import eligibility, listing, rows, wire
+from openwop_host.runs.models import Vote
+from openwop_host.runs.rows import GateRow
+
+COLUMNS = """id title amount currency requester approvers outcome approvals required_approvals votes opened_at deadline
+    closed_at batch workflow run_id""".split()  # noqa: SIM905
+_CHUNK = 500
+
+
+def lines(source: listing.Listing) -> Iterator[str]:
+    yield "\N{BYTE ORDER MARK}" + _csv([COLUMNS])  # without the mark, Excel does not read it as UTF-8
+    ids, abandonment = [found.id for found in source.find(listing.EVERYTHING)], cache(rows.abandonment)
+    for start in range(0, len(ids), _CHUNK):
+        chunk, votes = ids[start : start + _CHUNK], defaultdict(list)
+        gates = list(listing.load(chunk))
+        for gate_id, record in Vote.objects.filter(gate_id__in=chunk).order_by("id").values_list("gate_id", "record"):
+            votes[gate_id].append(loads(record))
+        people = directory.members({gate.who.asker for gate in gates})
+        batches = listing.batches({gate.batch for gate in gates} - {""})
+        table = []
+        for gate in gates:
+            amount, asker = loads(gate.extras).get("amount", {}), people[gate.who.asker]
+            table.append(
+                [
+                    gate.id,
+                    _text(gate.title),
+                    amount.get("value", ""),  # a checked decimal, so its minus sign is only that
+                    _text(amount.get("currency", "")),
+                    _text(f"{asker.label} ({asker.ref})"),
+                    _text(", ".join(ref.ref for ref in gate.who.eligible)),
+                    eligibility.outcome(gate, abandonment) or "pending",
+                    gate.accepts,
+                    gate.who.needed,
+                    _text("\n".join(_vote(vote, gate) for vote in votes[gate.id])),
+                    *(timestamp(ms) if ms else "" for ms in (gate.opened_at, gate.deadline, gate.closed_at)),
+                    _text(batches[gate.batch].title or gate.batch) if gate.batch else "",
+                    _text(gate.root_workflow_id),
+                    _text(wire.wire_id(gate.run_id)),
+                ]
+            )
+        yield _csv(table)
+
+
+def _vote(vote: Json, gate: GateRow) -> str:
+    who = f"{vote['voter']['name']} ({vote['voter']['ref']})"
+    if "onBehalfOf" in vote:
+        who += f" for {vote['onBehalfOf']['ref']}"
+    action = "override" if vote.get("override") else vote["action"]
+    return f"{who}: {action} at {vote['at']}" + ("" if tally.stands(vote, gate.version) else " (lapsed)")
+
+
+def _text(cell: str) -> str:
+    """A spreadsheet would run a cell that starts like a formula."""
+    return f"'{cell}" if cell[:1].isspace() or cell.startswith(tuple("=+-@\uff1d\uff0b\uff0d\uff20")) else cell
+
+
+def _csv(table: list[list]) -> str:
+    written = io.StringIO()
+    csv.writer(written, quoting=csv.QUOTE_ALL).writerows(table)
+    return written.getvalue()

@@ -1,0 +1,95 @@
+"""One page of a list, and where to go from it after a decision."""
+
+import hashlib
+from functools import cached_property
+from typing import Any
+
+from django.urls import reverse
+
+from inbox.lists import query as choices
+from inbox.lists import rows, snoozing
+from inbox.lists.query import Query
+from openwop_host.approvals.models import Message
+from openwop_host.runs import eligibility, listing
+from openwop_host.runs.listing import Listing
+from openwop_host.runs.rows import GateRow
+
+SIZE = 50
+COUNT_CAP = 99
+
+
+class Page:
+    def __init__(self, query: Query, *, size: int = SIZE, end: str = "") -> None:
+        """`end` is the key at which the next page began, for a page that is already on someone's screen."""
+        self.query, source = query, query.listing
+        bounds = [source.starting_at(query.given["start"])] if "start" in query.given else []
+        bounds += [source.before(end)] if end else []
+        self._in_batch = "batch" in query.given
+        found = (source.find if self._in_batch else source.entries)(size + 1, *bounds)
+        self.next = str(found[size].key) if len(found) > size else ""
+        self.gates = list(listing.load([entry.id for entry in found[:size]]))
+        self._batches = listing.batches({gate.batch for gate in self.gates} - {""})
+
+    @cached_property
+    def count(self) -> str:
+        """How many items wait for this person, whichever list is shown."""
+        caller = self.query.caller
+        waiting = len(Listing(caller, holdings=self.query.holdings).find(COUNT_CAP + 1, snoozing.awake(caller)))
+        return f"{COUNT_CAP}+" if waiting > COUNT_CAP else str(waiting or "")
+
+    @property
+    def fingerprint(self) -> str:
+        shown = [(gate.id, gate.accepts, gate.outcome) for gate in self.gates]
+        return digest(shown, sorted(self._batches.items()), self.count)
+
+    def context(self) -> dict[str, Any]:
+        query, writer = self.query, rows.Writer(self.query, self.gates)
+        made = [
+            writer.batch(gate, self._batches[gate.batch]) if gate.batch and not self._in_batch else writer.gate(gate)
+            for gate in self.gates
+        ]
+        held = set().union(*query.holdings.values())
+        batch = self._batches.get(query.given.get("batch", ""))
+        return {
+            "query": query,
+            "rows": made,
+            "can_pick": query.can_decide,
+            "root": reverse("inbox:list"),
+            "suffix": query.string(),
+            "count": self.count,
+            "fingerprint": self.fingerprint,
+            "end": self.next,
+            "next_url": query.list_url(start=self.next) if self.next else "",
+            "first_url": query.list_url(start="") if "start" in query.given else "",
+            "batch": batch and {"title": rows.batch_title(batch), "out": query.list_url(batch="", start="")},
+            "tabs": [(view, tab.label) for view, tab in choices.TABS.items()],
+            "refs": sorted((label, f"{ref[0]}:{ref[1]}") for ref, label in writer.labels.items() if ref in held),
+            "sorts": choices.SORTS,
+            "dues": choices.DUE,
+            "outcomes": choices.OUTCOMES,
+            "spans": snoozing.SPANS,
+        }
+
+
+def digest(*facts: Any) -> str:
+    return hashlib.blake2b(repr(facts).encode(), digest_size=8).hexdigest()
+
+
+def item_fingerprint(gate: GateRow) -> str:
+    messages = Message.objects.filter(gate_id=gate.id).count()
+    return digest(gate.version, gate.barred, gate.reach, eligibility.outcome(gate), messages)
+
+
+def after_deciding(query: Query, gate: GateRow) -> str:
+    """The rest of its batch comes first, then what stood below it, then what was passed over."""
+    here = reverse("inbox:item", args=[gate.id]) + query.string()
+    if not query.can_decide:
+        return here
+    source = query.listing
+    below = source.after(source.key_of(gate))
+    searches = [[source.in_batch(gate.batch), below]] if gate.batch else []
+    for clauses in [*searches, [below], []]:
+        if found := source.find(1, *clauses):
+            start = query.given.get("start", "") if clauses else ""
+            return reverse("inbox:item", args=[found[0].id]) + query.string(start=start)
+    return query.list_url(start="", batch="")

@@ -1,0 +1,14 @@
+from django.db import models
+
+from identity.models import Account
+
+
+class Snooze(models.Model):
+    """Keeps an open gate out of one person's waiting list for a while. It changes nothing about who may decide."""
+
+    person = models.ForeignKey(Account, models.CASCADE, related_name="+", db_index=False)
+    sort_key = models.CharField(max_length=64, help_text="The gate's, since that is what a list's index holds.")
+    until = models.BigIntegerField()
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["person", "sort_key"], name="one_snooze_each")]

@@ -1,0 +1,68 @@
+// Asks the server for news. It holds each question until there is some.
+
+import { list, merge, refillBatches } from "./list.js";
+import { byId, catchUp, pane } from "./pane.js";
+
+const RETRY_MS = 3000;
+const siteName = document.title.slice(document.title.lastIndexOf(" · "));
+let asking = new AbortController();
+
+const pause = (ms) => new Promise((resolve) => setTimeout(resolve, ms));
+
+function showCount() {
+  const { count } = list.dataset;
+  byId("count").textContent = count;
+  document.title = `${count ? `(${count}) ` : ""}${pane().dataset.title ?? byId("list-heading").textContent}${siteName}`;
+}
+
+async function ask() {
+  const shown = pane();
+  const { item = "", seen = "" } = shown.dataset;
+  const url = new URL(list.dataset.live, location.href);
+  // After a failure, or in a tab out of sight, the question is not held: a browser has few connections to a site.
+  const held = byId("offline").hidden && !document.hidden;
+  const asked = { item, end: list.dataset.end, seen: held ? `${list.dataset.seen}.${seen}` : "" };
+  for (const [name, value] of Object.entries(asked)) url.searchParams.set(name, value);
+  const response = await fetch(url, { signal: asking.signal });
+  byId("signed-out").hidden = response.status !== 403;
+  if (response.status === 403) return pause(5 * RETRY_MS);
+  if (!response.ok) throw new Error(response.statusText);
+  byId("offline").hidden = true;
+  if (response.status === 204) return;
+  const news = await response.json();
+  merge(byId("rows"), news.rows, news.complete);
+  list.dataset.count = news.count;
+  showCount();
+  await refillBatches();
+  list.dataset.seen = news.list;
+  if (news.item !== seen && shown === pane()) {
+    await catchUp();
+    shown.dataset.seen = news.item;
+  }
+}
+
+function askAgain() {
+  asking.abort();
+}
+
+document.addEventListener("pane-shown", showCount);
+document.addEventListener("pane-shown", askAgain);
+document.addEventListener("visibilitychange", askAgain);
+
+async function listen() {
+  for (;;) {
+    asking = new AbortController();
+    const interrupted = new Promise((resolve) => asking.signal.addEventListener("abort", resolve));
+    try {
+      await ask();
+      const rest = document.hidden ? 15000 : Math.max(Number(list.dataset.pause), 200);
+      await Promise.race([pause(rest), interrupted]);
+    } catch {
+      if (asking.signal.aborted) continue;
+      await pause(RETRY_MS); // leaving the page also breaks the question off, and is no cause for alarm
+      byId("offline").hidden = false;
+    }
+  }
+}
+
+listen();
