@@ -43,6 +43,7 @@ def test_markdown_formats_but_cannot_run_load_or_hide():
     assert "[U+202E]1" in shown
     assert "aside" in markup.render("[note]: https://example.com 'aside'")
     assert "deepest" in markup.render(">" * 300 + " deepest")
+    assert markup.render("*a* " * 6_000) == f"<pre>{'*a* ' * 6_000}</pre>"
 
 
 def test_the_page_says_what_approving_sets_off(cast, signed_in):
