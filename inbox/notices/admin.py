@@ -74,7 +74,7 @@ class MailAdmin(ModelAdmin):
             return redirect(request.path)
         context = {
             "title": _("Mail"),
-            "state": (mail_warning() or [_("Mail is on")])[0],
+            "state": (mail_warning() or [str(_("Mail is on"))])[0],
             "is_on": settings.INBOX_MAIL_IS_ON,
             "is_kept": settings.INBOX_MAIL_IS_KEPT,
             "sender": settings.DEFAULT_FROM_EMAIL,

@@ -16,13 +16,14 @@ from django.utils.translation import ngettext
 from identity import callers, directory, sql
 from identity.models import Account
 from inbox import readable, wording
+from inbox.lists import snoozing
 from inbox.notices import covering, queue
 from inbox.notices.models import Notice
 from inbox.notices.topics import Survey, requesters
 from openwop_host.approvals.models import Message
 from openwop_host.engine.values import loads, moment
 from openwop_host.jobs.outbox import now_ms
-from openwop_host.runs import eligibility, rows
+from openwop_host.runs import eligibility, listing, rows
 from openwop_host.runs.rows import GATES, GateRow
 
 LISTED = 10
@@ -119,7 +120,8 @@ class Reader:
         )
 
     def _still_open(self, notices: list[Notice], *, to_decide: bool, due_by: int = 0) -> list[GateRow]:
-        people, found = self.survey.voters if to_decide else self.survey.audience, {}
+        people = self.survey.voters if to_decide else self.survey.audience
+        found: dict[str, GateRow] = {}
         for notice in notices:
             gates = [
                 gate
@@ -164,20 +166,17 @@ class Reader:
     def _reminder(self, notices: list[Notice]) -> Iterator[Section]:
         if not notices:
             return
-        page, since = eligibility.pending_for(self.caller, limit=COUNTED), now_ms() - settings.INBOX_REMIND_AFTER_MS
-        gates = [gate for gate in page.gates if gate.id not in self._listed]
-        if gates and (page.next or any(gate.opened_at <= since for gate in gates)):
+        found = listing.Listing(self.caller).find(COUNTED + 1, snoozing.awake(self.caller))
+        gates = list(listing.load([gate.id for gate in found[:COUNTED] if gate.id not in self._listed]))
+        capped, since = len(found) > COUNTED, now_ms() - settings.INBOX_REMIND_AFTER_MS
+        if gates and (capped or any(gate.opened_at <= since for gate in gates)):
             self.told += notices
             heading = ngettext(
                 "%(count)d request is still waiting for you", "%(count)d requests are still waiting for you", len(gates)
             )
-            section = self._listing(
-                gates,
-                _("At least %(count)d requests are still waiting for you") if page.next else heading,
-                _("Still waiting"),
-            )
-            section.unlisted = 0 if page.next else section.unlisted
-            yield section
+            if capped:
+                heading = _("More than %(count)d requests are still waiting for you")
+            yield self._listing(gates, heading, _("Still waiting"))
 
     def _messages(self, notices: list[Notice]) -> Iterator[Section]:
         for notice in notices:
@@ -219,7 +218,7 @@ class Reader:
             return
         outcomes = {gate.id: eligibility.outcome(gate) for gate in gates}
         gates.sort(key=lambda gate: outcomes[gate.id] == "granted")  # what went wrong comes first
-        counts = Counter(str(wording.OUTCOMES[outcome][0]) for outcome in outcomes.values())
+        counts = Counter(str(wording.OUTCOMES[outcomes[gate.id]][0]) for gate in gates)
         notes = [" · ".join(f"{label}: {count}" for label, count in counts.items())] if len(gates) > 1 else []
         notes += [_("A run was approved, but then failed or was cancelled.")] if failed else []
         heading = ngettext("The outcome of your request", "The outcome of %(count)d requests of yours", len(gates))
