@@ -40,7 +40,7 @@ class RequestForm(forms.Form):
 
     def make_fields(self) -> dict[str, forms.Field]:
         workflow = self.workflow
-        fixed = workflow.defaults.keys() & admission._routing_variables(workflow, (), Router())
+        fixed = workflow.defaults.keys() & admission.protected_variables(workflow, (), Router())
         hidden = {*workflow.written, *fixed, REQUESTED_BY}
         return {name: _field(workflow, name) for name in workflow.variables if name not in hidden}
 

@@ -52,7 +52,7 @@ def _runnable(entry: catalogue.Entry, field: str) -> catalogue.Entry:
 def check_inputs(workflow: Workflow, given: Json, mapped: Json, field: str, origin: Origin, router: Router) -> Origin:
     """`given` comes from a caller, and `mapped` from a parent's definition. Returns the run's origin."""
     preset = given.keys() & {*workflow.defaults, *mapped} - {REQUESTED_BY}
-    fixed = preset & _routing_variables(workflow, (), router) if preset else set()
+    fixed = preset & protected_variables(workflow, (), router) if preset else set()
     faults: list[Fault] = [*input_faults(workflow, mapped | given, field, fixed)]
     refuse_faults([*faults, *missing_inputs(workflow, mapped | given, field)][:MAX_FAULTS])
     for inputs in (mapped, given):
@@ -65,7 +65,7 @@ def check_inputs(workflow: Workflow, given: Json, mapped: Json, field: str, orig
     return origin
 
 
-def _routing_variables(workflow: Workflow, above: tuple[str, ...], router: Router) -> set[str]:
+def protected_variables(workflow: Workflow, above: tuple[str, ...], router: Router) -> set[str]:
     """Including those that reach the gates of its children."""
     if workflow not in router.routing_variables:
         router.routing_variables[workflow] = routing_variables(workflow, _ports_to_children(workflow, above, router))
@@ -78,7 +78,7 @@ def _ports_to_children(workflow: Workflow, above: tuple[str, ...], router: Route
             continue
         for worker_id in node.type.named_workers(workflow, node):
             entry = catalogue.current(worker_id) if worker_id not in (*above, workflow.id) else None
-            routing = _routing_variables(entry.workflow, (*above, workflow.id), router) if entry else set()
+            routing = protected_variables(entry.workflow, (*above, workflow.id), router) if entry else set()
             fed = node.type.worker(node, worker_id).input_mapping
             yield Port("variable", None, variables={fed[name] for name in routing & fed.keys()})
             if routing and isinstance(node.type, Dispatch):
