@@ -9,10 +9,16 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 HERE = Path(__file__).parent
 APPROVERS = 5
+MANAGE = [sys.executable, str(HERE.parent / "manage.py")]
+
+
+def _manage(env: dict[str, str] | None, *args: str) -> str:
+    return subprocess.check_output([*MANAGE, *args], env=env, text=True).strip()
 
 
 @dataclass
@@ -21,6 +27,10 @@ class Host:
     pid: int
     client_key: str = "unused"
     approver_key: str = "unused"
+    env: dict[str, str] | None = None
+
+    def manage(self, *args: str) -> str:
+        return _manage(self.env, *args)
 
     def peak_megabytes(self) -> float | None:
         with suppress(OSError):
@@ -39,7 +49,7 @@ def listening(command: list[str], env: dict[str, str] | None = None) -> Iterator
                 with suppress(OSError), socket.create_connection(("127.0.0.1", port)):
                     break
                 time.sleep(0.05)
-            yield Host(port, process.pid)
+            yield Host(port, process.pid, env=env)
         finally:
             process.terminate()
 
@@ -49,17 +59,14 @@ def ours() -> Iterator[Host]:
     with tempfile.TemporaryDirectory(prefix="inbox-bench-") as folder:
         env = {name: value for name, value in os.environ.items() if name not in ("DATABASE_URL", "CELERY_BROKER_URL")}
         env["INBOX_DATA_DIR"] = folder
-        manage = [sys.executable, str(HERE.parent / "manage.py")]
-
-        def run(*args: str) -> str:
-            return subprocess.check_output([*manage, *args], env=env, text=True).strip()
-
+        run = partial(_manage, env)
         people = Path(folder) / "people.csv"
         rows = (f"approver{n}@example.com,Approver {n},bench,\n" for n in range(APPROVERS))
-        people.write_text("email,name,groups,roles\n" + "".join(rows))
+        others = "few@example.com,Few,few,\nrequester@example.com,Requester,,\n"
+        people.write_text("email,name,groups,roles\n" + "".join(rows) + others)
         run("import_people", str(people))
         run("load_workflows", str(HERE / "workflows"))
         keys = run("create_key", "service:bench"), run("create_key", "approver0@example.com")
-        with listening([*manage, "serve", "--port"], env) as host:
+        with listening([*MANAGE, "serve", "--port"], env) as host:
             host.client_key, host.approver_key = keys
             yield host

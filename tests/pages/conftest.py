@@ -6,6 +6,7 @@ from openwop_host.runs import rows
 from openwop_host.runs.actions import admit, start_run
 from openwop_host.runs.models import Gate
 from tests.clock import run_jobs
+from tests.pages.browsing import office  # noqa: F401
 
 
 @pytest.fixture

@@ -1,0 +1,63 @@
+"""A real browser on a real server."""
+
+import shutil
+
+import pytest
+from openwop_client import CreateRunRequest, OpenwopClient, ResolveInterruptRequest
+from playwright.sync_api import sync_playwright
+
+from tests.cast import PASSWORD
+
+CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")
+
+
+class Office:
+    def __init__(self, site, browser):
+        self.url, self.errors, self._browser = site.url, [], browser
+        self._keys = site.staff()
+        site.start()
+
+    def start(self, workflow_id, **inputs):
+        request = CreateRunRequest(workflowId=workflow_id, inputs=inputs)
+        return OpenwopClient(self.url, self._keys["service"]).runs_create(request).runId
+
+    def ask(self, title, **inputs):
+        return self.start("approval", title=title, approverGroupRefs=["finance"], **inputs)
+
+    def batch(self, title, size):
+        line = {"approverGroupRefs": ["finance"], "amount": {"value": "10.10", "currency": "EUR"}}
+        return self.start("approval-batch", title=title, items=[line | {"title": f"Line {n}"} for n in range(size)])
+
+    def vote(self, job, run_id, action="accept", **members):
+        request = ResolveInterruptRequest({"action": action, **members})
+        OpenwopClient(self.url, self._keys[job]).interrupts_resolve_by_run(run_id, "gate", request)
+
+    def status(self, run_id):
+        return OpenwopClient(self.url, self._keys["service"]).runs_get(run_id).status
+
+    def visitor(self, **options):
+        page = self._browser.new_page(**{"viewport": {"width": 1400, "height": 850}} | options)
+        page.set_default_timeout(5_000)
+        page.on("pageerror", lambda error: self.errors.append(str(error)))
+        page.on("console", lambda line: "Content Security Policy" in line.text and self.errors.append(line.text))
+        page.goto(f"{self.url}/inbox/")
+        return page
+
+    def sign_in(self, job, **options):
+        page = self.visitor(**options)
+        page.get_by_label("Email").fill(f"{job}@example.com")
+        page.get_by_label("Password").fill(PASSWORD)
+        page.get_by_role("button", name="Sign in").click()
+        page.wait_for_url(f"{self.url}/inbox/")
+        return page
+
+
+@pytest.fixture
+def office(site):
+    if not CHROMIUM:
+        pytest.skip("there is no chromium on PATH")
+    # One for each test: Playwright runs an event loop until it stops, and Django's ORM refuses to work inside one.
+    with sync_playwright() as playwright:
+        office = Office(site, playwright.chromium.launch(executable_path=CHROMIUM))
+        yield office
+    assert not office.errors
