@@ -64,7 +64,10 @@ class Listing:
         return [Found(*row) for row in sorted(found, reverse=self._downwards)[:limit]]
 
     def entries(self, limit: int, *clauses: Clause) -> list[Found]:
-        """Like `find`, with each batch standing once, where its first gate does."""
+        """Like `find`, with each batch standing once, where its first gate does.
+
+        A batch that fills the page takes one more query, which passes over its entries in the index.
+        """
         entries: dict[str, Found] = {}
         step, rest = limit, list[Clause]()
         while True:
