@@ -1,10 +1,12 @@
 """Who is making a request, by which credential, and what that credential allows."""
 
 import hashlib
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
 from django.conf import settings
+from django.db import DatabaseError, transaction
 
 from identity import directory, sql
 from identity.directory import Member
@@ -17,11 +19,13 @@ SCOPES = {
     "approvals:respond": "List and decide the approvals addressed to its owner",
     "runs:admin": "Apply its other scopes to everyone's runs",
     "workflows:manage": "Store workflow definitions",
+    "audit:read": "Verify the audit log",
 }
 # A personal key can do no more than its owner, so these count only while the owner is an admin.
 ADMIN_SCOPES = frozenset({"runs:admin", "workflows:manage"})
 SERVICE_SCOPES = ("runs:create", "runs:read", "runs:cancel", "manifest:read")
 PERSON_SCOPES = ("approvals:respond",)
+_LAST_USE_SECONDS = 300  # noting every use would make every read a write
 LANES = ("api-key", "session")
 
 
@@ -73,16 +77,19 @@ def from_session(member: Member) -> Caller:
 def from_key(secret: str) -> Caller:
     rows = sql.fetch(
         f"""SELECT k.id, k.scopes, k.workflows, k.revoked_at IS NOT NULL, k.expires_at <= %s, a.is_active,
-        {directory.MEMBER_COLUMNS} FROM identity_apikey k JOIN identity_account a ON a.id = k.owner_id
+        k.last_used_at > %s, {directory.MEMBER_COLUMNS} FROM identity_apikey k JOIN identity_account a ON a.id = k.owner_id
         WHERE k.digest = %s""",
-        [sql.now(), digest(secret)],
+        [sql.now(), sql.now(_LAST_USE_SECONDS), digest(secret)],
     )
     if not rows:
         raise KeyRefused("This API key is not known.", revoked=False)
-    key_id, scope_text, workflows, revoked, expired, active, *columns = rows[0]
+    key_id, scope_text, workflows, revoked, expired, active, used_lately, *columns = rows[0]
     if revoked or expired or not active:
         cause = "was revoked" if revoked else "has expired" if expired else "belongs to a deactivated account"
         raise KeyRefused(f"This API key {cause}.", revoked=True)
+    if not used_lately:
+        with suppress(DatabaseError), transaction.atomic():  # a full disk must not stop reads
+            sql.execute("UPDATE identity_apikey SET last_used_at = %s WHERE id = %s", [sql.now(), key_id])
     member = Member(*columns)
     scopes = frozenset(scope_text.split())
     if member.email and scopes & ADMIN_SCOPES and not directory.holds_role(member.id, "admin"):

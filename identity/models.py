@@ -186,6 +186,7 @@ class ApiKey(models.Model):
     workflows = models.TextField(blank=True, help_text="Workflow ids separated by spaces. Empty means all.")
     created_at = models.DateTimeField(auto_now_add=True)
     expires_at = models.DateTimeField(null=True, blank=True)
+    last_used_at = models.DateTimeField(null=True, editable=False, help_text="To within five minutes.")
     revoked_at = models.DateTimeField(null=True, editable=False)
 
     class Meta:

@@ -4,7 +4,7 @@ Each statement must run unchanged on SQLite and on PostgreSQL, and hold no % but
 """
 
 from collections.abc import Sequence, Sized
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from typing import Any
 
 from django.db import connections
@@ -47,6 +47,6 @@ def slots(values: Sized) -> str:
     return ", ".join(["%s"] * len(values))
 
 
-def now() -> str:
-    """The present, as a parameter for a `DateTimeField` column. Django keeps both databases' connections in UTC."""
-    return str(datetime.now(UTC).replace(tzinfo=None))
+def now(seconds_ago: int = 0) -> str:
+    """A moment, as a parameter for a `DateTimeField` column. Django keeps both databases' connections in UTC."""
+    return str(datetime.now(UTC).replace(tzinfo=None) - timedelta(seconds=seconds_ago))

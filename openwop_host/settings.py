@@ -113,6 +113,9 @@ INSTALLED_APPS = [
     "openwop_host.runs",
     "openwop_host.jobs",
     "identity",
+    "identity.proof",
+    "identity.scim",
+    "identity.sso",
     "unfold",
     "django.contrib.admin",
     "django.contrib.auth",
@@ -123,7 +126,6 @@ INSTALLED_APPS = [
     "allauth",
     "allauth.account",
     "guardian",
-    "django_htmx",
 ]
 MIDDLEWARE = [
     "openwop_host.api.middleware.api_shortcut",

@@ -9,6 +9,8 @@ urlpatterns = [
     path("inbox/", include("inbox.requests.urls")),
     path("inbox/", include("inbox.urls")),
     path("", RedirectView.as_view(url="/inbox/")),
+    path("scim/v2/", include("identity.scim.urls")),
+    path("accounts/", include("identity.sso.urls")),
     path("accounts/", include("identity.urls")),
     path("admin/", admin.site.urls),
 ]
