@@ -1,0 +1,3 @@
+"""The admin pages that span the packages. Importing a module registers its pages."""
+
+from inbox.admin import approvals  # noqa: F401
