@@ -1,0 +1,82 @@
+"""Identity providers and the people they vouch for. Change these rows through `providers` and `links`, which audit."""
+
+from django.db import models
+
+from identity.models import Account, validate_key
+
+
+class Provider(models.Model):
+    class Protocol(models.TextChoices):
+        SAML = "saml", "SAML 2.0"
+        OIDC = "oidc", "OpenID Connect"
+
+    key = models.CharField(
+        max_length=50, unique=True, validators=[validate_key], help_text="Part of our URLs. It never changes."
+    )
+    label = models.CharField(max_length=200, help_text="Shown on the sign-in button.")
+    protocol = models.CharField(max_length=4, choices=Protocol, default=Protocol.SAML)
+    issuer = models.CharField(
+        max_length=1024, help_text="The SAML entityID, or the OpenID Connect issuer URL. Fixed once anyone is linked."
+    )
+    enabled = models.BooleanField(default=True)
+    creates_people = models.BooleanField(
+        "create people at first sign-in", default=True, help_text="Ignored for SAML while SCIM is on."
+    )
+    sign_in_url = models.CharField("sign-in URL", max_length=1024, blank=True)
+    certificates = models.TextField(blank=True, help_text="The signing certificates, in PEM. List two to roll over.")
+    key_attribute = models.CharField(
+        max_length=300,
+        blank=True,
+        help_text="The attribute with the directory's object id, if INBOX_SUBJECT_LINK_KEY is configured-immutable.",
+    )
+    email_attribute = models.CharField(max_length=300, blank=True, help_text="Empty tries the usual names.")
+    name_attribute = models.CharField(max_length=300, blank=True, help_text="Empty tries the usual names.")
+    client_id = models.CharField("client ID", max_length=191, blank=True)
+    client_secret = models.CharField(max_length=1024, blank=True)
+
+    class Meta:
+        verbose_name = "identity provider"
+        ordering = ["key"]
+
+    def __str__(self) -> str:
+        return self.label
+
+    @property
+    def ref(self) -> str:
+        return f"provider:{self.key}"
+
+
+class Identity(models.Model):
+    """One person at one provider. SAML and SCIM meet in this row by the opaque `key`, never by email."""
+
+    provider = models.ForeignKey(Provider, models.PROTECT, related_name="identities")
+    key = models.CharField(max_length=256)
+    # Empty while the email belongs to an existing account and no admin has confirmed the match.
+    account = models.ForeignKey(Account, models.PROTECT, null=True, blank=True, related_name="identities")
+    email = models.EmailField(db_index=True)
+    name = models.CharField(max_length=200, blank=True)
+    provisioned = models.BooleanField("from SCIM", default=False)
+    created_at = models.DateTimeField(auto_now_add=True)
+    denied_at = models.DateTimeField(null=True, blank=True)
+
+    class Meta:
+        verbose_name_plural = "identities"
+        constraints = [models.UniqueConstraint(fields=["provider", "key"], name="identity_key_per_provider")]
+
+    def __str__(self) -> str:
+        return self.email
+
+    @property
+    def ref(self) -> str:
+        return f"identity:{self.pk}"
+
+
+class RecoveryLink(models.Model):
+    """An admin's one outstanding link that signs them in. Only the digest of its token is kept."""
+
+    person = models.OneToOneField(Account, models.CASCADE, primary_key=True, related_name="+")
+    digest = models.CharField(max_length=64, unique=True)
+    expires_at = models.DateTimeField()
+
+    def __str__(self) -> str:
+        return f"Recovery link for {self.person}"
