@@ -87,6 +87,7 @@ if not re.fullmatch(r"[0-9]{1,3}", _remind_after):
     raise ImproperlyConfigured("INBOX_REMIND_AFTER_HOURS takes a whole number up to 999; 0 turns reminders off")
 INBOX_REMIND_AFTER_MS = int(_remind_after) * 3_600_000
 UNFOLD["ENVIRONMENT"] = "inbox.notices.admin.mail_warning"  # noqa: F405
+UNFOLD["DASHBOARD_CALLBACK"] = "inbox.admin.front_page.overview"  # noqa: F405
 
 if env.str("DATABASE_URL", default=""):
     _database = env.db("DATABASE_URL")
@@ -153,6 +154,7 @@ TEMPLATES = [
             "context_processors": [
                 "django.template.context_processors.request",
                 "django.contrib.auth.context_processors.auth",
+                "inbox.auditing.log.roles",
                 "django.contrib.messages.context_processors.messages",
             ]
         },

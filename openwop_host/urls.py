@@ -5,6 +5,7 @@ from django.urls import include, path
 from django.views.generic import RedirectView
 
 urlpatterns = [
+    path("inbox/", include("inbox.auditing.urls")),
     path("inbox/", include("inbox.notices.urls")),
     path("inbox/", include("inbox.requests.urls")),
     path("inbox/", include("inbox.urls")),

@@ -29,3 +29,9 @@ def api(cast):
 @pytest.fixture
 def clock(monkeypatch):
     return Clock(monkeypatch)
+
+
+@pytest.fixture(autouse=True)
+def forget_the_audit_anchor(settings):
+    """It is a file, so rolling the database back leaves it."""
+    (settings.INBOX_DATA_DIR / "audit-anchor").unlink(missing_ok=True)

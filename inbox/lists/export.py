@@ -19,7 +19,7 @@ _CHUNK = 500
 
 
 def lines(source: listing.Listing) -> Iterator[str]:
-    yield "\N{BYTE ORDER MARK}" + _csv([COLUMNS])  # without the mark, Excel does not read it as UTF-8
+    yield "\N{BYTE ORDER MARK}" + as_csv([COLUMNS])  # without the mark, Excel does not read it as UTF-8
     ids, abandonment = [found.id for found in source.find(listing.EVERYTHING)], cache(rows.abandonment)
     for start in range(0, len(ids), _CHUNK):
         chunk, votes = ids[start : start + _CHUNK], defaultdict(list)
@@ -34,22 +34,22 @@ def lines(source: listing.Listing) -> Iterator[str]:
             table.append(
                 [
                     gate.id,
-                    _text(gate.title),
+                    as_text(gate.title),
                     amount.get("value", ""),  # a checked decimal, so its minus sign is only that
-                    _text(amount.get("currency", "")),
-                    _text(f"{asker.label} ({asker.ref})"),
-                    _text(", ".join(ref.ref for ref in gate.who.eligible)),
+                    as_text(amount.get("currency", "")),
+                    as_text(f"{asker.label} ({asker.ref})"),
+                    as_text(", ".join(ref.ref for ref in gate.who.eligible)),
                     eligibility.outcome(gate, abandonment) or "pending",
                     gate.accepts,
                     gate.who.needed,
-                    _text("\n".join(_vote(vote, gate) for vote in votes[gate.id])),
+                    as_text("\n".join(_vote(vote, gate) for vote in votes[gate.id])),
                     *(timestamp(ms) if ms else "" for ms in (gate.opened_at, gate.deadline, gate.closed_at)),
-                    _text(batches[gate.batch].title or gate.batch) if gate.batch else "",
-                    _text(gate.root_workflow_id),
-                    _text(wire.wire_id(gate.run_id)),
+                    as_text(batches[gate.batch].title or gate.batch) if gate.batch else "",
+                    as_text(gate.root_workflow_id),
+                    as_text(wire.wire_id(gate.run_id)),
                 ]
             )
-        yield _csv(table)
+        yield as_csv(table)
 
 
 def _vote(vote: Json, gate: GateRow) -> str:
@@ -60,12 +60,12 @@ def _vote(vote: Json, gate: GateRow) -> str:
     return f"{who}: {action} at {vote['at']}" + ("" if tally.stands(vote, gate.version) else " (lapsed)")
 
 
-def _text(cell: str) -> str:
+def as_text(cell: str) -> str:
     """A spreadsheet would run a cell that starts like a formula."""
     return f"'{cell}" if cell[:1].isspace() or cell.startswith(tuple("=+-@\uff1d\uff0b\uff0d\uff20")) else cell
 
 
-def _csv(table: list[list]) -> str:
+def as_csv(table: list[list]) -> str:
     written = io.StringIO()
     csv.writer(written, quoting=csv.QUOTE_ALL).writerows(table)
     return written.getvalue()

@@ -9,11 +9,13 @@ class ApiConfig(AppConfig):
     name = "openwop_host.api"
 
     def ready(self) -> None:
-        import_module("openwop_host.api.housekeeping")  # registers its job handler
-        post_migrate.connect(_start_housekeeping, sender=self)
+        for module in ("audit", "housekeeping"):  # they register job handlers
+            import_module(f"{self.name}.{module}")
+        post_migrate.connect(_start_recurring_jobs, sender=self)
 
 
-def _start_housekeeping(**kwargs: Any) -> None:
-    from openwop_host.api import housekeeping
+def _start_recurring_jobs(**kwargs: Any) -> None:
+    from openwop_host.api import audit, housekeeping
 
-    housekeeping.schedule(housekeeping.FIRST_AFTER_MS)  # from then on it schedules itself
+    housekeeping.schedule(housekeeping.FIRST_AFTER_MS)  # from then on each schedules itself
+    audit.schedule_sealing()

@@ -28,6 +28,7 @@ Send = Callable[[Message], Awaitable[None]]
 API_THREADS = 4
 PAGE_THREADS = 4
 LARGE_BODY_BYTES = 64 * 1024
+SLOW_PATHS = ("/audit/", "/api/workflows/")
 IN_MEMORY_BYTES = 1024 * 1024  # more than this of an upload or a download waits in a temporary file
 CALM_SECONDS = 0.25  # between two looks at an inbox whose news turned out not to concern it
 
@@ -50,7 +51,8 @@ class Bridge:
             return
         with body:
             size = body.seek(0, io.SEEK_END)
-            pool = self._api if is_api_path(scope["path"]) and size < LARGE_BODY_BYTES else self._pages
+            quick = is_api_path(scope["path"]) and size < LARGE_BODY_BYTES and not scope["path"].startswith(SLOW_PATHS)
+            pool = self._api if quick else self._pages
             respond, began, looks = partial(self._respond, scope, body, size), self._loop.time(), 0
             while True:
                 response, content = await pool.run(respond, writes=scope["method"] != "GET")

@@ -9,6 +9,8 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from identity import callers
+from identity.proof import keys, sealing
+from openwop_host.api import audit
 from openwop_host.api.base import PROTOCOL_VERSIONS, ProtocolView
 from openwop_host.api.runs import MAX_PAGE_SIZE
 from openwop_host.engine import limits
@@ -63,6 +65,12 @@ def document() -> Json:
         "runList": _family(maxPageSize=MAX_PAGE_SIZE, filters=["workflowId", "status"]),
         "interrupt": _family(tokenAlgs=["hs256"], refKinds=["principal", "group", "role"], callbackDelivery=True),
         "loopback": _family(maxIterations=limits.LOOP_ITERATIONS, maxHistoryEntryBytes=limits.HISTORY_ENTRY_BYTES),
+        "auditLogIntegrity": _family(
+            checkpointSignatureAlgorithm="ed25519",
+            checkpointPublicKey=keys.public_key_text(),
+            checkpointIntervalEntries=sealing.ENTRIES_PER_CHECKPOINT,
+            checkpointIntervalSeconds=audit.PROMISED_SECONDS,
+        ),
         "subWorkflow": _family("claims-check", inputMapping=True),
         "agents": _family(orchestrator=True, dispatch=True, dispatchMapping=True, **_fan_out()),
         "auth": _family("seam-gated", lanes=lanes),

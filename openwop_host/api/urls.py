@@ -2,7 +2,7 @@
 
 from django.urls import path, re_path
 
-from openwop_host.api import discovery, effects, events, health, interrupts, runs, steering, workflows
+from openwop_host.api import audit, discovery, effects, events, health, interrupts, runs, steering, workflows
 
 # `tenant%2Fid` reaches us decoded, as two segments. No literal segment is as long as an id's opaque part.
 RUN_ID = r"(?P<run_id>[^/:]+(?:/[^/:]{16,})?)"
@@ -22,5 +22,6 @@ urlpatterns = [
     path("interrupts/<token>", interrupts.ByToken.as_view()),
     re_path(rf"^workflows/{WORKFLOW_ID}\Z", workflows.Workflow.as_view()),
     path(".well-known/openwop", discovery.Discovery.as_view()),
+    path("audit/verify", audit.Verify.as_view()),
     path("healthz", health.Health.as_view()),
 ]

@@ -68,9 +68,13 @@ def check_version(gate: GateRow, version: int | None) -> None:
         raise Refusal("version_conflict", message, reason="stale_version", field="resumeValue.version")
 
 
+def content_digest(settings: Json, content: object) -> str:
+    shown = [*(settings.get(name) for name in _SHOWN), None if content is ABSENT else content]
+    return hashlib.sha256(encode(shown)).hexdigest()
+
+
 def record(caller: Caller, gate: GateRow, through: Standing, ballot: Ballot, now: int) -> Json:
     """Append a vote and its audit entry."""
-    shown = [*(gate.settings.get(name) for name in _SHOWN), None if gate.content is ABSENT else gate.content]
     entry: Json = {
         "voter": caller.member.describe(),
         "action": ballot.action,
@@ -78,7 +82,7 @@ def record(caller: Caller, gate: GateRow, through: Standing, ballot: Ballot, now
         "route": caller.lane,
         "through": through.ref,
         "version": gate.version,
-        "contentDigest": hashlib.sha256(encode(shown)).hexdigest(),
+        "contentDigest": content_digest(gate.settings, gate.content),
     }
     optional = {"comment": ballot.comment, "override": ballot.override}
     entry |= {key: value for key, value in optional.items() if value}

@@ -5,10 +5,12 @@ from argparse import ArgumentParser
 from typing import Any
 
 from django.conf import settings
+from django.core.exceptions import ImproperlyConfigured
 from django.core.management import CommandError
 from django.db import connection
 
 from identity.management.base import MigratingCommand
+from identity.proof import keys
 from inbox import demo
 from openwop_host import server
 
@@ -26,6 +28,10 @@ class Command(MigratingCommand):
         parser.add_argument("--demo", action="store_true", help="use sample data, in a data folder of its own")
 
     def handle(self, *, host: str, port: int, **options: Any) -> None:
+        try:
+            keys.private_key()
+        except ImproperlyConfigured as error:
+            raise CommandError(str(error)) from error
         listener = _listen(host, port)
         address = ipaddress.ip_address(listener.getsockname()[0])
         if options["demo"] and not address.is_loopback:

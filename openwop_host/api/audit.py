@@ -1,0 +1,37 @@
+"""`GET /audit/verify`, and the job that keeps the log sealed."""
+
+from rest_framework.request import Request
+from rest_framework.response import Response
+
+from identity import directory
+from identity.proof import sealing, verifying
+from openwop_host.api.base import ProtocolView
+from openwop_host.engine.errors import Refusal, invalid
+from openwop_host.engine.values import Json
+from openwop_host.jobs import outbox
+
+SEAL_EVERY_MS = 5_000
+PROMISED_SECONDS = 60  # what discovery advertises; it leaves room for a job that is late
+
+
+def schedule_sealing(after_ms: int = SEAL_EVERY_MS) -> None:
+    outbox.schedule("seal", "audit", {}, due_at=outbox.now_ms() + after_ms)
+
+
+@outbox.handler("seal")
+def seal(payload: Json) -> None:
+    schedule_sealing(0 if sealing.seal() == sealing.ENTRIES_PER_CHECKPOINT else SEAL_EVERY_MS)
+
+
+class Verify(ProtocolView):
+    scopes = {"GET": "audit:read"}
+
+    def get(self, request: Request) -> Response:
+        if self.caller.member.email and not directory.holds_role(self.caller.id, "auditor", "admin"):
+            raise Refusal("forbidden", "A personal key needs its owner to be an auditor or an admin.")
+        first, last = (self.number(name, -1, 0, verifying.END) for name in ("fromSeq", "toSeq"))
+        if first < 0:
+            raise invalid("fromSeq", "is required")
+        if last < first:
+            raise invalid("toSeq", "is required, and must be fromSeq or more")
+        return Response(verifying.verify(first, last))
