@@ -12,7 +12,7 @@ from typing import Any, TypeVar
 from django.conf import settings
 from django.core.exceptions import ValidationError
 from django.db import transaction
-from django.db.models import F
+from django.db.models import F, QuerySet
 from django.urls import reverse
 from django.utils import timezone
 from guardian.shortcuts import assign_perm, remove_perm
@@ -161,14 +161,39 @@ def issue_password_link(*, actor: Account | None, person: Account) -> str:
     if person.kind != Account.Kind.PERSON:
         raise ValidationError("A service has no password.")
     _lock_active(person)
-    token = secrets.token_hex(32)
+    return issue_password_links(actor=actor, people=Account.objects.filter(pk=person.pk))[person]
+
+
+@transaction.atomic
+def issue_password_links(*, actor: Account | None, people: QuerySet[Account]) -> dict[Account, str]:
+    """`issue_password_link` for many. Services and deactivated people are left out."""
+    active = Account.objects.filter(pk__in=people.values("pk"), kind=Account.Kind.PERSON, is_active=True)
+    tokens = {person: secrets.token_hex(32) for person in active.select_for_update().order_by("email")}
     expires_at = timezone.now() + PASSWORD_LINK_LIFE
-    PasswordLink.objects.update_or_create(
-        person=person, defaults={"digest": callers.digest(token), "expires_at": expires_at}
+    PasswordLink.objects.bulk_create(
+        [PasswordLink(person.pk, callers.digest(token), expires_at) for person, token in tokens.items()],
+        batch_size=1000,
+        update_conflicts=True,
+        unique_fields=["person"],
+        update_fields=["digest", "expires_at"],
     )
-    _log(actor, "person.password_link_issued", person.ref, expiresAt=expires_at)
+    issued = [(person.ref, {"expiresAt": expires_at}) for person in tokens]
+    audit.record_many(actor.pk if actor else None, "person.password_link_issued", issued)
     # In the query, because Django logs the paths of failed requests.
-    return f"{settings.INBOX_BASE_URL}{reverse('set_password')}?token={token}"
+    page = f"{settings.INBOX_BASE_URL}{reverse('set_password')}?token="
+    return {person: page + token for person, token in tokens.items()}
+
+
+@transaction.atomic
+def reset_password(*, actor: Account | None, person: Account) -> None:
+    """Ends their password, sign-ins and link. They need a new link to choose another password."""
+    if actor and actor.pk == person.pk:
+        raise ValidationError("That would lock you out. Use Change password for your own account.")
+    _lock_active(person)
+    person.set_unusable_password()  # a random value, so even a sign-in that used no password ends
+    person.save(update_fields=["password"])
+    PasswordLink.objects.filter(person=person).delete()
+    _log(actor, "person.password_reset", person.ref)
 
 
 @transaction.atomic
@@ -181,15 +206,21 @@ def use_password_link(*, link: PasswordLink, password: str) -> None:
     set_password(actor=link.person, person=link.person, password=password, via="link")
 
 
-@transaction.atomic
-def create_keyed(model: type[K], *, actor: Account | None, key: str, label: str = "") -> K:
-    """Create a group or a role."""
+def draft_keyed(model: type[K], *, key: str, label: str = "") -> K:
+    """A group or a role that is checked, but not stored."""
     row = model(key=key.strip().lower(), label=label.strip() or key.strip())
     if isinstance(row, Group):
         row.name = row.key
     if RetiredRef.objects.filter(ref=row.ref).exists():
         raise ValidationError({"key": f"{row.ref} was deleted, and a key is never used again."})
     row.full_clean(exclude=["name"])
+    return row
+
+
+@transaction.atomic
+def create_keyed(model: type[K], *, actor: Account | None, key: str, label: str = "") -> K:
+    """Create a group or a role."""
+    row = draft_keyed(model, key=key, label=label)
     row.save()
     _log(actor, f"{row.ref_kind}.created", row.ref, label=row.label)
     return row

@@ -1,5 +1,6 @@
 """What was given to whom directly, as querysets. `directory` says who holds a ref in the end."""
 
+from django.contrib.auth.hashers import UNUSABLE_PASSWORD_PREFIX
 from django.db.models import QuerySet
 
 from identity.models import Account, Group, Role
@@ -10,6 +11,11 @@ def direct_holders(row: Group | Role) -> QuerySet[Account]:
     if isinstance(row, Group):
         return Account.objects.filter(groups=row.pk)
     return Account.objects.filter(roleusergrant__content_object=row)
+
+
+def invitable(accounts: QuerySet[Account]) -> QuerySet[Account]:
+    """The active people among them who have no password."""
+    return accounts.filter(kind=Account.Kind.PERSON, is_active=True, password__startswith=UNUSABLE_PASSWORD_PREFIX)
 
 
 def groups_holding(role: Role) -> QuerySet[Group]:

@@ -1,33 +1,40 @@
-"""Applies a file of people: the changes and audit entries of `actions`, in bulk. It adds and never removes."""
+"""Plans and applies a file of people: what `actions` would change and log, in bulk. It adds and never removes."""
 
+import hashlib
 import re
 import unicodedata
 from collections import Counter
-from typing import Generic
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Generic, TypeVar
 
 from django.contrib.auth.hashers import UNUSABLE_PASSWORD_PREFIX
 from django.contrib.auth.models import Permission
 from django.core.exceptions import ValidationError
 from django.db import transaction
 
-from identity import actions, audit
+from identity import actions, audit, grants, sql
 from identity.actions import K
 from identity.models import Account, Group, Role, RoleUserGrant
 from identity.people_file import PeopleFile
 
+T = TypeVar("T")
+Progress = Callable[[int, int], None]  # told how many changes are stored, and of how many
+
 MAX_ERRORS_SHOWN = 50
+STEP = 2000  # changes between two reports of progress
 Membership = Account.groups.through
 
 
 class _Names(Generic[K]):
-    """Finds the group or role that a cell means, by ref, key or label, and creates it if there is none."""
+    """Finds the group or role that a cell means, by ref, key or label, and drafts it if there is none."""
 
-    def __init__(self, model: type[K], actor: Account | None) -> None:
+    def __init__(self, model: type[K]) -> None:
         self.model: type[K] = model
-        self.actor = actor
         self.by_key: dict[str, K] = {row.key: row for row in model.objects.all()}
         self.found: dict[str, K] = {}
-        self.created = 0
+        self.drafts: list[K] = []
 
     def get(self, text: str) -> K:
         if text not in self.found:
@@ -54,28 +61,76 @@ class _Names(Generic[K]):
             raise ValidationError(f'"{text}" gives no key of its own. Create the {kind} at /admin/ with this label.')
         if key not in self.by_key:
             try:
-                self.by_key[key] = actions.create_keyed(self.model, actor=self.actor, key=key, label=label)
+                self.by_key[key] = actions.draft_keyed(self.model, key=key, label=label)
             except ValidationError as error:
                 raise ValidationError(f'"{text}": {error.messages[0]}') from error
-            self.created += 1
+            self.drafts.append(self.by_key[key])
         return self.by_key[key]
 
 
-@transaction.atomic
-def apply(*, actor: Account | None, file: PeopleFile) -> Counter[str]:
-    """Counts what changed. If any row is bad, raises `ValidationError` with a message for each and changes nothing."""
-    groups, roles = _Names(Group, actor), _Names(Role, actor)
+@dataclass
+class Plan:
+    """What a file would change. People are given by email, and groups and roles by key."""
+
+    groups: list[Group]
+    roles: list[Role]
+    known: dict[str, Account]
+    created: list[tuple[str, str]]  # with their names
+    renamed: list[tuple[str, str]]
+    memberships: list[tuple[str, str]]
+    holdings: list[tuple[str, str]]
+
+    @property
+    def counts(self) -> dict[str, int]:
+        return {
+            "groups created": len(self.groups),
+            "roles created": len(self.roles),
+            "people left deactivated": sum(not person.is_active for person in self.known.values()),
+            "people renamed": len(self.renamed),
+            "people created": len(self.created),
+            "memberships added": len(self.memberships),
+            "roles granted": len(self.holdings),
+        }
+
+    @cached_property
+    def changes(self) -> list[tuple[str, list[str]]]:
+        """Each ref that changes, with its changes in words."""
+        found = {row.ref: [f'New {row.ref_kind} "{row.label}"'] for row in (*self.groups, *self.roles)}
+        for email, words in (
+            *((email, f'Renamed from "{self.known[email].name}" to "{name}"') for email, name in self.renamed),
+            *((email, f'New person "{name}"' if name else "New person") for email, name in self.created),
+            *((email, f"Joins group:{key}") for email, key in self.memberships),
+            *((email, f"Gets role:{key}") for email, key in self.holdings),
+        ):
+            found.setdefault(f"user:{email}", []).append(words)
+        return list(found.items())
+
+    @cached_property
+    def new_admins(self) -> list[str]:
+        groups = {group.key for group in grants.groups_holding(Role.objects.get(key="admin"))}
+        direct = {email for email, key in self.holdings if key == "admin"}
+        return sorted(direct | {email for email, key in self.memberships if key in groups})
+
+    @property
+    def digest(self) -> str:
+        """The same for two plans exactly if their previews list the same changes."""
+        return hashlib.sha256(repr((self.changes, self.new_admins)).encode()).hexdigest()
+
+
+def plan(file: PeopleFile) -> Plan:
+    """Changes nothing. If any row is bad, raises `ValidationError` with a message for each."""
+    groups, roles = _Names(Group), _Names(Role)
     errors = list(file.errors)
     names: dict[str, str] = {}
-    memberships: list[tuple[str, Group]] = []
-    holdings: list[tuple[str, Role]] = []
+    memberships: list[tuple[str, str]] = []
+    holdings: list[tuple[str, str]] = []
     for row in file.rows:
         names[row.email] = names.get(row.email) or row.name
         if row.name and row.name != names[row.email]:
             errors.append((row.number, f'An earlier row calls {row.email} "{names[row.email]}".'))
         try:
-            memberships += [(row.email, groups.get(text)) for text in row.groups]
-            holdings += [(row.email, roles.get(text)) for text in row.roles]
+            memberships += [(row.email, groups.get(text).key) for text in row.groups]
+            holdings += [(row.email, roles.get(text).key) for text in row.roles]
         except ValidationError as error:
             errors.append((row.number, error.messages[0]))
     if errors:
@@ -83,49 +138,92 @@ def apply(*, actor: Account | None, file: PeopleFile) -> Counter[str]:
         more = [f"There are {len(errors) - len(shown)} more errors."] if len(errors) > len(shown) else []
         raise ValidationError(["Nothing was imported.", *shown, *more])
 
-    counts = Counter({"groups created": groups.created, "roles created": roles.created})
-    people = _store_people(actor, names, counts)
-    counts["memberships added"] = _add_members(actor, [(people[email], group) for email, group in memberships])
-    counts["roles granted"] = _grant_roles(actor, [(people[email], role) for email, role in holdings])
-    return counts
-
-
-def _store_people(actor: Account | None, names: dict[str, str], counts: Counter[str]) -> dict[str, Account]:
-    people = Account.objects.in_bulk(names, field_name="email")
-    for email, person in people.items():
-        counts["people left deactivated"] += not person.is_active
-        if names[email] and names[email] != person.name:
-            actions.update_person(actor=actor, person=person, email=email, name=names[email])
-            counts["people renamed"] += 1
-    new = {
-        email: Account(email=email, name=name, password=UNUSABLE_PASSWORD_PREFIX)
-        for email, name in names.items()
-        if email not in people
-    }
-    Account.objects.bulk_create(new.values(), batch_size=1000)
-    created = [(person.ref, {"subjectId": person.subject_id, "name": person.name}) for person in new.values()]
-    audit.record_many(actor.pk if actor else None, "person.created", created)
-    counts["people created"] = len(new)
-    return people | new
-
-
-def _add_members(actor: Account | None, wanted: list[tuple[Account, Group]]) -> int:
-    existing = set(Membership.objects.values_list("account_id", "group_id"))
-    new = [(person, group) for person, group in dict.fromkeys(wanted) if (person.pk, group.pk) not in existing]
-    rows = [Membership(account_id=person.pk, group_id=group.pk) for person, group in new]
-    Membership.objects.bulk_create(rows, batch_size=1000)
-    added = [(group.ref, {"member": person.ref}) for person, group in new]
-    audit.record_many(actor.pk if actor else None, "group.member_added", added)
-    return len(new)
-
-
-def _grant_roles(actor: Account | None, wanted: list[tuple[Account, Role]]) -> int:
-    existing = set(RoleUserGrant.objects.values_list("user_id", "content_object_id"))
-    new = [(person, role) for person, role in dict.fromkeys(wanted) if (person.pk, role.pk) not in existing]
-    hold = Permission.objects.get(content_type__app_label="identity", codename="hold_role")
-    rows = [RoleUserGrant(user_id=person.pk, content_object_id=role.pk, permission_id=hold.pk) for person, role in new]
-    RoleUserGrant.objects.bulk_create(rows, batch_size=1000)
-    audit.record_many(
-        actor.pk if actor else None, "role.granted", [(role.ref, {"holder": person.ref}) for person, role in new]
+    known = Account.objects.only("email", "name", "is_active").in_bulk(names, field_name="email")
+    members = set(Membership.objects.values_list("account__email", "group__details__key"))
+    holders = set(RoleUserGrant.objects.values_list("user__email", "content_object__key"))
+    return Plan(
+        groups.drafts,
+        roles.drafts,
+        known,
+        created=[(email, name) for email, name in names.items() if email not in known],
+        renamed=[
+            (email, name) for email, name in names.items() if email in known and name not in ("", known[email].name)
+        ],
+        memberships=[pair for pair in dict.fromkeys(memberships) if pair not in members],
+        holdings=[pair for pair in dict.fromkeys(holdings) if pair not in holders],
     )
-    return len(new)
+
+
+@transaction.atomic
+def apply(
+    *, actor: Account | None, file: PeopleFile, previewed: str | None = None, progress: Progress | None = None
+) -> Counter[str]:
+    """Counts what changed, or raises `ValidationError` and changes nothing. `previewed` is a plan's `digest`."""
+    Role.objects.select_for_update().get(key="admin")  # one import at a time, and none beside a removal
+    todo = plan(file)
+    if previewed is not None and previewed != todo.digest:
+        raise ValidationError("Nothing was imported: people or groups have changed since the preview. Check it again.")
+    done, total = 0, sum(map(len, (todo.renamed, todo.created, todo.memberships, todo.holdings)))
+
+    def in_steps(changes: list[T]) -> Iterator[list[T]]:
+        nonlocal done
+        for start in range(0, len(changes), STEP):
+            yield (step := changes[start : start + STEP])
+            done += len(step)
+            if progress:
+                progress(done, total)
+
+    for draft in (*todo.groups, *todo.roles):
+        actions.create_keyed(type(draft), actor=actor, key=draft.key, label=draft.label)  # type: ignore[type-var]
+    writer = _Writer(actor, todo.known)
+    for step in in_steps(todo.renamed):
+        writer.rename(step)
+    for step in in_steps(todo.created):
+        writer.create(step)
+    for step in in_steps(todo.memberships):
+        writer.add_members(step)
+    for step in in_steps(todo.holdings):
+        writer.grant_roles(step)
+    return Counter(todo.counts)
+
+
+def summary(counts: dict[str, int]) -> list[str]:
+    return [f"{change.capitalize()}: {count}" for change, count in counts.items() if count] or ["Nothing changed."]
+
+
+class _Writer:
+    def __init__(self, actor: Account | None, known: dict[str, Account]) -> None:
+        self.actor_id, self.people = actor.pk if actor else None, dict(known)
+        self.groups = dict(Group.objects.values_list("key", "pk"))
+        self.roles = dict(Role.objects.values_list("key", "pk"))
+
+    def rename(self, names: list[tuple[str, str]]) -> None:
+        rows = [(name, self.people[email].pk) for email, name in names]
+        sql.execute_many("UPDATE identity_account SET name = %s WHERE id = %s", rows)
+        changed = [
+            (f"user:{email}", {"before": {"name": self.people[email].name}, "after": {"name": name}})
+            for email, name in names
+        ]
+        audit.record_many(self.actor_id, "person.changed", changed)
+
+    def create(self, names: list[tuple[str, str]]) -> None:
+        new = {email: Account(email=email, name=name, password=UNUSABLE_PASSWORD_PREFIX) for email, name in names}
+        Account.objects.bulk_create(new.values())
+        self.people |= new
+        created = [(person.ref, {"subjectId": person.subject_id, "name": person.name}) for person in new.values()]
+        audit.record_many(self.actor_id, "person.created", created)
+
+    def add_members(self, pairs: list[tuple[str, str]]) -> None:
+        rows = [(self.people[email].pk, self.groups[key]) for email, key in pairs]
+        sql.execute_many("INSERT INTO identity_account_groups (account_id, group_id) VALUES (%s, %s)", rows)
+        added = [(f"group:{key}", {"member": f"user:{email}"}) for email, key in pairs]
+        audit.record_many(self.actor_id, "group.member_added", added)
+
+    def grant_roles(self, pairs: list[tuple[str, str]]) -> None:
+        hold = Permission.objects.get(content_type__app_label="identity", codename="hold_role")
+        RoleUserGrant.objects.bulk_create(
+            RoleUserGrant(user_id=self.people[email].pk, content_object_id=self.roles[key], permission_id=hold.pk)
+            for email, key in pairs
+        )
+        granted = [(f"role:{key}", {"holder": f"user:{email}"}) for email, key in pairs]
+        audit.record_many(self.actor_id, "role.granted", granted)

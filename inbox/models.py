@@ -12,3 +12,17 @@ class Snooze(models.Model):
 
     class Meta:
         constraints = [models.UniqueConstraint(fields=["person", "sort_key"], name="one_snooze_each")]
+
+
+class PeopleUpload(models.Model):
+    """A file of people, kept from its preview until a week later. Change it through `inbox.people.uploads`."""
+
+    class State(models.TextChoices):
+        PREVIEW = "preview"
+        RUNNING = "running"
+        DONE = "done"
+
+    name = models.CharField(max_length=255)
+    state = models.CharField(max_length=8, choices=State, default=State.PREVIEW)
+    report = models.JSONField(default=list, help_text="Lines that say what was imported, or why nothing was.")
+    content = models.BinaryField()

@@ -3,16 +3,19 @@
 from typing import Any
 
 from django import forms
-from django.contrib import admin
+from django.conf import settings
+from django.contrib import admin, messages
 from django.db.models import Prefetch, Q, QuerySet
 from django.http import HttpRequest, HttpResponse, HttpResponseRedirect
 from django.utils.translation import gettext_lazy as _
+from django.utils.translation import ngettext
 from unfold.decorators import action
 
 from identity import actions, grants
-from identity.admin import pickers
-from identity.admin.base import ActionAdmin, actor, link, links, url
+from identity.admin import hooks, pickers
+from identity.admin.base import ActionAdmin, actor, link, links, only_once, url
 from identity.models import Account, Group, Person, Role, RoleUserGrant, ServiceAccount
+from identity.sso import totp
 
 
 class AccountForm(forms.ModelForm):
@@ -72,6 +75,10 @@ class AccountAdmin(ActionAdmin):
             "groups__details", Prefetch("roleusergrant_set", RoleUserGrant.objects.select_related("content_object"))
         )
 
+    def weakened(self, row: Account, form: forms.ModelForm) -> list[Any]:
+        lost = [*pickers.changes(form, "in_groups")[1], *pickers.changes(form, "roles")[1]]
+        return [*lost, row] if "email" in form.changed_data else lost  # a workflow may name the old address
+
     def update(self, request: HttpRequest, row: Account, form: forms.ModelForm) -> None:
         joined, left = pickers.changes(form, "in_groups")
         granted, withdrawn = pickers.changes(form, "roles")
@@ -120,6 +127,7 @@ class AccountAdmin(ActionAdmin):
         return self.confirm(
             request,
             lambda: actions.deactivate(actor=actor(request), accounts=accounts.prefetch_related(None)),
+            weakened=accounts.prefetch_related(None),
             title=_("Deactivate these accounts?"),
             rows=accounts,
             text=_("Their sign-ins end and their API keys are revoked for good. Their past votes stand."),
@@ -147,12 +155,20 @@ class PersonAdmin(AccountAdmin):
     ordering = ["email"]
     search_fields = ["email", "name", "=subject_id"]
     list_display = ["label", "ref_to_copy", "group_links", "role_links", "is_active", "last_login"]
-    actions_detail = ["password_link", *AccountAdmin.actions_detail]
+    actions = ["invite_selected", *AccountAdmin.actions]
+    actions_detail = [
+        "invite",
+        {"title": _("Sign-in"), "icon": "key", "items": ["password_link", "reset_password", "reset_totp"]},
+        *AccountAdmin.actions_detail,
+    ]
     add_fieldsets = [(None, {"fields": ["email", "name", "in_groups", "roles"]})]
     fieldsets = [
         (None, {"fields": ["ref_to_copy", "email", "name", "in_groups", "roles"]}),
         (_("Account"), {"fields": ["is_active", "last_login", "subject_id", "keys", "history"]}),
     ]
+
+    def get_urls(self) -> list[Any]:
+        return [*hooks.people_urls, *super().get_urls()]
 
     def create(self, request: HttpRequest, form: forms.ModelForm) -> Account:
         data = form.cleaned_data
@@ -164,7 +180,93 @@ class PersonAdmin(AccountAdmin):
         super().update(request, row, form)
 
     def response_post_save_add(self, request: HttpRequest, obj: Account) -> HttpResponse:
-        return HttpResponseRedirect(url("person", "password_link", obj.pk))
+        return HttpResponseRedirect(url("person", "invite", obj.pk))
+
+    def has_invite_permission(self, request: HttpRequest, object_id: str) -> bool:
+        person = self.row(request, object_id)
+        return person.is_active and not person.has_usable_password()
+
+    @action(description=_("Invite"), permissions=["invite"], icon="mail")
+    def invite(self, request: HttpRequest, object_id: str) -> HttpResponse:
+        if not settings.INBOX_MAIL_IS_ON:
+            return self.password_link(request, object_id=object_id)
+        return self.invite_selected(request, Account.objects.filter(pk=object_id))
+
+    @admin.action(description=_("Invite"))
+    def invite_selected(self, request: HttpRequest, accounts: QuerySet[Account]) -> HttpResponse:
+        people, by_mail = grants.invitable(accounts.prefetch_related(None)), settings.INBOX_MAIL_IS_ON
+        if not (count := people.count()):
+            messages.info(request, _("Nobody to invite: each of them has a password or is deactivated."))
+            return HttpResponseRedirect(self.list_url)
+
+        def invite() -> HttpResponse | None:
+            only_once(request)
+            return hooks.invite(actor(request), people)
+
+        how = (
+            _("Each gets a mail with a link to choose a password.")
+            if by_mail
+            else _(
+                "Mail is off, so you get a file with a set-password link for each. Send each link to its owner alone."
+            )
+        )
+        rules = _("A link works once, for %d days, and replaces any earlier one. People with a password are left out.")
+        return self.confirm(
+            request,
+            invite,
+            title=ngettext("Invite %d person?", "Invite %d people?", count) % count,
+            rows=people,
+            text=f"{how} {rules % actions.PASSWORD_LINK_LIFE.days}",
+            button=_("Send invitations") if by_mail else _("Download links"),
+            done=_("The invitations are on their way."),
+        )
+
+    @action(description=_("Reset password"), permissions=["active"], icon="lock_reset")
+    def reset_password(self, request: HttpRequest, object_id: str) -> HttpResponse:
+        person, by_mail = self.row(request, object_id), settings.INBOX_MAIL_IS_ON
+
+        def reset() -> HttpResponse | None:
+            only_once(request)
+            actions.reset_password(actor=actor(request), person=person)
+            if by_mail:
+                return hooks.invite(actor(request), Account.objects.filter(pk=person.pk))
+            return self._new_link(request, person)
+
+        how = _("They get a mail with a link to choose another.") if by_mail else _("You get a link to send them.")
+        return self.confirm(
+            request,
+            reset,
+            title=_("Reset the password of %s?") % person,
+            text=f"{_('Their password and sign-ins end now. Their API keys keep working.')} {how}",
+            button=_("Reset password"),
+            variant="danger",
+            done=_("The password is reset, and a link is on its way."),
+        )
+
+    def has_totp_permission(self, request: HttpRequest, object_id: str) -> bool:
+        return totp.is_on(self.row(request, object_id))
+
+    @action(description=_("Reset authenticator"), permissions=["totp"], icon="phonelink_erase")
+    def reset_totp(self, request: HttpRequest, object_id: str) -> HttpResponse:
+        person = self.row(request, object_id)
+        return self.confirm(
+            request,
+            lambda: totp.reset(actor=actor(request), person=person),
+            title=_("Reset the authenticator of %s?") % person,
+            text=_("Their authenticator app and recovery codes stop working. Make sure that it is they who asked."),
+            button=_("Reset authenticator"),
+            variant="danger",
+            done=_("The authenticator is reset."),
+        )
+
+    def _new_link(self, request: HttpRequest, person: Account) -> HttpResponse:
+        return self.page(
+            request,
+            "secret",
+            title=_("Set-password link for %s") % person,
+            secret=actions.issue_password_link(actor=actor(request), person=person),
+            text=_("Send it to them alone: whoever opens it chooses their password."),
+        )
 
     @action(description=_("Set-password link"), permissions=["active"], icon="link")
     def password_link(self, request: HttpRequest, object_id: str) -> HttpResponse:
@@ -172,13 +274,8 @@ class PersonAdmin(AccountAdmin):
         life = {"days": actions.PASSWORD_LINK_LIFE.days}
 
         def issue() -> HttpResponse:
-            return self.page(
-                request,
-                "secret",
-                title=_("Set-password link for %s") % person,
-                secret=actions.issue_password_link(actor=actor(request), person=person),
-                text=_("Send it to them alone: whoever opens it chooses their password."),
-            )
+            only_once(request)
+            return self._new_link(request, person)
 
         return self.confirm(
             request,

@@ -4,7 +4,9 @@ from collections.abc import Callable, Iterable
 from typing import Any, cast
 
 from django import forms
+from django.conf import settings
 from django.contrib import admin, messages
+from django.core.cache import cache
 from django.core.exceptions import ValidationError
 from django.db import transaction
 from django.http import Http404, HttpRequest, HttpResponse, HttpResponseRedirect
@@ -15,6 +17,8 @@ from django.utils.http import urlencode
 from django.utils.translation import gettext_lazy as _
 from unfold.admin import ModelAdmin
 
+from identity import callers
+from identity.admin import hooks
 from identity.models import Account
 
 EMPTY = "–"  # noqa: RUF001
@@ -43,6 +47,26 @@ def _page_of(row: Any) -> str:
     return url(model, "change", row.pk)
 
 
+def only_once(request: HttpRequest) -> None:
+    """Refuses a form that was sent before, as a reload sends it. Call it in the transaction that makes a secret."""
+    # Django masks the CSRF token anew for each page, so it tells one showing of a form from another.
+    token = request.POST.get("csrfmiddlewaretoken")
+    if token and not cache.add(f"sent:{callers.digest(token)}", True, settings.SESSION_COOKIE_AGE):
+        raise ValidationError(_("This form was already sent, so nothing new was made. A key or link is shown once."))
+
+
+class _WouldStrand(Exception):
+    """Leaves Django's saving of a form, so as to ask first."""
+
+    def __init__(self, row: Any, stranded: hooks.Stranded) -> None:
+        self.row, self.stranded = row, stranded
+
+
+def _newly_stranded(request: HttpRequest, loss: hooks.Loss) -> hooks.Stranded | None:
+    """None if the admin has been warned already."""
+    return hooks.stranded_by(loss) if loss.rows and "strand" not in request.POST else None
+
+
 class ActionAdmin(ModelAdmin):
     """Subclasses give `create` and `update` in place of Django's saving."""
 
@@ -55,11 +79,21 @@ class ActionAdmin(ModelAdmin):
     def update(self, request: HttpRequest, row: Any, form: forms.ModelForm) -> None:
         """Runs after `create` too, for what a new row's form holds besides."""
 
+    def weakened(self, row: Any, form: forms.ModelForm) -> list[Any]:
+        """The `rows` of the `Loss` that saving this form would be."""
+        return []
+
     def save_model(self, request: HttpRequest, obj: Any, form: forms.ModelForm, change: bool) -> None:
         if not change:
             obj.pk = self.create(request, form).pk
-        obj.refresh_from_db()
-        self.update(request, obj, form)
+
+        def save() -> None:
+            obj.refresh_from_db()
+            self.update(request, obj, form)
+
+        if change and (stranded := _newly_stranded(request, hooks.Loss(self.weakened(obj, form), save))):
+            raise _WouldStrand(obj, stranded)
+        save()
 
     def save_related(self, *args: Any, **kwargs: Any) -> None:
         """`update` has stored the relations."""
@@ -75,6 +109,16 @@ class ActionAdmin(ModelAdmin):
     def changeform_view(self, request: HttpRequest, *args: Any, **kwargs: Any) -> HttpResponse:
         try:
             return super().changeform_view(request, *args, **kwargs)
+        except _WouldStrand as warning:
+            return self._ask(
+                request,
+                stranded=warning.stranded,
+                title=_("Save these changes to %s?") % warning.row,
+                text=_("Nothing is saved yet."),
+                button=_("Save anyway"),
+                variant="danger",
+                back=request.get_full_path(),
+            )
         except ValidationError as error:
             # Django has rolled back. A second pass shows the form as it was filled in, with the reason.
             request.refusal = error.messages  # type: ignore[attr-defined]
@@ -106,8 +150,11 @@ class ActionAdmin(ModelAdmin):
             with transaction.atomic():
                 return view()
         except ValidationError as error:
-            messages.error(request, " ".join(error.messages))
-            return HttpResponseRedirect(self.list_url)
+            return self._refuse(request, error)
+
+    def _refuse(self, request: HttpRequest, error: ValidationError) -> HttpResponse:
+        messages.error(request, " ".join(error.messages))
+        return HttpResponseRedirect(self.list_url)
 
     @property
     def list_url(self) -> str:
@@ -118,15 +165,32 @@ class ActionAdmin(ModelAdmin):
             raise Http404
         return row
 
-    def page(self, request: HttpRequest, template: str, **context: Any) -> HttpResponse:
+    def page(self, request: HttpRequest, template: str, folder: str = "identity", **context: Any) -> HttpResponse:
         context = {**self.admin_site.each_context(request), "opts": self.opts, "back": self.list_url, **context}
-        return TemplateResponse(request, f"identity/{template}.html", context)
+        return TemplateResponse(request, f"{folder}/{template}.html", context)
 
-    def confirm(self, request: HttpRequest, then: Callable[[], HttpResponse | None], **wording: Any) -> HttpResponse:
-        """Ask, with a `title`, a `text` and a `button`, and call `then` once the admin has agreed."""
-        if "confirmed" not in request.POST:
-            selection = [(name, values) for name, values in request.POST.lists() if name != "csrfmiddlewaretoken"]
-            return self.page(request, "confirm", selection=selection, **wording)
+    def _ask(self, request: HttpRequest, **wording: Any) -> HttpResponse:
+        selection = [(name, values) for name, values in request.POST.lists() if name != "csrfmiddlewaretoken"]
+        return self.page(request, "confirm", selection=selection, **wording)
+
+    def confirm(
+        self,
+        request: HttpRequest,
+        then: Callable[[], HttpResponse | None],
+        weakened: Iterable[Any] = (),
+        **wording: Any,
+    ) -> HttpResponse:
+        """Ask, with a `title`, a `text` and a `button`, and call `then` once the admin has agreed.
+
+        With `weakened`, the rows of a `Loss`, the question shows what would be stranded. If that was nothing and now
+        is something, it is asked again.
+        """
+        try:
+            stranded = _newly_stranded(request, hooks.Loss(list(weakened), then))
+        except ValidationError as error:
+            return self._refuse(request, error)
+        if stranded or "confirmed" not in request.POST:
+            return self._ask(request, stranded=stranded, **wording)
 
         def act() -> HttpResponse:
             if response := then():

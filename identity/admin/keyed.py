@@ -1,12 +1,12 @@
 """Groups and roles. Their holders are added and removed, never listed whole in a form: there may be thousands."""
 
-from collections.abc import Iterable
 from typing import Any
 
 from django import forms
 from django.contrib import admin
+from django.core.exceptions import PermissionDenied
 from django.db.models import Count, Prefetch, QuerySet
-from django.http import HttpRequest
+from django.http import HttpRequest, HttpResponse
 from django.utils.html import format_html
 from django.utils.translation import gettext_lazy as _
 
@@ -53,6 +53,7 @@ class KeyedAdmin(ActionAdmin):
     ordering = ["key"]
     search_fields = ["key", "label"]
     readonly_fields = ["ref_to_copy", "holders", "history"]
+    actions = ["delete_selected"]
 
     def create(self, request: HttpRequest, form: forms.ModelForm) -> Any:
         data = form.cleaned_data
@@ -61,24 +62,37 @@ class KeyedAdmin(ActionAdmin):
     def has_delete_permission(self, request: HttpRequest, obj: Any = None) -> bool:
         return not (isinstance(obj, Role) and obj.key in BUILT_IN_ROLES)
 
-    def get_deleted_objects(self, objs: Iterable[Any], request: HttpRequest) -> Any:
-        # Django would list every membership.
-        warning = _("%s. Nobody will hold it, and its key can never be used again.")
-        return [warning % pickers.describe(row) for row in objs], {}, set(), []
+    def delete_view(self, request: HttpRequest, object_id: str, extra_context: Any = None) -> HttpResponse:
+        row = self.row(request, object_id)
+        if not self.has_delete_permission(request, row):
+            raise PermissionDenied
+        return self.delete_selected(request, self.model.objects.filter(pk=row.pk))
 
-    def delete_model(self, request: HttpRequest, obj: Any) -> None:
-        actions.delete_keyed(actor=actor(request), row=obj)
+    @admin.action(description=_("Delete"))
+    def delete_selected(self, request: HttpRequest, rows: QuerySet[Any]) -> HttpResponse:
+        def delete() -> None:
+            for row in rows.all():
+                actions.delete_keyed(actor=actor(request), row=row)
 
-    def delete_queryset(self, request: HttpRequest, queryset: QuerySet[Any]) -> None:
-        for row in queryset:
-            self.delete_model(request, row)
+        return self.confirm(
+            request,
+            delete,
+            weakened=rows,
+            title=_("Delete these %s?") % self.opts.verbose_name_plural,
+            rows=rows,
+            text=_("Nobody will hold them, and their keys can never be used again."),
+            button=_("Delete"),
+            variant="danger",
+            done=_("Deleted."),
+        )
 
     @admin.display(description=_("People and services"))
     def holders(self, row: Group | Role) -> str:
         accounts = grants.direct_holders(row).order_by("email", "service_name")
         shown, more = links(accounts[:SHOWN]), accounts.count() - SHOWN
         everyone = link(url("person", "changelist", **{row.ref_kind: row.key}), _("List all its people"))
-        return format_html("{}{}<br>{}", shown, _(" and %d more") % more if more > 0 else "", everyone)
+        reach = link(f"{url('person', 'changelist')}reach/?refs={row.ref}", _("Who would this reach?"))
+        return format_html("{}{}<br>{} · {}", shown, _(" and %d more") % more if more > 0 else "", everyone, reach)
 
     @admin.display(description=_("Direct holders"), ordering="size")
     def size(self, row: Any) -> int:
@@ -98,6 +112,9 @@ class GroupAdmin(KeyedAdmin):
     def get_queryset(self, request: HttpRequest) -> QuerySet[Group]:
         roles = Prefetch("rolegroupgrant_set", RoleGroupGrant.objects.select_related("content_object"))
         return super().get_queryset(request).annotate(size=Count("user")).prefetch_related(roles)
+
+    def weakened(self, row: Group, form: forms.ModelForm) -> list[Any]:
+        return [row] if form.cleaned_data["remove_accounts"] else pickers.changes(form, "roles")[1]
 
     def update(self, request: HttpRequest, row: Group, form: forms.ModelForm) -> None:
         actions.relabel(actor=actor(request), row=row, label=form.cleaned_data["label"])
@@ -133,6 +150,9 @@ class RoleAdmin(KeyedAdmin):
     def get_queryset(self, request: HttpRequest) -> QuerySet[Role]:
         groups = Prefetch("group_grants", RoleGroupGrant.objects.select_related("group__details"))
         return super().get_queryset(request).annotate(size=Count("user_grants")).prefetch_related(groups)
+
+    def weakened(self, row: Role, form: forms.ModelForm) -> list[Any]:
+        return [row] if form.cleaned_data["remove_accounts"] or pickers.changes(form, "groups")[1] else []
 
     def update(self, request: HttpRequest, row: Role, form: forms.ModelForm) -> None:
         actions.relabel(actor=actor(request), row=row, label=form.cleaned_data["label"])

@@ -1,6 +1,6 @@
 """API keys: issued, looked at and revoked, never edited."""
 
-from datetime import timedelta
+from datetime import datetime, timedelta
 from typing import Any
 
 from django import forms
@@ -8,14 +8,15 @@ from django.contrib import admin
 from django.db.models import QuerySet
 from django.http import HttpRequest, HttpResponse
 from django.utils import timezone
+from django.utils.html import format_html
 from django.utils.translation import gettext_lazy as _
 from unfold import widgets
 from unfold.decorators import action, display
 
 from identity import actions, callers
 from identity.admin import pickers
-from identity.admin.base import ActionAdmin, actor, links
-from identity.models import ApiKey
+from identity.admin.base import ActionAdmin, actor, links, only_once
+from identity.models import ApiKey, Role
 
 
 class IssueForm(forms.ModelForm):
@@ -45,17 +46,21 @@ class IssueForm(forms.ModelForm):
         """`issue_key` builds and validates the row."""
 
 
+def _moment(at: datetime | None) -> Any:
+    return format_html("<time>{}</time>", f"{timezone.localtime(at):%Y-%m-%d %H:%M %Z}") if at else _("Never")
+
+
 @admin.register(ApiKey)
 class KeyAdmin(ActionAdmin):
     ordering = ["-pk"]
     search_fields = ["prefix", "label", "owner__email", "owner__service_name", "owner__name"]
-    list_display = ["__str__", "label", "owner_link", "status", "scopes", "expires_at"]
+    list_display = ["__str__", "label", "owner_link", "status", "scopes", "last_use", "expiry"]
     list_select_related = ["owner"]
     actions = ["revoke_selected"]
     actions_detail = ["revoke"]
     add_fieldsets = [(None, {"fields": ["owner", "label", "scopes", "workflows", "days"]})]
     fields = ["ref_to_copy", "prefix", "label", "owner_link", "status", "scopes", "workflows"]
-    fields += ["created_at", "expires_at", "revoked_at", "history"]
+    fields += ["created_at", "last_use", "expiry", "revoked_at", "history"]
 
     def has_change_permission(self, request: HttpRequest, obj: Any = None) -> bool:
         return False
@@ -69,6 +74,7 @@ class KeyAdmin(ActionAdmin):
         return super().render_change_form(request, context, *args, **kwargs)
 
     def create(self, request: HttpRequest, form: forms.ModelForm) -> ApiKey:
+        only_once(request)
         data = form.cleaned_data
         key, secret = actions.issue_key(
             actor=actor(request),
@@ -101,6 +107,14 @@ class KeyAdmin(ActionAdmin):
             return "revoked"
         return "expired" if key.expires_at and key.expires_at <= timezone.now() else "active"
 
+    @admin.display(description=_("Last used"), ordering="last_used_at")
+    def last_use(self, key: ApiKey) -> Any:
+        return _moment(key.last_used_at)
+
+    @admin.display(description=_("Expires"), ordering="expires_at")
+    def expiry(self, key: ApiKey) -> Any:
+        return _moment(key.expires_at)
+
     def has_revoke_permission(self, request: HttpRequest, object_id: str) -> bool:
         return not self.row(request, object_id).revoked_at
 
@@ -117,6 +131,7 @@ class KeyAdmin(ActionAdmin):
         return self.confirm(
             request,
             revoke,
+            weakened=Role.objects.filter(key="approver"),  # a service holds it through its key
             title=_("Revoke these keys?"),
             rows=keys,
             text=_("They are refused from the next request on. This cannot be undone."),

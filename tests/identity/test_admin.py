@@ -18,7 +18,7 @@ def secret_on(page):
 
 
 def bulk(browser, model, action, *rows):
-    data = {"action": action, "_selected_action": [row.pk for row in rows], "confirmed": "yes", "post": "yes"}
+    data = {"action": action, "_selected_action": [row.pk for row in rows], "confirmed": "yes"}
     return browser.post(f"{AT}/{model}/", data, follow=True)
 
 
@@ -129,8 +129,8 @@ def test_the_last_admin_stays(cast, admin, route):
         "leave": (f"person/{me.pk}/change/", {"email": me.email, "name": "Renamed", "initial-in_groups": [it.pk]}),
         "remove": (f"group/{it.pk}/change/", {"label": "it", "remove_accounts": [me.pk]}),
         "withdraw": (f"role/{role.pk}/change/", {"label": "Admin", "initial-groups": [it.pk]}),
-        "delete": (f"group/{it.pk}/delete/", {"post": "yes"}),
-        "bulk delete": ("group/", {"action": "delete_selected", "_selected_action": [it.pk], "post": "yes"}),
+        "delete": (f"group/{it.pk}/delete/", {"confirmed": "yes"}),
+        "bulk delete": ("group/", {"action": "delete_selected", "_selected_action": [it.pk], "confirmed": "yes"}),
     }[route]
     entries = AuditEntry.objects.count()
     assert "no active admin" in admin.post(f"{AT}/{path}", form, follow=True).text

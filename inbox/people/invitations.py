@@ -1,0 +1,58 @@
+"""Gets set-password links to people: by mail, or as a download when mail is off."""
+
+from django.conf import settings
+from django.core.mail import EmailMessage
+from django.db.models import QuerySet
+from django.http import HttpResponse
+from django.template.loader import render_to_string
+from django.utils.translation import gettext as _
+
+from identity import actions, audit, grants
+from identity.models import Account
+from inbox.lists.export import as_csv, as_text
+from inbox.notices import letters, sending
+from openwop_host.engine.values import Json
+from openwop_host.jobs import outbox
+
+GAP_MS = 100  # between two mails, so that other jobs get their turn during a large invitation
+LEASE_MS = 180_000  # longer than a mail server can keep us waiting
+
+
+def invite(actor: Account, people: QuerySet[Account]) -> HttpResponse | None:
+    if not settings.INBOX_MAIL_IS_ON:
+        return _download(actions.issue_password_links(actor=actor, people=people))
+    invited, now = list(people), outbox.now_ms()
+    for position, person in enumerate(invited):
+        payload = {"actor": actor.pk, "person": person.pk, "deactivations": person.times_deactivated}
+        outbox.schedule("invitation", str(person.pk), payload, due_at=now + position * GAP_MS, lease_ms=LEASE_MS)
+    audit.record_many(actor.pk, "person.invited", [(person.ref, {}) for person in invited])
+    return None
+
+
+def _download(links: dict[Account, str]) -> HttpResponse:
+    headers = {"Content-Disposition": 'attachment; filename="invitations.csv"'}
+    rows = [[as_text(person.email or ""), as_text(person.name), link] for person, link in links.items()]
+    content = "\N{BYTE ORDER MARK}" + as_csv([["email", "name", "link"], *rows])  # the mark tells Excel it is UTF-8
+    return HttpResponse(content, content_type="text/csv; charset=utf-8", headers=headers)
+
+
+@outbox.handler("invitation", slow=True, max_attempts=20)
+def send(payload: Json) -> None:
+    """The link is made only now, so no job row holds a token, and its days count from the mail."""
+    # A deactivation voids an invitation for good, as it does a link.
+    same = Account.objects.filter(pk=payload["person"], times_deactivated=payload["deactivations"])
+    if not settings.INBOX_MAIL_IS_ON:
+        raise outbox.TryAgain("Mail is off.")
+    links = actions.issue_password_links(actor=Account.objects.get(pk=payload["actor"]), people=grants.invitable(same))
+    for person, link in links.items():
+        context = {"person": person, "link": link, "days": actions.PASSWORD_LINK_LIFE.days}
+        mail = EmailMessage(
+            _("Choose your password for OpenWOP Inbox"),
+            render_to_string("people/invitation.txt", context),
+            to=[person.email or ""],
+            headers={"Message-ID": letters.new_message_id(), "Auto-Submitted": "auto-generated"},
+        )
+        try:
+            mail.send()
+        except OSError as error:  # smtplib's errors are among these
+            raise outbox.TryAgain(f"{person.email}: {sending.describe(error)}") from error
