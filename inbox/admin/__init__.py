@@ -1,3 +1,8 @@
 """The admin pages that span the packages. Importing a module registers its pages."""
 
-from inbox.admin import approvals  # noqa: F401
+from inbox.admin import (  # noqa: F401
+    approvals,
+    runs,
+    workflows,
+)
+from inbox.people import pages  # noqa: F401

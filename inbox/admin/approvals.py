@@ -1,55 +1,51 @@
-"""Every approval, read-only. Being an admin gives no vote."""
+"""Every approval, and its reassignment. Being an admin gives no vote."""
 
 from typing import Any
 
-from django.contrib import admin
-from django.db.models import Q, QuerySet, TextField
-from django.db.models.functions import Cast, Concat
+from django import forms
+from django.contrib import admin, messages
+from django.db.models import QuerySet
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
 from django.urls import reverse, reverse_lazy
 from django.utils.translation import gettext_lazy as _
-from unfold.admin import ModelAdmin
+from unfold.widgets import UnfoldAdminTextareaWidget
 
-from identity.admin.base import EMPTY, link
+from identity.admin.base import EMPTY, actor, link
 from identity.admin.site import SECTIONS
+from identity.models import AuditEntry
 from inbox import readable, wording
-from openwop_host.engine.values import moment
-from openwop_host.jobs.outbox import now_ms
-from openwop_host.runs import eligibility
+from inbox.admin import backlog, front_page
+from inbox.admin.backlog import row_of
+from inbox.admin.base import ReadOnlyAdmin, ReasonForm, badge, when
+from openwop_host.engine.errors import Refusal
+from openwop_host.engine.values import loads
+from openwop_host.runs import eligibility, rerouting, rows, searching
 from openwop_host.runs.models import Gate
-from openwop_host.runs.routing import Router
-from openwop_host.runs.rows import GATES, GateRow
 
-SECTIONS.append(
+SECTIONS.insert(
+    0,
     {
         "title": _("Requests"),
         "items": [
-            {
-                "title": _("Approvals"),
-                "icon": "task_alt",
-                "summary": _("What is open, closed or stuck."),
-                "link": reverse_lazy("admin:runs_gate_changelist"),
-            }
+            {"title": title, "icon": icon, "summary": summary, "link": reverse_lazy(f"admin:{model}_changelist")}
+            for model, title, icon, summary in [
+                ("runs_gate", _("Approvals"), "task_alt", _("What is open, closed or stuck. Reassign an item.")),
+                ("runs_run", _("Runs"), "play_circle", _("Find a run, see where it stands, or cancel it.")),
+                ("runs_workflow", _("Workflows"), "account_tree", _("Upload definitions and see their graphs.")),
+                ("jobs_job", _("Failed jobs"), "sync_problem", _("Background work that went wrong.")),
+            ]
         ],
-    }
+    },
 )
 
 
-def _row(gate: Gate) -> GateRow:
-    return GateRow(*GATES.values(gate))
+def item_link(gate: Gate) -> str:
+    return link(reverse("admin:runs_gate_change", args=[gate.pk]), readable.unmasked(gate.title))
 
 
-def _stuck(open_gates: QuerySet[Gate]) -> QuerySet[Gate]:
-    """Gates that agree in these three columns are stuck alike, so each combination is judged once."""
-    router, cases = Router(), open_gates.order_by().values("reach", "barred", "accepts").distinct()
-    stuck = [
-        "{reach}{barred}{accepts}".format(**case)
-        for case in cases
-        if eligibility.stuck_cause(_row(Gate(**case)), router)
-    ]
-    combination = Concat("reach", "barred", Cast("accepts", TextField()), output_field=TextField())
-    return open_gates.alias(combination=combination).filter(combination__in=stuck)
+def state_badge(gate: Gate) -> str:
+    return badge(*wording.OUTCOMES[eligibility.outcome(row_of(gate))])
 
 
 class StateFilter(admin.SimpleListFilter):
@@ -57,61 +53,98 @@ class StateFilter(admin.SimpleListFilter):
     parameter_name = "state"
 
     def lookups(self, request: HttpRequest, model_admin: Any) -> list[tuple[str, Any]]:
-        return [("open", _("Open")), ("closed", _("Closed")), ("stuck", _("Stuck"))]
+        return [("open", _("Open")), ("overdue", _("Overdue")), ("stuck", _("Stuck")), ("closed", _("Closed"))]
 
     def queryset(self, request: HttpRequest, queryset: QuerySet[Gate]) -> QuerySet[Gate]:
-        is_open = Q(outcome="") & (Q(deadline=None) | Q(deadline__gt=now_ms()))
         match self.value():
             case "open":
-                return queryset.filter(is_open)
-            case "closed":
-                return queryset.exclude(is_open)
+                return queryset.filter(backlog.is_open())
+            case "overdue":
+                return queryset.filter(backlog.is_overdue())
             case "stuck":
-                return _stuck(queryset.filter(is_open))
+                return backlog.only_stuck(queryset)
+            case "closed":
+                return queryset.exclude(backlog.is_open())
         return queryset
 
 
+class ReassignForm(ReasonForm):
+    refs = forms.CharField(
+        label=_("Ask these instead"),
+        max_length=30_000,
+        widget=UnfoldAdminTextareaWidget({"rows": 3, "spellcheck": "false"}),
+        help_text=_("One on each line, such as group:finance, role:controller or user:clerk@example.com."),
+    )
+    field_order = ["refs", "reason"]
+
+    def clean_refs(self) -> list[str]:
+        return self.cleaned_data["refs"].replace(",", " ").split()
+
+
 @admin.register(Gate)
-class GateAdmin(ModelAdmin):
+class GateAdmin(ReadOnlyAdmin):
     list_display = ["what", "state", "approvers", "progress", "opened", "why_stuck"]
-    list_display_links = None
     list_filter = [StateFilter]
-    list_per_page = 50
     ordering = ["-pk"]
-    search_fields = ["title"]
-    show_facets = admin.ShowFacets.NEVER
-    show_full_result_count = False
+    search_fields = ["search"]
 
-    def has_add_permission(self, request: HttpRequest, obj: Any = None) -> bool:
-        return False
+    def get_search_results(self, request: HttpRequest, queryset: Any, search_term: str) -> tuple[Any, bool]:
+        words = searching.fold(search_term).strip()
+        return queryset.filter(search__contains=words) if words else queryset, False
 
-    has_change_permission = has_delete_permission = has_add_permission
-
-    def change_view(self, request: HttpRequest, object_id: str, *args: Any, **kwargs: Any) -> HttpResponse:
-        gate = self.get_object(request, object_id)
-        return redirect("inbox:item", gate.pk) if gate else redirect("admin:runs_gate_changelist")
+    def detail(self, request: HttpRequest, row: Gate) -> HttpResponse:
+        gate = row_of(row)
+        asked = [ref.ref for ref in gate.who.eligible]
+        form = ReassignForm(request.POST if request.method == "POST" else None, initial={"refs": "\n".join(asked)})
+        if form.is_valid():
+            try:
+                rerouting.reassign(actor_id=actor(request).pk, gate_id=gate.id, **form.cleaned_data)
+            except Refusal as refusal:
+                form.add_error(None, refusal.message)
+            else:
+                front_page.forget()
+                messages.success(request, _("The item is reassigned."))
+                return redirect(request.path)
+        entries = AuditEntry.objects.filter(target=f"gate:{gate.id}", action="gate.reassigned")
+        return self.page(
+            request,
+            "item",
+            title=readable.unmasked(gate.title),
+            gate=gate,
+            state=state_badge(row),
+            asked=asked,
+            opened=when(gate.opened_at),
+            deadline=gate.deadline and when(gate.deadline),
+            cause=backlog.stuck_cause(gate),
+            obstacle=rerouting.why_fixed(gate),
+            form=form,
+            votes=rows.votes_of(gate.id),
+            moves=[
+                {"at": when(int(entry.at.timestamp() * 1000)), "actor": entry.actor} | loads(entry.details)
+                for entry in entries.select_related("actor").order_by("pk")
+            ],
+        )
 
     @admin.display(description=_("Request"))
     def what(self, gate: Gate) -> str:
-        return link(reverse("inbox:item", args=[gate.pk]), readable.unmasked(gate.title))
+        return item_link(gate)
 
     @admin.display(description=_("State"))
-    def state(self, gate: Gate) -> Any:
-        return wording.OUTCOMES[eligibility.outcome(_row(gate))][0]
+    def state(self, gate: Gate) -> str:
+        return state_badge(gate)
 
     @admin.display(description=_("Approvers"))
     def approvers(self, gate: Gate) -> str:
-        return ", ".join(ref.ref for ref in _row(gate).who.eligible) or EMPTY
+        return ", ".join(ref.ref for ref in row_of(gate).who.eligible) or EMPTY
 
     @admin.display(description=_("Approved"))
     def progress(self, gate: Gate) -> str:
-        return f"{gate.accepts}/{_row(gate).who.needed}"
+        return f"{gate.accepts}/{row_of(gate).who.needed}"
 
-    @admin.display(description=_("Asked (UTC)"), ordering="opened_at")
+    @admin.display(description=_("Asked"), ordering="opened_at")
     def opened(self, gate: Gate) -> str:
-        return f"{moment(gate.opened_at):%Y-%m-%d %H:%M}"
+        return when(gate.opened_at)
 
     @admin.display(description=_("Why it is stuck"))
     def why_stuck(self, gate: Gate) -> str:
-        row = _row(gate)
-        return EMPTY if eligibility.outcome(row) else eligibility.stuck_cause(row, Router()) or EMPTY
+        return backlog.stuck_cause(row_of(gate)) or EMPTY

@@ -1,18 +1,27 @@
 """Changes who is asked at a gate that is already open. Its payload and its events stay as they were."""
 
+from collections import Counter
+from collections.abc import Sequence
+from typing import get_args
+
 from django.dispatch import Signal
 
-from identity import audit
+from identity import audit, directory
 from identity.directory import Bound
 from openwop_host.engine.commands import OpenInterrupt
+from openwop_host.engine.errors import Refusal, invalid
 from openwop_host.engine.values import Json
+from openwop_host.engine.workflow import REQUESTED_BY
 from openwop_host.jobs import outbox
-from openwop_host.runs import eligibility, gates
-from openwop_host.runs.rows import GateRow
+from openwop_host.runs import catalogue, eligibility, gates
+from openwop_host.runs.rows import GateRow, get_gate, get_run
 from openwop_host.runs.tree import LiveRun, Tree, drive, performs
 
 # Sent inside the transaction, with `gate` and `added`, the refs that are newly eligible.
 rerouted = Signal()
+# The other kinds wait for a token, so nobody is asked.
+ROUTED_KINDS = ("approval", "clarification", "low-confidence")
+MOST_REFS = 100
 
 
 def reroute(tree: Tree, gate: GateRow, eligible: list[Bound]) -> None:
@@ -21,6 +30,68 @@ def reroute(tree: Tree, gate: GateRow, eligible: list[Bound]) -> None:
     gates.regrant(gate, eligible)
     tree.touch(gate)
     rerouted.send(None, gate=gate, added=added)
+
+
+def reassign(*, actor_id: int, gate_id: str, refs: Sequence[str], reason: str) -> None:
+    """Ask `refs` in place of whoever is asked now. Votes stand, and the quorum and the requesters stay."""
+    if not reason.strip():
+        raise invalid("reason", "is required")
+    if not 0 < len(refs) <= MOST_REFS:
+        raise invalid("refs", f"must name from 1 to {MOST_REFS} people, groups or roles")
+    if not (found := get_gate(gate_id)):
+        raise Refusal("not_found", "There is no such item.")
+    with drive(found.run_id) as tree:
+        gate = tree.gate(gate_id)  # read again, under the lock
+        if obstacle := why_fixed(gate):
+            raise Refusal("run_state_conflict", obstacle)
+        before = [ref.ref for ref in gate.who.eligible] + gate.who.unknown
+        eligible = list(dict.fromkeys(_bind(ref) for ref in refs))
+        gate.who.unknown = []
+        reroute(tree, gate, eligible)
+        if cause := eligibility.stuck_cause(gate, tree.router):
+            raise invalid("refs", f"reach too few people. {cause} Requesters and those who have voted do not count.")
+        after = [ref.ref for ref in eligible]
+        audit.record(actor_id, "gate.reassigned", f"gate:{gate.id}", before=before, after=after, reason=reason.strip())
+
+
+def why_fixed(gate: GateRow) -> str | None:
+    """Why a gate cannot be reassigned to anyone."""
+    if eligibility.outcome(gate):
+        return "This item is no longer open."
+    if gate.kind not in ROUTED_KINDS:
+        return "This item waits for another system, not for a person."
+    if _requester_is_unknown(gate):
+        return "Its requester is not known, so they could not be kept from approving. Cancel the run and ask again."
+    return None
+
+
+def _requester_is_unknown(gate: GateRow) -> bool:
+    """`unknown` does not say which setting held a ref, so any that is not an approver may be the requester."""
+    if gate.who.eligible or not gate.who.unknown:
+        return False
+    run = get_run(gate.run_id, with_state=False)
+    assert run
+    node = catalogue.compiled(run.definition_id).nodes[gate.node_id]
+    if REQUESTED_BY not in node.config and REQUESTED_BY not in node.ports:
+        return False
+    kinds: dict[str, directory.Kind] = {
+        "approversList": "user",
+        "approverGroupRefs": "group",
+        "approverRoleRefs": "role",
+    }
+    explained = [
+        ref for name, kind in kinds.items() for ref in gate.settings.get(name, ()) if not directory.bind(kind, ref)
+    ]
+    return bool(Counter(gate.who.unknown) - Counter(explained))
+
+
+def _bind(ref: str) -> Bound:
+    found = [bound for kind in get_args(directory.Kind) if (bound := directory.bind(kind, ref))]
+    if not found:
+        raise invalid("refs", f"{ref} names no person, group or role")
+    if len(found) > 1:
+        raise invalid("refs", f"{ref} could mean {' or '.join(bound.ref for bound in found)}")
+    return found[0]
 
 
 @performs(OpenInterrupt)

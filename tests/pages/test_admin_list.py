@@ -1,5 +1,5 @@
 from identity import actions, callers
-from openwop_host.runs import eligibility
+from openwop_host.runs import eligibility, rows
 from openwop_host.runs.actions import cancel_run
 
 LIST = "/admin/runs/gate/"
@@ -34,5 +34,6 @@ def test_the_list_is_read_only_and_for_admins(cast, ask, signed_in):
     gate, admin = ask(), signed_in(cast.admin)
     assert LIST in admin.get("/admin/").text
     assert admin.get(f"{LIST}add/").status_code == admin.post(f"{LIST}{gate.id}/delete/").status_code == 403
-    assert admin.post(f"{LIST}{gate.id}/change/", {"outcome": "granted"}).url == f"/inbox/{gate.id}/"
+    assert f"/inbox/{gate.id}/" in admin.post(f"{LIST}{gate.id}/change/", {"outcome": "granted"}).text
+    assert rows.get_gate(gate.id) == gate
     assert signed_in(cast.clerk).get(LIST, follow=True).status_code == 403

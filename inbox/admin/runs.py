@@ -1,0 +1,154 @@
+"""Runs: search, state, events, children and cancelling. Only what clients get is shown, never a run's raw state."""
+
+import re
+from dataclasses import replace
+from typing import Any
+
+from django.contrib import admin, messages
+from django.db.models import Q, QuerySet
+from django.db.models.functions import Left
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect
+from django.urls import reverse
+from django.utils.translation import gettext_lazy as _
+
+from identity import callers
+from identity.admin.base import actor, link
+from identity.models import Account
+from inbox import readable
+from inbox.admin import drawing, front_page
+from inbox.admin.approvals import item_link, state_badge
+from inbox.admin.base import ReadOnlyAdmin, ReasonForm, badge, paged, when
+from openwop_host.engine.errors import Refusal
+from openwop_host.engine.state import TERMINAL, load_outline
+from openwop_host.runs import actions, catalogue, rows, searching, wire
+from openwop_host.runs.models import Batch, Child, Event, Gate, Run
+
+PAYLOAD_LETTERS = 20_000
+_RUN_ID = re.compile(r"(?:^|/|~2f|%2f|:)([0-9a-f]{32})(?![0-9a-f])")  # also inside an item's or event's id, or a URL
+STATUSES = {
+    "running": (_("Running"), "info"),
+    "waiting-approval": (_("Waiting for approval"), "info"),
+    "waiting-input": (_("Waiting for an answer"), "info"),
+    "waiting-external": (_("Waiting for an event"), "info"),
+    "paused": (_("Paused"), "warning"),
+    "completed": (_("Completed"), "success"),
+    "failed": (_("Failed"), "danger"),
+    "cancelled": (_("Cancelled"), ""),
+}
+
+
+def _status(status: str) -> str:
+    return badge(*STATUSES.get(status, (status, "")))
+
+
+def _gates(run: Run) -> QuerySet[Gate]:
+    return Gate.objects.filter(root_id=run.root_id, run_id=run.pk).order_by("opened_at", "pk")
+
+
+def _title(run: Run) -> str:
+    batch = Batch.objects.filter(pk=run.pk).values_list("title", flat=True).first()
+    return readable.unmasked(batch or _gates(run).values_list("title", flat=True).first() or run.workflow_id)
+
+
+class StatusFilter(admin.SimpleListFilter):
+    title = _("status")
+    parameter_name = "status"
+
+    def lookups(self, request: HttpRequest, model_admin: Any) -> list[tuple[str, Any]]:
+        return [(status, words) for status, (words, _tone) in STATUSES.items()]
+
+    def queryset(self, request: HttpRequest, queryset: QuerySet[Run]) -> QuerySet[Run]:
+        return queryset.filter(status=self.value()) if self.value() in STATUSES else queryset
+
+
+@admin.register(Run)
+class RunAdmin(ReadOnlyAdmin):
+    list_display = ["what", "workflow", "stands", "owner", "started"]
+    list_filter = [StatusFilter]
+    ordering = ["-pk"]
+    sortable_by = ()
+    search_fields = ["id"]
+    search_help_text = _("Id, workflow, owner, status or title")
+
+    def get_queryset(self, request: HttpRequest) -> QuerySet[Run]:
+        return Run.objects.defer("state").select_related("owner")
+
+    def get_search_results(self, request: HttpRequest, queryset: Any, search_term: str) -> tuple[Any, bool]:
+        if not (words := searching.fold(search_term).strip()):
+            return queryset, False
+        if found := _RUN_ID.search(words):
+            return queryset.filter(pk=found[1]), False
+        name = words.removeprefix("user:").removeprefix("service:")
+        owners = Account.objects.filter(Q(email__icontains=name) | Q(service_name=name) | Q(name__icontains=name))
+        return queryset.filter(
+            Q(workflow_id__icontains=words)
+            | Q(status=words)
+            | Q(owner__in=owners)
+            | Q(pk__in=Gate.objects.filter(search__contains=words).values("run_id"))
+            | Q(pk__in=Batch.objects.filter(search__contains=words).values("pk"))
+        ), False
+
+    def detail(self, request: HttpRequest, row: Run) -> HttpResponse:
+        form = ReasonForm(request.POST if request.method == "POST" else None)
+        if form.is_valid():
+            caller = replace(callers.from_session(actor(request).member), scopes=frozenset({"runs:admin"}))
+            try:
+                actions.cancel_run(caller, row.pk, form.cleaned_data["reason"])
+            except Refusal as refusal:
+                messages.error(request, refusal.message)
+            else:
+                front_page.forget()
+                messages.success(request, _("The run is cancelled."))
+            return redirect(request.path)
+        state = load_outline(row.state)
+        log = Event.objects.filter(run=row).order_by("sequence").annotate(shown=Left("payload", PAYLOAD_LETTERS))
+        events = paged(request, "events", log.values("sequence", "type", "at", "node_id", "shown"))
+        below = Child.objects.filter(dispatch__run=row).order_by("dispatch__activation", "position")
+        children = paged(request, "children", below.values_list("workflow_id", "run_id"))
+        started = self.get_queryset(request).in_bulk([run_id for _workflow, run_id in children])
+        items = paged(request, "items", _gates(row))
+        statuses = {node_id: node.status for node_id, node in state.nodes.items()}
+        return self.page(
+            request,
+            "run",
+            title=_title(row),
+            run={"workflow": row.workflow_id, "version": row.definition_id, "owner": row.owner},
+            run_id=wire.wire_id(row.pk),
+            parent=row.lineage and rows.dispatch_ids(row.lineage)[-1].rpartition("-")[0],
+            status=_status(row.status),
+            started=when(state.started_at),
+            ended=state.ended_at and when(state.ended_at),
+            error=state.error,
+            graph=drawing.draw(catalogue.compiled(row.definition_id), statuses),
+            form=None if row.status in TERMINAL else form,
+            item_page=items,
+            items=[(item_link(gate), state_badge(gate), rows.votes_of(gate.pk)) for gate in items],
+            event_page=events,
+            events=[
+                event | {"at": when(event["at"]), "cut": len(event["shown"]) == PAYLOAD_LETTERS} for event in events
+            ],
+            child_page=children,
+            children=[
+                (self.what(child), workflow, self.stands(child))
+                if (child := started.get(run_id))
+                else (workflow, workflow, badge(_("Not started"), ""))
+                for workflow, run_id in children
+            ],
+        )
+
+    @admin.display(description=_("Run"))
+    def what(self, run: Run) -> str:
+        return link(reverse("admin:runs_run_change", args=[run.pk]), _title(run))
+
+    @admin.display(description=_("Workflow"))
+    def workflow(self, run: Run) -> str:
+        return run.workflow_id
+
+    @admin.display(description=_("Status"))
+    def stands(self, run: Run) -> str:
+        return _status(run.status)
+
+    @admin.display(description=_("Started"))
+    def started(self, run: Run) -> str:
+        return when(int(run.pk[:14], 16) // 1000)  # see `new_run_id`
