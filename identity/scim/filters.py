@@ -2,6 +2,7 @@
 
 import operator
 from dataclasses import dataclass
+from datetime import UTC, datetime
 from functools import reduce
 from typing import Any
 
@@ -91,13 +92,18 @@ class Condition(FilterVisitor[Q]):
         value = coerce_value(binding, node.value, node.op)
         if value is None:
             return Q((f"{column}__isnull", True)) if node.op == "eq" else _NOTHING
+        if isinstance(value, datetime):
+            if not 1 < value.year < 9999:  # the ends of the calendar overflow when moved to UTC
+                raise InvalidFilterException(detail=f"The year {value.year} is out of range.")
+            value = value.replace(tzinfo=value.tzinfo or UTC)
         if isinstance(value, str) and UNSTORABLE.search(value):
             return _NOTHING
         return Q((f"{column}__{_LOOKUPS[node.op]}", str(value).lower() if column.startswith("folded_") else value))
 
     def _binding(self, path: AttrPath) -> AttributeBinding | None:
         path = AttrPath(self.within, path.attr) if self.within else path
-        return ScimFilter[self.model](Present(path)).resolve(path, strict=False)  # type: ignore[name-defined]
+        # Strict in brackets, or a removal by an attribute that we do not keep would quietly remove nobody.
+        return ScimFilter[self.model](Present(path)).resolve(path, strict=bool(self.within))  # type: ignore[name-defined]
 
     def _entries(self, binding: AttributeBinding) -> "Condition":
         name, table, _ = _LISTS.get(self.table, ("", None, ""))

@@ -27,10 +27,14 @@ def _free_key(name: str) -> str:
     return next(key for key in candidates if key not in taken and f"group:{key}" not in retired)
 
 
-def _check_name(connection: Connection, name: str, own_pk: int | None = None) -> None:
+def _check_name(connection: Connection, name: str, own_id: str = "") -> None:
     if not 0 < len(name.strip()) <= len(name) <= 200:
         raise ValidationError("displayName must have 1 to 200 characters.")
-    if ScimGroup.objects.filter(connection=connection, folded_display_name=name.lower()).exclude(pk=own_pk).exists():
+    if (
+        ScimGroup.objects.filter(connection=connection, folded_display_name=name.lower())
+        .exclude(scim_id=own_id)
+        .exists()
+    ):
         raise ValidationError(f"There is already a group named {name}.", code="unique")
 
 
@@ -51,7 +55,7 @@ def update(row: ScimGroup, *, name: str, external_id: str | None) -> None:
     if (name, external_id) == (row.display_name, row.external_id):
         return
     if name != row.display_name:
-        _check_name(row.connection, name, row.pk)
+        _check_name(row.connection, name, row.scim_id)
         actions.relabel(actor=None, row=row.group, label=name)
     row.display_name, row.folded_display_name, row.external_id = name, name.lower(), external_id
     row.save()

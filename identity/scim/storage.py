@@ -41,8 +41,10 @@ class Storage(ScimStorage):
         self.provider = provider
 
     def _rows(self, kind: ResourceType) -> QuerySet[Any]:
-        table = ScimUser if kind.name == "User" else ScimGroup
-        return table.objects.filter(connection=self.connection)
+        if kind.name == "Group":
+            return ScimGroup.objects.filter(connection=self.connection)
+        # Naming the provider lets a filter on externalId use the index of link keys.
+        return ScimUser.objects.filter(connection=self.connection, identity__provider=self.connection.provider_id)
 
     def row(self, kind: ResourceType, resource_id: str | None) -> Any:
         row = None if UNSTORABLE.search(resource_id or "") else self._rows(kind).filter(scim_id=resource_id).first()
@@ -60,7 +62,8 @@ class Storage(ScimStorage):
                 ids = row.members.order_by("user_id").values_list("user__scim_id", flat=True)
                 document["members"] = [{"value": user, "$ref": f"Users/{user}"} for user in ids]
         meta = {"resourceType": kind.name, "created": row.created_at, "lastModified": row.modified_at}
-        return self.provider.model_for(kind).model_validate({**document, "id": row.scim_id, "meta": meta})
+        model: Any = self.provider.model_for(kind)
+        return model.model_validate({**document, "id": row.scim_id, "meta": meta})
 
     def get(self, resource_type: ResourceType, resource_id: str, *, response_parameters: Any = None) -> Resource[Any]:
         row = self.row(resource_type, resource_id)

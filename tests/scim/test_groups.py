@@ -60,6 +60,7 @@ def test_put_gives_exactly_those_members(idp, team):
 def test_a_refused_patch_changes_nothing(idp, team):
     idp.patch(team.path, {"op": "remove", "path": "members"}, on_members("add", members("gone")), expect=400)
     idp.patch(team.path, on_members("remove", [{"display": "Buyer"}]), expect=400)
+    idp.patch(team.path, {"op": "remove", "path": 'members[display eq "Buyer"]'}, expect=400)
     assert approvers() == ["buyer", "clerk"]
 
 

@@ -175,7 +175,12 @@ def test_filters_sorting_and_pages(idp):
         'meta.lastModified gt "2000-01-01T00:00:00Z" and emails pr': [clerk, buyer, agent],
     }.items():
         assert idp.ids("Users", filter=text) == expected, text
-    for text in ['title eq "x"', "userName eq", "(" * 600 + "id pr" + ")" * 600]:
+    for text in [
+        'title eq "x"',
+        "userName eq",
+        'meta.created gt "0001-01-01T00:00:00+14:00"',
+        "(" * 600 + "id pr" + ")" * 600,
+    ]:
         assert idp.get("Users", filter=text, expect=400)["scimType"] == "invalidFilter"
     assert idp.ids("Users", sortBy="userName") == [agent, buyer, clerk]
     assert idp.ids("Users", sortBy="userName", sortOrder="descending", count=2) == [clerk, buyer]
