@@ -35,7 +35,9 @@ def _open(sealed: str, secret: str) -> Ed25519PrivateKey | None:
 
 
 def private_key() -> Ed25519PrivateKey:
-    row, _ = SigningKey.objects.get_or_create(id=1, defaults={"sealed": lambda: _seal(Ed25519PrivateKey.generate())})
+    row = SigningKey.objects.first()
+    if not row:  # of two first callers, one key wins
+        row, _ = SigningKey.objects.get_or_create(id=1, defaults={"sealed": _seal(Ed25519PrivateKey.generate())})
     if key := _open(row.sealed, settings.SECRET_KEY):
         return key
     for earlier in settings.SECRET_KEY_FALLBACKS:

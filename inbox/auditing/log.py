@@ -107,7 +107,7 @@ def _chunks(found: QuerySet[AuditEntry]) -> Iterator[list[tuple[dict[str, Any], 
     after, columns = 0, (*chain.ENTRY_COLUMNS, "actor__email", "actor__service_name")
     while rows := list(found.filter(id__gt=after).order_by("id").values_list(*columns)[:_CHUNK]):
         links = Link.objects.in_bulk([row[0] for row in rows], field_name="entry_id")
-        after, unsealed = rows[-1][0], Link(sequence=None)
+        after, unsealed = rows[-1][0], Link()
         placed = ((links.get(row[0], unsealed), row) for row in rows)
         yield [
             (chain.document(at.sequence, at.prev_hash, row[:-2]), at.hash, row[-2] or row[-1] or "")
