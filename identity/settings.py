@@ -1,5 +1,27 @@
 """Django settings for sign-in and the admin site, which the project's settings take in."""
 
+import os
+import re
+
+from django.core.exceptions import ImproperlyConfigured
+
+
+def _setting(name: str, default: str, pattern: str, hint: str) -> str:
+    value = os.environ.get(name, "").strip().lower() or default
+    if not re.fullmatch(pattern, value):
+        raise ImproperlyConfigured(f"{name} takes {hint}")
+    return value
+
+
+INBOX_PASSWORD_SIGN_IN = _setting("INBOX_PASSWORD_SIGN_IN", "true", "true|false", "true or false") == "true"
+INBOX_SUBJECT_LINK_KEY = _setting(
+    "INBOX_SUBJECT_LINK_KEY", "opaque-idp", "opaque-idp|configured-immutable", "opaque-idp or configured-immutable"
+)
+SESSION_COOKIE_AGE = 3600 * int(
+    _setting("INBOX_SIGN_IN_HOURS", "12", "[1-9][0-9]{0,2}", "a whole number from 1 to 999")
+)
+SESSION_ENGINE = "identity.sso.sessions"
+
 AUTH_USER_MODEL = "identity.Account"
 ANONYMOUS_USER_NAME = None  # guardian would otherwise make an account whose grants reach every visitor
 AUTHENTICATION_BACKENDS = [
@@ -25,6 +47,12 @@ ACCOUNT_EMAIL_VERIFICATION = "none"
 ACCOUNT_SESSION_REMEMBER = True
 # A whole office may share one address, so its limits are looser than an account's ("key").
 ACCOUNT_RATE_LIMITS = {"login": "120/m/ip", "login_failed": "30/5m/ip,5/5m/key"}
+
+MFA_ADAPTER = "identity.sso.totp.Adapter"
+MFA_TOTP_ISSUER = "OpenWOP Inbox"
+MFA_TOTP_TOLERANCE = 1
+MFA_ALLOW_UNVERIFIED_EMAIL = True  # admins set emails, so allauth has verified none
+MFA_RECOVERY_CODES_SHOW_ONCE = True
 
 # Holds the counts of sign-in attempts, so it is shared by all processes and outlives them.
 CACHES = {

@@ -1,22 +1,28 @@
 """Where allauth's sign-in meets our rules, and the page behind a set-password link."""
 
-from typing import Any
+import time
+from collections.abc import Callable
+from typing import Any, cast
 
+from allauth.account import views as allauth_views
 from allauth.account.adapter import DefaultAccountAdapter
 from allauth.account.forms import SetPasswordForm
+from allauth.core.exceptions import ImmediateHttpResponse
 from django.conf import settings
 from django.contrib import messages
 from django.core.exceptions import ValidationError
 from django.db import transaction
-from django.http import HttpRequest, HttpResponse
+from django.http import Http404, HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
 from django.utils import timezone
+from django.utils.module_loading import import_string
 from django.utils.translation import gettext_lazy as _
 from django.views.decorators.cache import never_cache
 from django.views.decorators.debug import sensitive_post_parameters
 
 from identity import actions, audit, callers
 from identity.models import Account, PasswordLink
+from identity.sso import links, sessions
 
 
 class Adapter(DefaultAccountAdapter):
@@ -29,10 +35,19 @@ class Adapter(DefaultAccountAdapter):
     def is_open_for_signup(self, request: HttpRequest) -> bool:
         return False
 
-    @transaction.atomic
     def login(self, request: HttpRequest, user: Account) -> None:
-        super().login(request, user)
-        audit.record(user.pk, "person.signed_in", user.ref, address=self.get_client_ip(request))
+        # allauth asks before the authenticator code only, and a deactivation may come between the two steps.
+        if not user.is_active or links.has_left(user):
+            raise ImmediateHttpResponse(self.respond_user_inactive(request, user))
+        self.start_session(request, user, via="password")
+
+    @transaction.atomic
+    def start_session(self, request: HttpRequest, person: Account, *, via: str, ends_at: float | None = None) -> None:
+        """Every way of signing in ends here. An identity provider's `ends_at` can only shorten the sign-in."""
+        super().login(request, person)
+        latest = time.time() + settings.SESSION_COOKIE_AGE
+        request.session[sessions.ENDS_AT] = min(ends_at or latest, latest)
+        audit.record(person.pk, "person.signed_in", person.ref, address=self.get_client_ip(request), via=via)
 
     def set_password(self, user: Account, password: str) -> None:
         actions.set_password(actor=user, person=user, password=password, via="old password")
@@ -48,6 +63,23 @@ class Adapter(DefaultAccountAdapter):
     ) -> None:
         if message_template != "account/messages/logged_in.txt":  # the header already says who is signed in
             super().add_message(request, level, message_template, *args, **kwargs)
+
+
+def login(request: HttpRequest) -> HttpResponse:
+    if request.method not in ("GET", "HEAD") and not settings.INBOX_PASSWORD_SIGN_IN:
+        return render(request, "account/login.html", status=403)
+    return cast(HttpResponse, allauth_views.login(request))
+
+
+def with_passwords(view_path: str) -> Callable[[HttpRequest], HttpResponse]:
+    """A page that exists only while password sign-in is on. It loads at first use, which keeps start-up small."""
+
+    def view(request: HttpRequest) -> HttpResponse:
+        if not settings.INBOX_PASSWORD_SIGN_IN:
+            raise Http404
+        return cast(HttpResponse, import_string(view_path)(request))
+
+    return view
 
 
 @never_cache

@@ -5,11 +5,25 @@ from django.urls import path
 from django.views.generic import RedirectView
 
 from identity import sign_in
+from identity.sign_in import with_passwords
 
 urlpatterns = [
     path("", RedirectView.as_view(pattern_name="account_login")),
-    path("login/", allauth.login, name="account_login"),
+    path("login/", sign_in.login, name="account_login"),
     path("logout/", allauth.logout, name="account_logout"),
-    path("password/change/", allauth.password_change, name="account_change_password"),
-    path("password/set/", sign_in.set_password, name="set_password"),
+    path("password/change/", with_passwords("allauth.account.views.password_change"), name="account_change_password"),
+    path("password/set/", with_passwords("identity.sign_in.set_password"), name="set_password"),
+    path("password/confirm/", with_passwords("allauth.account.views.reauthenticate"), name="account_reauthenticate"),
+    *(
+        path(f"two-step/{route}", with_passwords(f"allauth.mfa.{view}"), name=f"mfa_{view.rpartition('.')[2]}")
+        for route, view in [
+            ("", "base.views.index"),
+            ("code/", "base.views.authenticate"),
+            ("confirm/", "base.views.reauthenticate"),
+            ("on/", "totp.views.activate_totp"),
+            ("off/", "totp.views.deactivate_totp"),
+            ("recovery-codes/", "recovery_codes.views.view_recovery_codes"),
+            ("recovery-codes/new/", "recovery_codes.views.generate_recovery_codes"),
+        ]
+    ),
 ]

@@ -1,4 +1,172 @@
+"""The admin's pages for identity providers, and for the matches that await confirmation."""
+
+from typing import Any
+
 from allauth.mfa import admin as mfa_admin
+from django import forms
 from django.contrib import admin
+from django.core.exceptions import ValidationError
+from django.db.models import OuterRef, QuerySet, Subquery
+from django.http import HttpRequest, HttpResponse
+from django.urls import reverse, reverse_lazy
+from django.utils.html import format_html_join
+from django.utils.translation import gettext_lazy as _
+from unfold.widgets import UnfoldAdminPasswordWidget, UnfoldAdminTextareaWidget
+
+from identity.admin.base import ActionAdmin, actor, link, links, url
+from identity.admin.site import SECTIONS
+from identity.models import Account
+from identity.sso import links as linking
+from identity.sso import providers
+from identity.sso.models import Identity, Provider
 
 admin.site.unregister(mfa_admin.Authenticator)  # its page would show secrets and leave no audit entry
+
+SECTIONS.append(
+    {
+        "title": _("Single sign-on"),
+        "items": [
+            {
+                "title": _("Identity providers"),
+                "icon": "passkey",
+                "summary": _("Sign-in through SAML or OpenID Connect."),
+                "link": reverse_lazy("admin:sso_provider_changelist"),
+            },
+            {
+                "title": _("Identities"),
+                "icon": "link",
+                "summary": _("Who is linked, and matches that wait for you."),
+                "link": reverse_lazy("admin:sso_identity_changelist"),
+            },
+        ],
+    }
+)
+
+
+class ProviderForm(forms.ModelForm):
+    metadata = forms.CharField(
+        label=_("Metadata XML"),
+        required=False,
+        widget=UnfoldAdminTextareaWidget({"rows": 4}),
+        help_text=_("Paste the provider's metadata to fill in the issuer, the sign-in URL and the certificates."),
+    )
+    client_secret = forms.CharField(
+        label=_("Client secret"),
+        required=False,
+        widget=UnfoldAdminPasswordWidget({"autocomplete": "new-password"}),
+        help_text=_("Never shown again. Leave it empty to keep the stored one."),
+    )
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        self.fields["issuer"].required = False
+
+    def clean_client_secret(self) -> str:
+        return str(self.cleaned_data["client_secret"] or self.instance.client_secret)
+
+    def _post_clean(self) -> None:
+        try:
+            if self.cleaned_data.get("metadata"):
+                from identity.sso import saml
+
+                self.cleaned_data |= saml.read_metadata(self.cleaned_data["metadata"])
+            super()._post_clean()  # type: ignore[misc]
+            if not self.errors:
+                providers.check(self.instance)
+        except ValidationError as error:
+            self.add_error(None, error)
+
+
+class SsoAdmin(ActionAdmin):
+    @property
+    def list_url(self) -> str:
+        return reverse(f"admin:sso_{self.opts.model_name}_changelist")
+
+
+@admin.register(Provider)
+class ProviderAdmin(SsoAdmin):
+    form = ProviderForm
+    list_display = ["label", "protocol", "issuer", "enabled"]
+    fieldsets = [
+        (None, {"fields": ["label", "key", "protocol", "issuer", "enabled", "creates_people", "our_addresses"]}),
+        ("SAML", {"fields": ["metadata", "sign_in_url", "certificates"]}),
+        ("OpenID Connect", {"fields": ["client_id", "client_secret"]}),
+        (_("Attributes"), {"fields": ["key_attribute", "email_attribute", "name_attribute"]}),
+    ]
+
+    def get_readonly_fields(self, request: HttpRequest, obj: Provider | None = None) -> list[str]:
+        return ["our_addresses", *(["key", "protocol"] if obj else [])]
+
+    @admin.display(description=_("Give these to the provider"))
+    def our_addresses(self, provider: Provider) -> str:
+        shown = provider if provider.pk else Provider(key="KEY")
+        rows = []
+        if shown.protocol == Provider.Protocol.SAML:
+            rows += [(_("Entity ID and metadata URL"), "metadata"), (_("Reply (ACS) URL"), "acs")]
+        if not provider.pk or shown.protocol == Provider.Protocol.OIDC:
+            rows += [(_("OpenID Connect redirect URI"), "callback")]
+        rows += [(_("Sign-on URL"), "begin")]
+        return format_html_join("", "<p>{}: <code>{}</code></p>", ((text, shown.our_url(page)) for text, page in rows))
+
+    def save_model(self, request: HttpRequest, obj: Provider, form: forms.ModelForm, change: bool) -> None:
+        providers.save(actor=actor(request), provider=obj)
+
+
+class StateFilter(admin.SimpleListFilter):
+    title = _("state")
+    parameter_name = "state"
+
+    def lookups(self, request: HttpRequest, model_admin: Any) -> list[tuple[str, Any]]:
+        return [("pending", _("Awaits confirmation")), ("linked", _("Linked"))]
+
+    def queryset(self, request: HttpRequest, queryset: QuerySet[Identity]) -> QuerySet[Identity]:
+        return queryset.filter(account__isnull=self.value() == "pending") if self.value() else queryset
+
+
+@admin.register(Identity)
+class IdentityAdmin(SsoAdmin):
+    list_display = ["email", "name", "provider", "key", "person", "provisioned", "denied_at"]
+    list_display_links = None
+    list_filter = [StateFilter, "provider"]
+    list_select_related = ["provider", "account"]
+    search_fields = ["email", "name", "=key"]
+    actions = ["confirm_matches"]
+
+    def get_queryset(self, request: HttpRequest) -> QuerySet[Identity]:
+        match = Account.objects.filter(email=OuterRef("email")).values("pk")
+        rows: QuerySet[Identity] = super().get_queryset(request).annotate(match_id=Subquery(match))
+        return rows
+
+    def has_add_permission(self, request: HttpRequest) -> bool:
+        return False
+
+    def has_change_permission(self, request: HttpRequest, obj: Any = None) -> bool:
+        return False
+
+    @admin.display(description=_("Account"))
+    def person(self, identity: Any) -> Any:
+        if identity.account:
+            return links([identity.account])
+        text = _("Awaits confirmation")
+        return link(url("person", "change", identity.match_id), text) if identity.match_id else text
+
+    @admin.action(description=_("Confirm the selected matches"))
+    def confirm_matches(self, request: HttpRequest, queryset: QuerySet[Identity]) -> HttpResponse:
+        pending = queryset.filter(account=None)
+
+        def confirm_all() -> None:
+            for identity in pending:
+                linking.confirm(actor=actor(request), identity=identity)
+
+        return self.confirm(
+            request,
+            confirm_all,
+            rows=pending,
+            title=_("Confirm these matches?"),
+            text=_(
+                "Each identity gets the account that has its email, with that account's groups, roles and history. "
+                "An account whose identity has left the directory is deactivated."
+            ),
+            button=_("Confirm"),
+            done=_("The matches are confirmed."),
+        )

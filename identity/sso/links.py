@@ -126,3 +126,9 @@ def _attach(actor: Account | None, action: str, identity: Identity, account: Acc
     if identity.denied_at:
         _deactivate(actor, account)
     confirmed.send(sender=Identity, identity=identity)
+
+
+def has_left(account: Account) -> bool:
+    """Whether the directory has denied this person, which no reactivation here overrules."""
+    denials = account.identities.filter(provisioned=True).values_list("denied_at", flat=True)
+    return bool(denials) and all(denials)

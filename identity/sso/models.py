@@ -1,6 +1,8 @@
 """Identity providers and the people they vouch for. Change these rows through `providers` and `links`, which audit."""
 
+from django.conf import settings
 from django.db import models
+from django.urls import reverse
 
 from identity.models import Account, validate_key
 
@@ -20,7 +22,7 @@ class Provider(models.Model):
     )
     enabled = models.BooleanField(default=True)
     creates_people = models.BooleanField(
-        "create people at first sign-in", default=True, help_text="Ignored for SAML while SCIM is on."
+        "create people at first sign-in", default=False, help_text="For anyone the provider lets in. SCIM overrules it."
     )
     sign_in_url = models.CharField("sign-in URL", max_length=1024, blank=True)
     certificates = models.TextField(blank=True, help_text="The signing certificates, in PEM. List two to roll over.")
@@ -44,6 +46,10 @@ class Provider(models.Model):
     @property
     def ref(self) -> str:
         return f"provider:{self.key}"
+
+    def our_url(self, page: str) -> str:
+        """`page` is begin, metadata (also our entityID), acs or callback."""
+        return f"{settings.INBOX_BASE_URL}{reverse(f'sso_{page}', args=[self.key])}"
 
 
 class Identity(models.Model):

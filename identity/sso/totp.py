@@ -1,7 +1,12 @@
 """Authenticator apps and recovery codes, which guard sign-in by password."""
 
+from typing import Any
+
+from allauth.mfa import signals
+from allauth.mfa.adapter import DefaultMFAAdapter
 from allauth.mfa.models import Authenticator
 from django.db import transaction
+from django.dispatch import receiver
 
 from identity import audit
 from identity.models import Account
@@ -17,3 +22,25 @@ def reset(*, actor: Account | None, person: Account) -> None:
     deleted, _ = Authenticator.objects.filter(user=person).delete()
     if deleted:
         audit.record(actor.pk if actor else None, "person.totp_reset", person.ref)
+
+
+class Adapter(DefaultMFAAdapter):
+    def build_totp_svg(self, url: str) -> str:
+        """To go inline, and on white, which a dark page would not give it."""
+        import qrcode
+        from qrcode.image.svg import SvgPathFillImage
+
+        return str(qrcode.make(url, image_factory=SvgPathFillImage).to_string(encoding="unicode"))
+
+
+_CHANGES = {
+    signals.authenticator_added: "added",
+    signals.authenticator_removed: "removed",
+    signals.authenticator_reset: "renewed",
+}
+
+
+@receiver(list(_CHANGES))
+@transaction.atomic
+def _audit(signal: Any, user: Account, authenticator: Authenticator, **kwargs: Any) -> None:
+    audit.record(user.pk, f"person.{authenticator.type}_{_CHANGES[signal]}", user.ref)

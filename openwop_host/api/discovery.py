@@ -8,8 +8,8 @@ from django.conf import settings
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from identity import callers
 from identity.proof import keys, sealing
+from identity.sso import lanes
 from openwop_host.api import audit
 from openwop_host.api.base import PROTOCOL_VERSIONS, ProtocolView
 from openwop_host.api.runs import MAX_PAGE_SIZE
@@ -39,10 +39,6 @@ def _fan_out() -> Json:
 
 
 def document() -> Json:
-    lanes = [
-        {"lane": lane, "issuers": [callers.issuer(lane)], "revocation": "next-request", "minimumAssurance": "bearer"}
-        for lane in callers.LANES
-    ]
     return {
         "protocolVersions": PROTOCOL_VERSIONS,
         "preferredVersion": PROTOCOL_VERSIONS[0],
@@ -73,7 +69,7 @@ def document() -> Json:
         ),
         "subWorkflow": _family("claims-check", inputMapping=True),
         "agents": _family(orchestrator=True, dispatch=True, dispatchMapping=True, **_fan_out()),
-        "auth": _family("seam-gated", lanes=lanes),
+        "auth": _family("seam-gated", **lanes.advertised()),
     }
 
 

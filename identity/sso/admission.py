@@ -1,0 +1,56 @@
+"""Which account, if any, a provider's verified word signs in."""
+
+from dataclasses import dataclass
+
+from django.core.exceptions import ValidationError
+from django.utils.translation import gettext as _
+
+from identity.models import Account
+from identity.scim.models import Connection
+from identity.sso import links
+from identity.sso.models import Identity, Provider
+
+
+class Unverified(Exception):
+    """The provider's answer cannot be trusted or used. The message is for the server's log."""
+
+
+class Refused(Exception):
+    """The answer is sound, but this person may not come in. The message is for them."""
+
+
+@dataclass(frozen=True)
+class Claims:
+    request_id: str
+    key: str
+    email: str
+    name: str
+    ends_at: float | None = None
+
+
+def admit(provider: Provider, claims: Claims) -> Account:
+    identity = provider.identities.filter(key=claims.key).first()
+    scim = Connection.objects.filter(enabled=True)
+    own_scim = scim.filter(provider=provider).exists()
+    if own_scim or (provider.protocol == Provider.Protocol.SAML and scim.exists()):
+        # Anyone whom SCIM does not know under this provider could never be made to leave.
+        if not (own_scim and identity and identity.provisioned):
+            raise Refused(_("Your organisation's directory has not set you up here. Ask an admin to assign you."))
+    elif identity is None:
+        identity = _first_visit(provider, claims)
+    if identity.denied_at or (identity.account and not identity.account.is_active):
+        raise Refused(_("This account is deactivated."))
+    if identity.account is None:
+        raise Refused(_("An account with your email exists already. Ask an admin to confirm that it is yours."))
+    return identity.account
+
+
+def _first_visit(provider: Provider, claims: Claims) -> Identity:
+    if not claims.email:
+        raise Refused(_("Your identity provider sent no verified email. Ask an admin to add it."))
+    if not provider.creates_people and not Account.objects.filter(email=claims.email.strip().lower()).exists():
+        raise Refused(_("You have no account here. Ask an admin to add you."))
+    try:
+        return links.create(provider=provider, key=claims.key, email=claims.email, name=claims.name[:200])
+    except ValidationError as error:
+        raise Unverified(str(error)) from error
