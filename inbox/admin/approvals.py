@@ -1,5 +1,6 @@
 """Every approval, and its reassignment. Being an admin gives no vote."""
 
+from datetime import datetime
 from typing import Any
 
 from django import forms
@@ -19,12 +20,11 @@ from inbox.admin import backlog, front_page
 from inbox.admin.backlog import row_of
 from inbox.admin.base import ReadOnlyAdmin, ReasonForm, badge, when
 from openwop_host.engine.errors import Refusal
-from openwop_host.engine.values import loads
+from openwop_host.engine.values import Json, loads
 from openwop_host.runs import eligibility, rerouting, rows, searching
 from openwop_host.runs.models import Gate
 
-SECTIONS.insert(
-    0,
+SECTIONS.append(
     {
         "title": _("Requests"),
         "items": [
@@ -46,6 +46,17 @@ def item_link(gate: Gate) -> str:
 
 def state_badge(gate: Gate) -> str:
     return badge(*wording.OUTCOMES[eligibility.outcome(row_of(gate))])
+
+
+def votes(gate_id: str) -> list[Json]:
+    return [
+        vote
+        | {
+            "at": when(datetime.fromisoformat(vote["at"])),
+            "badge": badge(*wording.VOTES.get(vote["action"], (vote["action"], ""))),
+        }
+        for vote in rows.votes_of(gate_id)
+    ]
 
 
 class StateFilter(admin.SimpleListFilter):
@@ -118,9 +129,9 @@ class GateAdmin(ReadOnlyAdmin):
             cause=backlog.stuck_cause(gate),
             obstacle=rerouting.why_fixed(gate),
             form=form,
-            votes=rows.votes_of(gate.id),
+            votes=votes(gate.id),
             moves=[
-                {"at": when(int(entry.at.timestamp() * 1000)), "actor": entry.actor} | loads(entry.details)
+                {"at": when(entry.at), "actor": entry.actor} | loads(entry.details)
                 for entry in entries.select_related("actor").order_by("pk")
             ],
         )

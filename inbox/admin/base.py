@@ -1,5 +1,6 @@
 """What the pages for running the service share."""
 
+from datetime import datetime
 from typing import Any
 
 from django import forms
@@ -18,8 +19,8 @@ from openwop_host.engine.values import moment
 PAGE_SIZE = 50
 
 
-def when(ms: int) -> str:
-    at = timezone.localtime(moment(ms))
+def when(time: int | datetime) -> str:
+    at = timezone.localtime(moment(time) if isinstance(time, int) else time)
     return format_html('<time datetime="{}">{}</time>', at.isoformat(), f"{at:%Y-%m-%d %H:%M %Z}")
 
 

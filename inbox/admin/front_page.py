@@ -47,7 +47,7 @@ def _busiest_groups() -> list[tuple[str, int, float | None]]:
     by_reach = defaultdict(list)
     for reach, wait in found:
         by_reach[reach].append(wait)
-    by_group = defaultdict(list)
+    by_group: dict[str, list[int | None]] = defaultdict(list)
     for reach, waits in by_reach.items():
         for group in {"" if ref.kind == "user" else ref.ref for ref in load_reach(reach).eligible}:
             by_group[group] += waits

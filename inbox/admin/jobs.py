@@ -6,11 +6,14 @@ from typing import Any
 from django.contrib import admin, messages
 from django.db import transaction
 from django.db.models import F, QuerySet
-from django.http import HttpRequest
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect
+from django.urls import reverse
+from django.utils.html import format_html
 from django.utils.translation import gettext_lazy as _
 
 from identity import audit
-from identity.admin.base import EMPTY, actor
+from identity.admin.base import actor
 from inbox.admin.base import ReadOnlyAdmin, badge, when
 from openwop_host.engine.masking import MASK
 from openwop_host.engine.values import loads
@@ -42,7 +45,12 @@ class JobAdmin(ReadOnlyAdmin):
     actions = ["retry"]
 
     def get_queryset(self, request: HttpRequest) -> QuerySet[Job]:
-        return troubled().order_by(*self.ordering)
+        return troubled()
+
+    def detail(self, request: HttpRequest, row: Job) -> HttpResponse:
+        if request.method == "POST":
+            self.retry(request, troubled().filter(pk=row.pk))
+        return redirect("admin:jobs_job_changelist")
 
     @admin.action(description=_("Try again"))
     def retry(self, request: HttpRequest, selected: QuerySet[Job]) -> None:
@@ -65,4 +73,7 @@ class JobAdmin(ReadOnlyAdmin):
 
     @admin.display(description=_("Next attempt"))
     def next_attempt(self, job: Job) -> str:
-        return when(job.due_at) if job.due_at else EMPTY
+        if job.due_at:
+            return when(job.due_at)
+        address = reverse("admin:jobs_job_change", args=[job.pk])
+        return format_html('<button class="text-link ops-button" formaction="{}">{}</button>', address, _("Try again"))

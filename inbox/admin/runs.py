@@ -17,7 +17,7 @@ from identity.admin.base import actor, link
 from identity.models import Account
 from inbox import readable
 from inbox.admin import drawing, front_page
-from inbox.admin.approvals import item_link, state_badge
+from inbox.admin.approvals import item_link, state_badge, votes
 from inbox.admin.base import ReadOnlyAdmin, ReasonForm, badge, paged, when
 from openwop_host.engine.errors import Refusal
 from openwop_host.engine.state import TERMINAL, load_outline
@@ -123,7 +123,7 @@ class RunAdmin(ReadOnlyAdmin):
             graph=drawing.draw(catalogue.compiled(row.definition_id), statuses),
             form=None if row.status in TERMINAL else form,
             item_page=items,
-            items=[(item_link(gate), state_badge(gate), rows.votes_of(gate.pk)) for gate in items],
+            items=[(item_link(gate), state_badge(gate), votes(gate.pk)) for gate in items],
             event_page=events,
             events=[
                 event | {"at": when(event["at"]), "cut": len(event["shown"]) == PAYLOAD_LETTERS} for event in events

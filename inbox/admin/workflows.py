@@ -97,7 +97,7 @@ class WorkflowAdmin(ReadOnlyAdmin):
             graph=drawing.draw(workflow),
             source=json.dumps(workflow.document | {"variables": variables}, indent=2, ensure_ascii=False),
             page=page,
-            versions=[(each.digest, _written(each, "version"), _stored_at(each)) for each in page],
+            versions=[(each.digest, _written(each, "version"), when(each.created_at)) for each in page],
         )
 
     @admin.display(description=_("Workflow"))
@@ -114,8 +114,4 @@ class WorkflowAdmin(ReadOnlyAdmin):
 
     @admin.display(description=_("Stored"))
     def stored(self, row: Workflow) -> str:
-        return _stored_at(row.current)
-
-
-def _stored_at(definition: Definition) -> str:
-    return when(int(definition.created_at.timestamp() * 1000))
+        return when(row.current.created_at)

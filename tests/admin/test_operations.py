@@ -149,7 +149,9 @@ def test_a_failed_job_hides_its_address_and_is_tried_again(admin):
     assert "ValueError" in page
     assert "hush" not in page
     assert admin.get("/admin/jobs/job/?payload__contains=hush").status_code == 400
-    admin.post("/admin/jobs/job/", {"action": "retry", "_selected_action": "callback:one"})
+    admin.get("/admin/jobs/job/callback:one/change/")
+    assert not outbox.run("callback:one")
+    admin.post("/admin/jobs/job/callback:one/change/")
     assert outbox.run("callback:one")
     assert AuditEntry.objects.filter(action="job.retried").exists()
 
