@@ -39,15 +39,17 @@ class Adapter(DefaultAccountAdapter):
         # allauth asks before the authenticator code only, and a deactivation may come between the two steps.
         if not user.is_active or links.has_left(user):
             raise ImmediateHttpResponse(self.respond_user_inactive(request, user))
-        self.start_session(request, user, via="password")
+        self.start_session(request, user)
 
     @transaction.atomic
-    def start_session(self, request: HttpRequest, person: Account, *, via: str, ends_at: float | None = None) -> None:
+    def start_session(
+        self, request: HttpRequest, person: Account, *, ends_at: float | None = None, **details: str
+    ) -> None:
         """Every way of signing in ends here. An identity provider's `ends_at` can only shorten the sign-in."""
         super().login(request, person)
         latest = time.time() + settings.SESSION_COOKIE_AGE
         request.session[sessions.ENDS_AT] = min(ends_at or latest, latest)
-        audit.record(person.pk, "person.signed_in", person.ref, address=self.get_client_ip(request), via=via)
+        audit.record(person.pk, "person.signed_in", person.ref, address=self.get_client_ip(request), **details)
 
     def set_password(self, user: Account, password: str) -> None:
         actions.set_password(actor=user, person=user, password=password, via="old password")

@@ -1,0 +1,52 @@
+import pytest
+import requests
+from django.test import Client
+from oidc_provider_mock import run_server_in_thread
+
+from identity.models import AuditEntry
+from identity.sso.models import Provider
+from tests.sso.idp import who
+
+SECRET = "a secret for the test"
+
+
+@pytest.fixture
+def issuer(admin, monkeypatch):
+    monkeypatch.setenv("AUTHLIB_INSECURE_TRANSPORT", "1")
+    with run_server_in_thread() as server:
+        url = f"http://localhost:{server.server_port}"
+        form = {"key": "corp", "label": "Corp", "protocol": "oidc", "issuer": url, "client_id": "inbox"}
+        form |= {"enabled": "on", "creates_people": "on"}
+        assert admin.post("/admin/sso/provider/add/", form | {"client_secret": SECRET}).status_code == 302
+        assert admin.post(f"/admin/sso/provider/{Provider.objects.get().pk}/change/", form).status_code == 302
+        yield url
+
+
+def way_back(browser, issuer, change=lambda url: url, **claims):
+    requests.put(f"{issuer}/users/u1", json={"email": "buyer@example.com"} | claims, timeout=5).raise_for_status()
+    there = change(browser.get("/accounts/sso/corp/")["Location"])
+    back = requests.post(there, {"sub": "u1"}, allow_redirects=False, timeout=5).headers["Location"]
+    return back[back.index("/accounts/") :]
+
+
+def test_a_code_signs_in_the_browser_that_asked_once(client, issuer):
+    back = way_back(client, issuer)
+    assert Client().get(back).status_code == 403
+    assert client.get(back).status_code == 302
+    assert who(client) == "buyer@example.com"
+    assert client.get(back).status_code == 403
+
+
+def test_another_nonce_an_unverified_email_and_a_taken_email_are_refused(client, issuer, caplog):
+    assert client.get(way_back(client, issuer, lambda url: url.replace("nonce=", "nonce=x"))).status_code == 403
+    assert "another request" in caplog.text
+    assert b"no verified email" in client.get(way_back(client, issuer, email_verified=False)).content
+    assert b"Ask an admin to confirm" in client.get(way_back(client, issuer, email="admin@example.com")).content
+    assert who(client) is None
+
+
+def test_the_secret_is_kept_but_neither_shown_nor_audited(admin, issuer):
+    provider = Provider.objects.get()
+    assert provider.client_secret == SECRET
+    assert SECRET not in admin.get(f"/admin/sso/provider/{provider.pk}/change/").text
+    assert SECRET not in AuditEntry.objects.get(target=provider.ref).details
