@@ -171,7 +171,10 @@ def issue_password_links(*, actor: Account | None, people: QuerySet[Account]) ->
     tokens = {person: secrets.token_hex(32) for person in active.select_for_update().order_by("email")}
     expires_at = timezone.now() + PASSWORD_LINK_LIFE
     PasswordLink.objects.bulk_create(
-        [PasswordLink(person.pk, callers.digest(token), expires_at) for person, token in tokens.items()],
+        [
+            PasswordLink(person=person, digest=callers.digest(token), expires_at=expires_at)
+            for person, token in tokens.items()
+        ],
         batch_size=1000,
         update_conflicts=True,
         unique_fields=["person"],

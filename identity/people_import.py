@@ -54,7 +54,7 @@ class _Names(Generic[K]):
         if re.search(r"[,;:]", label):
             raise ValidationError(f'"{text}" is not one {kind}. List several with |, and keep groups and roles apart.')
         plain = "".join(c for c in unicodedata.normalize("NFKD", label.casefold()) if not unicodedata.combining(c))
-        key = re.sub(r"[^a-z0-9._]+", "-", plain).strip("-")
+        key = re.sub(r"[^a-z0-9._]+", "-", plain).strip("-.")
         # "C++" and "C#" both give the key c, and must not become one group.
         clashes = key in self.by_key and re.search(r"[^a-z0-9._ -]", plain)
         if not key or clashes or any(c.isalpha() and not c.isascii() for c in plain):

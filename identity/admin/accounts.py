@@ -66,7 +66,7 @@ class AccountAdmin(ActionAdmin):
     form = AccountForm
     list_filter = ["is_active", GroupFilter, RoleFilter]
     actions = ["deactivate_selected", "reactivate_selected"]
-    actions_detail = ["deactivate", "reactivate"]
+    actions_detail: list[Any] = ["deactivate", "reactivate"]
     readonly_fields = ["ref_to_copy", "subject_id", "is_active", "last_login", "keys", "history"]
 
     def get_queryset(self, request: HttpRequest) -> QuerySet[Account]:
@@ -128,6 +128,7 @@ class AccountAdmin(ActionAdmin):
             request,
             lambda: actions.deactivate(actor=actor(request), accounts=accounts.prefetch_related(None)),
             weakened=accounts.prefetch_related(None),
+            rehearse=lambda: accounts.all().update(is_active=False),
             title=_("Deactivate these accounts?"),
             rows=accounts,
             text=_("Their sign-ins end and their API keys are revoked for good. Their past votes stand."),
@@ -180,11 +181,17 @@ class PersonAdmin(AccountAdmin):
         super().update(request, row, form)
 
     def response_post_save_add(self, request: HttpRequest, obj: Account) -> HttpResponse:
+        if not settings.INBOX_PASSWORD_SIGN_IN:
+            return super().response_post_save_add(request, obj)
         return HttpResponseRedirect(url("person", "invite", obj.pk))
 
+    def has_password_permission(self, request: HttpRequest, object_id: str) -> bool:
+        return settings.INBOX_PASSWORD_SIGN_IN and self.has_active_permission(request, object_id)
+
     def has_invite_permission(self, request: HttpRequest, object_id: str) -> bool:
-        person = self.row(request, object_id)
-        return person.is_active and not person.has_usable_password()
+        return (
+            self.has_password_permission(request, object_id) and not self.row(request, object_id).has_usable_password()
+        )
 
     @action(description=_("Invite"), permissions=["invite"], icon="mail")
     def invite(self, request: HttpRequest, object_id: str) -> HttpResponse:
@@ -194,6 +201,9 @@ class PersonAdmin(AccountAdmin):
 
     @admin.action(description=_("Invite"))
     def invite_selected(self, request: HttpRequest, accounts: QuerySet[Account]) -> HttpResponse:
+        if not settings.INBOX_PASSWORD_SIGN_IN:
+            messages.info(request, _("Password sign-in is off, so people need no invitation."))
+            return HttpResponseRedirect(self.list_url)
         people, by_mail = grants.invitable(accounts.prefetch_related(None)), settings.INBOX_MAIL_IS_ON
         if not (count := people.count()):
             messages.info(request, _("Nobody to invite: each of them has a password or is deactivated."))
@@ -221,7 +231,7 @@ class PersonAdmin(AccountAdmin):
             done=_("The invitations are on their way."),
         )
 
-    @action(description=_("Reset password"), permissions=["active"], icon="lock_reset")
+    @action(description=_("Reset password"), permissions=["password"], icon="lock_reset")
     def reset_password(self, request: HttpRequest, object_id: str) -> HttpResponse:
         person, by_mail = self.row(request, object_id), settings.INBOX_MAIL_IS_ON
 
@@ -268,7 +278,7 @@ class PersonAdmin(AccountAdmin):
             text=_("Send it to them alone: whoever opens it chooses their password."),
         )
 
-    @action(description=_("Set-password link"), permissions=["active"], icon="link")
+    @action(description=_("Set-password link"), permissions=["password"], icon="link")
     def password_link(self, request: HttpRequest, object_id: str) -> HttpResponse:
         person = self.row(request, object_id)
         life = {"days": actions.PASSWORD_LINK_LIFE.days}

@@ -171,22 +171,24 @@ class ActionAdmin(ModelAdmin):
 
     def _ask(self, request: HttpRequest, **wording: Any) -> HttpResponse:
         selection = [(name, values) for name, values in request.POST.lists() if name != "csrfmiddlewaretoken"]
-        return self.page(request, "confirm", selection=selection, **wording)
+        tone = wording.pop("variant", None)  # under that name it would colour the header's labels too
+        return self.page(request, "confirm", selection=selection, tone=tone, **wording)
 
     def confirm(
         self,
         request: HttpRequest,
         then: Callable[[], HttpResponse | None],
         weakened: Iterable[Any] = (),
+        rehearse: Callable[[], object] | None = None,
         **wording: Any,
     ) -> HttpResponse:
         """Ask, with a `title`, a `text` and a `button`, and call `then` once the admin has agreed.
 
         With `weakened`, the rows of a `Loss`, the question shows what would be stranded. If that was nothing and now
-        is something, it is asked again.
+        is something, it is asked again. `rehearse` stands in for a `then` that is too slow to try out.
         """
         try:
-            stranded = _newly_stranded(request, hooks.Loss(list(weakened), then))
+            stranded = _newly_stranded(request, hooks.Loss(list(weakened), rehearse or then))
         except ValidationError as error:
             return self._refuse(request, error)
         if stranded or "confirmed" not in request.POST:

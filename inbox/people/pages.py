@@ -10,7 +10,7 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect
 from django.urls import path, reverse_lazy
 from django.utils.translation import gettext_lazy as _
-from unfold.widgets import UnfoldAdminTextareaWidget
+from unfold.widgets import UnfoldAdminFileFieldWidget, UnfoldAdminTextareaWidget
 
 from identity import directory, people_file, people_import
 from identity.admin import hooks
@@ -63,6 +63,10 @@ def who_would_this_reach(request: HttpRequest) -> HttpResponse:
     return _page(request, "reach", title=title, form=form, reached=reached, page=page, rows=rows, by_cover=by_cover)
 
 
+class UploadForm(forms.Form):
+    file = forms.FileField(required=False, widget=UnfoldAdminFileFieldWidget({"accept": ".csv,.tsv,.txt"}))
+
+
 def upload_people(request: HttpRequest) -> HttpResponse:
     errors: list[Any] = []
     if file := request.FILES.get("file"):
@@ -75,7 +79,7 @@ def upload_people(request: HttpRequest) -> HttpResponse:
             return redirect("admin:people_upload", uploads.keep(name=file.name or "", content=content).pk)
     elif request.method == "POST":
         errors = [_("Choose a file.")]
-    return _page(request, "upload", title=_("Import people"), errors=errors)
+    return _page(request, "upload", title=_("Import people"), form=UploadForm(), errors=errors)
 
 
 def uploaded_people(request: HttpRequest, pk: int) -> HttpResponse:
@@ -90,7 +94,7 @@ def uploaded_people(request: HttpRequest, pk: int) -> HttpResponse:
     try:
         plan = people_import.plan(file)
     except ValidationError as error:
-        return _page(request, "upload", errors=error.messages, **context)
+        return _page(request, "upload", form=UploadForm(), errors=error.messages, **context)
     page = Paginator(plan.changes, PER_PAGE).get_page(request.GET.get("page"))
     return _page(request, "preview", file=file, plan=plan, page=page, **context)
 

@@ -177,3 +177,17 @@ def test_a_reload_makes_no_second_key_and_use_is_shown(cast, admin):
     assert callers.from_key(secret).scopes == {"audit:read"}
     assert admin.get("/admin/identity/apikey/").text.count("<time>") == 2
     assert secret_on(admin.post(path, form_on(admin.get(path), **fields))) != secret
+
+
+def test_no_links_are_made_while_password_sign_in_is_off(cast, admin, settings):
+    settings.INBOX_PASSWORD_SIGN_IN = False
+    buyer = actions.create_person(actor=None, email="buyer@example.com")
+    for page in ["invite", "password_link", "reset_password"]:
+        assert admin.post(f"{PEOPLE}/{buyer.pk}/{page}/", {"confirmed": "yes"}).status_code == 403
+    form = {"action": "invite_selected", "_selected_action": [buyer.pk], "confirmed": "yes"}
+    assert "need no invitation" in admin.post(f"{PEOPLE}/", form, follow=True).text
+
+
+def test_a_full_stop_makes_no_second_role(cast, admin):
+    preview = upload(admin, "email,roles\nclerk@example.com,Controller.\n")
+    assert preview.context["plan"].changes == [(cast.clerk.ref, ["Gets role:controller"])]
