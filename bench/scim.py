@@ -31,6 +31,30 @@ def _report(name: str, request: Callable[[int], Any], times: int = 20) -> None:
     print(f"{name}: {statistics.median(seconds) * 1000:.1f} ms (median of {times})", flush=True)
 
 
+def _seed(connection: Any) -> list[str]:
+    """Stores the users directly, since creating them one request at a time takes minutes."""
+    from identity.models import Account
+    from identity.scim.models import ScimEmail, ScimUser
+    from identity.sso.models import Identity
+
+    documents = [_user(number) for number in range(USERS)]
+    accounts = Account.objects.bulk_create(Account(email=document["userName"]) for document in documents)
+    identities = Identity.objects.bulk_create(
+        Identity(provider=connection.provider, key=document["externalId"], email=document["userName"], account=account)
+        for document, account in zip(documents, accounts, strict=True)
+    )
+    users = ScimUser.objects.bulk_create(
+        ScimUser(
+            connection=connection, identity=identity, document=document, active=True, folded_user_name=identity.email
+        )
+        for document, identity in zip(documents, identities, strict=True)
+    )
+    ScimEmail.objects.bulk_create(
+        ScimEmail(user=user, folded_value=user.folded_user_name, folded_type="work") for user in users
+    )
+    return [user.scim_id for user in users]
+
+
 def main() -> None:
     from django.core.management import call_command
     from django.test import Client
@@ -42,7 +66,7 @@ def main() -> None:
     call_command("migrate", verbosity=0)
     actions.create_first_admin(email="admin@example.com", password=None)
     provider = Provider.objects.create(key="corp", label="Corp", issuer="https://idp.example.com")
-    _, secret = connections.create(actor=None, provider=provider)
+    connection, secret = connections.create(actor=None, provider=provider)
     client = Client(headers={"Authorization": f"Bearer {secret}", "Host": "localhost"})
 
     def send(method: str, path: str, data: dict[str, Any]) -> Any:
@@ -55,8 +79,10 @@ def main() -> None:
             "id"
         ]
 
-    def patch(path: str, **operation: Any) -> None:
-        send("patch", path, {"schemas": ["urn:ietf:params:scim:api:messages:2.0:PatchOp"], "Operations": [operation]})
+    def patch(resource: str, **operation: Any) -> None:
+        send(
+            "patch", resource, {"schemas": ["urn:ietf:params:scim:api:messages:2.0:PatchOp"], "Operations": [operation]}
+        )
 
     def change(op: str, users: list[str]) -> None:
         patch(group, op=op, path="members", value=[{"value": user} for user in users])
@@ -64,9 +90,8 @@ def main() -> None:
     def find(text: str) -> None:
         assert send("get", "Users", {"filter": text})["totalResults"] == 1
 
-    ids: list[str] = []
+    ids = _seed(connection)
     group = "Groups/" + create("Group", {"displayName": "Everyone"})
-    _report("create every user", lambda _: ids.extend(create("User", _user(n)) for n in range(USERS)), 1)
     _report("add them all in one request", lambda _: change("add", ids), 1)
     _report("create one more", lambda n: create("User", _user(USERS + n)))
     _report("filter by userName", lambda n: find(f'userName eq "user{n}@example.com"'))
