@@ -19,7 +19,6 @@ from inbox.admin import drawing
 from inbox.admin.base import ReadOnlyAdmin, paged, when
 from openwop_host.engine.compiler import compile_workflow
 from openwop_host.engine.errors import Refusal
-from openwop_host.engine.masking import MASK
 from openwop_host.engine.parsing import parse_json, parse_yaml
 from openwop_host.engine.values import loads
 from openwop_host.runs import catalogue
@@ -83,10 +82,6 @@ class WorkflowAdmin(ReadOnlyAdmin):
         versions = Definition.objects.filter(workflow_id=row.pk).order_by("-created_at")
         shown = get_object_or_404(versions, digest=request.GET.get("version", row.current_id).replace("\0", ""))
         workflow, page = catalogue.compiled(shown.digest), paged(request, "page", versions)
-        variables = [
-            spec | {"defaultValue": MASK} if name in workflow.sensitive and "defaultValue" in spec else spec
-            for name, spec in workflow.variables.items()
-        ]
         return self.page(
             request,
             "workflow",
@@ -95,7 +90,7 @@ class WorkflowAdmin(ReadOnlyAdmin):
             shown=shown,
             document=workflow.document,
             graph=drawing.draw(workflow),
-            source=json.dumps(workflow.document | {"variables": variables}, indent=2, ensure_ascii=False),
+            source=json.dumps(workflow.shown_document(), indent=2, ensure_ascii=False),
             page=page,
             versions=[(each.digest, _written(each, "version"), when(each.created_at)) for each in page],
         )

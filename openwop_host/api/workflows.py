@@ -5,7 +5,6 @@ from rest_framework.response import Response
 
 from openwop_host.api.base import ProtocolView
 from openwop_host.engine.errors import Refusal
-from openwop_host.engine.masking import MASK
 from openwop_host.runs import catalogue
 
 
@@ -16,8 +15,4 @@ class Workflow(ProtocolView):
         entry = catalogue.current(workflow_id) if self.caller.may_use(workflow_id) else None
         if not entry:
             raise Refusal("not_found", "There is no such workflow.")
-        variables = [
-            spec | {"defaultValue": MASK} if spec.get("sensitive") and "defaultValue" in spec else spec
-            for spec in entry.workflow.variables.values()
-        ]
-        return Response(entry.workflow.document | {"variables": variables})
+        return Response(entry.workflow.shown_document())

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 from openwop_host.engine.expressions import Expression
 from openwop_host.engine.fan_out import FanOut
+from openwop_host.engine.masking import MASK
 from openwop_host.engine.values import Json
 
 if TYPE_CHECKING:
@@ -91,6 +92,14 @@ class Workflow:
         self.sensitive = {name for name, spec in self.variables.items() if spec.get("sensitive")}
         self.written = {name for node in self.nodes.values() for name in node.type.writes(node)}
         self.startable: bool = self.document["metadata"].get("customProperties", {}).get("startable") is True
+
+    def shown_document(self) -> Json:
+        """The definition without the defaults of its sensitive variables."""
+        variables = [
+            spec | {"defaultValue": MASK} if name in self.sensitive and name in self.defaults else spec
+            for name, spec in self.variables.items()
+        ]
+        return self.document | {"variables": variables}
 
     def require(self, fan_out: FanOut) -> None:
         # In reverse, so that a dispatch's missing `agents.fanOut` is named before its supervisor's lesser need.

@@ -7,7 +7,7 @@ from django.db.models.signals import post_migrate
 
 class RunsConfig(AppConfig):
     name = "openwop_host.runs"
-    verbose_name = "Approvals"
+    verbose_name = "Requests"
 
     def ready(self) -> None:
         for module in ("children", "rerouting", "timers"):  # they register job handlers and performers

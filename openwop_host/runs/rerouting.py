@@ -1,6 +1,5 @@
 """Changes who is asked at a gate that is already open. Its payload and its events stay as they were."""
 
-from collections import Counter
 from collections.abc import Sequence
 from typing import get_args
 
@@ -11,10 +10,9 @@ from identity.directory import Bound
 from openwop_host.engine.commands import OpenInterrupt
 from openwop_host.engine.errors import Refusal, invalid
 from openwop_host.engine.values import Json
-from openwop_host.engine.workflow import REQUESTED_BY
 from openwop_host.jobs import outbox
-from openwop_host.runs import catalogue, eligibility, gates
-from openwop_host.runs.rows import GateRow, get_gate, get_run
+from openwop_host.runs import eligibility, gates
+from openwop_host.runs.rows import GateRow, get_gate
 from openwop_host.runs.tree import LiveRun, Tree, drive, performs
 
 # Sent inside the transaction, with `gate` and `added`, the refs that are newly eligible.
@@ -60,29 +58,9 @@ def why_fixed(gate: GateRow) -> str | None:
         return "This item is no longer open."
     if gate.kind not in ROUTED_KINDS:
         return "This item waits for another system, not for a person."
-    if _requester_is_unknown(gate):
+    if gate.who.requester_unknown:
         return "Its requester is not known, so they could not be kept from approving. Cancel the run and ask again."
     return None
-
-
-def _requester_is_unknown(gate: GateRow) -> bool:
-    """`unknown` does not say which setting held a ref, so any that is not an approver may be the requester."""
-    if gate.who.eligible or not gate.who.unknown:
-        return False
-    run = get_run(gate.run_id, with_state=False)
-    assert run
-    node = catalogue.compiled(run.definition_id).nodes[gate.node_id]
-    if REQUESTED_BY not in node.config and REQUESTED_BY not in node.ports:
-        return False
-    kinds: dict[str, directory.Kind] = {
-        "approversList": "user",
-        "approverGroupRefs": "group",
-        "approverRoleRefs": "role",
-    }
-    explained = [
-        ref for name, kind in kinds.items() for ref in gate.settings.get(name, ()) if not directory.bind(kind, ref)
-    ]
-    return bool(Counter(gate.who.unknown) - Counter(explained))
 
 
 def _bind(ref: str) -> Bound:

@@ -58,6 +58,7 @@ class Router:
             reach.unknown.append("a sensitive value" if setting in routing.sensitive else ref)
             if setting == REQUESTED_BY:  # we cannot tell who must be kept from approving
                 reach.eligible, reach.override, reach.later = [], [], []
+                reach.requester_unknown = True
         return reach
 
     def voters(self, refs: list[Bound], excluded: set[int], wanted: int) -> int:

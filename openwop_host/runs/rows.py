@@ -36,6 +36,7 @@ class Reach(msgspec.Struct, omit_defaults=True):
     override: list[Bound] = []
     later: list[Bound] = []  # brought in after a delay
     unknown: list[str] = []
+    requester_unknown: bool = False
     needed: int = 1
     allow_self_approval: bool = False
     fixture: bool = False  # upstream's tests use one key for everything, and never send a version
