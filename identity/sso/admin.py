@@ -106,7 +106,8 @@ class ProviderAdmin(SsoAdmin):
         if not provider.pk or shown.protocol == Provider.Protocol.OIDC:
             rows += [(_("OpenID Connect redirect URI"), "callback")]
         rows += [(_("Sign-on URL"), "begin")]
-        return format_html_join("", "<p>{}: <code>{}</code></p>", ((text, shown.our_url(page)) for text, page in rows))
+        line = '<p>{}: <code class="break-all">{}</code></p>'
+        return format_html_join("", line, ((text, shown.our_url(page)) for text, page in rows))
 
     def save_model(self, request: HttpRequest, obj: Provider, form: forms.ModelForm, change: bool) -> None:
         providers.save(actor=actor(request), provider=obj)
