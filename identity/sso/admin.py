@@ -106,7 +106,7 @@ class ProviderAdmin(SsoAdmin):
         if not provider.pk or shown.protocol == Provider.Protocol.OIDC:
             rows += [(_("OpenID Connect redirect URI"), "callback")]
         rows += [(_("Sign-on URL"), "begin")]
-        line = '<p>{}: <code class="break-all">{}</code></p>'
+        line = '<p>{}: <code class="details">{}</code></p>'
         return format_html_join("", line, ((text, shown.our_url(page)) for text, page in rows))
 
     def save_model(self, request: HttpRequest, obj: Provider, form: forms.ModelForm, change: bool) -> None:
