@@ -249,19 +249,39 @@ def delete_keyed(*, actor: Account | None, row: Group | Role) -> None:
         row.delete()
 
 
-@transaction.atomic
 def add_member(*, actor: Account | None, group: Group, account: Account) -> None:
-    if not account.groups.filter(pk=group.pk).exists():
-        account.groups.add(group.pk)
-        _log(actor, "group.member_added", group.ref, member=account.ref)
+    add_members(actor=actor, group=group, accounts=[account])
+
+
+def remove_member(*, actor: Account | None, group: Group, account: Account) -> None:
+    remove_members(actor=actor, group=group, accounts=[account])
 
 
 @transaction.atomic
-def remove_member(*, actor: Account | None, group: Group, account: Account) -> None:
-    if account.groups.filter(pk=group.pk).exists():
+def add_members(*, actor: Account | None, group: Group, accounts: Iterable[Account]) -> None:
+    joining, membership = {account.pk: account for account in accounts}, Account.groups.through
+    for account_id in _memberships(group, joining).values_list("account_id", flat=True):
+        del joining[account_id]
+    membership.objects.bulk_create([membership(group_id=group.pk, account_id=key) for key in joining], batch_size=400)
+    _log_members(actor, "group.member_added", group, joining.values())
+
+
+@transaction.atomic
+def remove_members(*, actor: Account | None, group: Group, accounts: Iterable[Account]) -> None:
+    named = {account.pk: account for account in accounts}
+    present = _memberships(group, named)
+    if leaving := [named[account_id] for account_id in present.values_list("account_id", flat=True)]:
         with _keeping_an_admin():
-            account.groups.remove(group.pk)
-        _log(actor, "group.member_removed", group.ref, member=account.ref)
+            present.delete()
+        _log_members(actor, "group.member_removed", group, leaving)
+
+
+def _memberships(group: Group, account_ids: Iterable[int]) -> QuerySet[Any]:
+    return Account.groups.through.objects.filter(group_id=group.pk, account_id__in=list(account_ids))
+
+
+def _log_members(actor: Account | None, action: str, group: Group, accounts: Iterable[Account]) -> None:
+    audit.record_many(actor.pk if actor else None, action, ((group.ref, {"member": each.ref}) for each in accounts))
 
 
 def _holds_directly(role: Role, holder: Account | Group) -> bool:

@@ -82,9 +82,7 @@ def add_members(row: ScimGroup, ids: Iterable[str]) -> None:
     if not (new := [user for user in users if user.pk not in present]):
         return
     ScimMember.objects.bulk_create([ScimMember(group=row, user=user) for user in new], batch_size=1000)
-    for user in new:
-        if user.identity.account:
-            actions.add_member(actor=None, group=row.group, account=user.identity.account)
+    actions.add_members(actor=None, group=row.group, accounts=filter(None, (user.identity.account for user in new)))
     row.save(update_fields=["modified_at"])
     _log(row, "members_added", members=[_name_in_log(user) for user in new])
 
@@ -92,9 +90,8 @@ def add_members(row: ScimGroup, ids: Iterable[str]) -> None:
 def remove_members(row: ScimGroup, memberships: QuerySet[ScimMember]) -> None:
     if not (leaving := list(memberships.select_related("user__identity__account").defer("user__document"))):
         return
-    for membership in leaving:
-        if account := membership.user.identity.account:
-            actions.remove_member(actor=None, group=row.group, account=account)
+    accounts = filter(None, (membership.user.identity.account for membership in leaving))
+    actions.remove_members(actor=None, group=row.group, accounts=accounts)
     memberships.delete()
     row.save(update_fields=["modified_at"])
     _log(row, "members_removed", members=[_name_in_log(membership.user) for membership in leaving])

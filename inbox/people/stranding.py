@@ -92,16 +92,16 @@ def _workflows() -> list[Workflow]:
 class _AnyRun(Forecast):
     """Looks ahead with what a definition and its defaults settle, and nothing that a caller must supply."""
 
-    def _foreseeable(self, node: Node, name: str) -> bool:
+    def foreseeable(self, node: Node, name: str) -> bool:
         port = node.ports.get(name)
         needs = variables_read(self.workflow, port) if port else set()
-        return needs <= self.workflow.defaults.keys() and super()._foreseeable(node, name)
+        return needs <= self.workflow.defaults.keys() and super().foreseeable(node, name)
 
     def faults(self) -> Iterator[tuple[str, str]]:
         for node in self.workflow.order:
             if isinstance(node.type, Routed):
                 try:
-                    self._check_gate(node, node.type)
+                    self.check_gate(node, node.type)
                 except Refusal as refusal:
                     yield node.id, refusal.message.removeprefix(f"{refusal.details.get('field')}: ")
 

@@ -45,27 +45,27 @@ class Forecast:
     def check(self) -> None:
         for node in self.workflow.order if not self.workflow.fixture else ():
             if isinstance(node.type, Routed):
-                self._check_gate(node, node.type)
+                self.check_gate(node, node.type)
             elif isinstance(node.type, Parent):
                 self._check_children(node, node.type)
 
-    def _foreseeable(self, node: Node, name: str) -> bool:
+    def foreseeable(self, node: Node, name: str) -> bool:
         port = node.ports.get(name)
         return not port or (not port.nodes and self.workflow.written.isdisjoint(variables_read(self.workflow, port)))
 
     def _settings(self, node: Node) -> Value:
         ports = node.ports.items()
-        values = {name: read_port(port, self.state) for name, port in ports if self._foreseeable(node, name)}
+        values = {name: read_port(port, self.state) for name, port in ports if self.foreseeable(node, name)}
         given = gather({name: value for name, value in values.items() if value.real is not ABSENT})
         return node.type.settings_from(node, given, partial=True)
 
-    def _check_gate(self, node: Node, gate: Routed) -> None:
+    def check_gate(self, node: Node, gate: Routed) -> None:
         certain = self.certain and node.always_reached
         try:
             settings = self._settings(node)
             for check in gate_checks:
                 check(settings.real, self.origin)
-            if not all(self._foreseeable(node, name) for name in ELIGIBILITY):
+            if not all(self.foreseeable(node, name) for name in ELIGIBILITY):
                 routing = Routing({name: node.config.get(name, []) for name in ELIGIBILITY}, needed=0)
             else:
                 routing = gate.routing(node, settings)
@@ -82,7 +82,7 @@ class Forecast:
         items: dict[str, Json] = {f"{self.workflow.id}.{node.field}.inputs": {}}
         if isinstance(parent, Dispatch):
             source, supervisor = parent.supervisor(self.workflow, node)
-            if "url" in {*source.config, *source.ports} or not all(self._foreseeable(source, p) for p in source.ports):
+            if "url" in {*source.config, *source.ports} or not all(self.foreseeable(source, p) for p in source.ports):
                 return
             try:
                 settings = self._settings(source).real
