@@ -5,7 +5,7 @@
 
 import secrets
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from datetime import datetime, timedelta
 from typing import Any, TypeVar
 
@@ -13,6 +13,7 @@ from django.conf import settings
 from django.core.exceptions import ValidationError
 from django.db import transaction
 from django.db.models import F, QuerySet
+from django.dispatch import Signal
 from django.urls import reverse
 from django.utils import timezone
 from guardian.shortcuts import assign_perm, remove_perm
@@ -20,6 +21,9 @@ from guardian.shortcuts import assign_perm, remove_perm
 from identity import audit, callers, cover, directory
 from identity.grants import direct_holders, groups_holding, roles_of
 from identity.models import BUILT_IN_ROLES, Account, ApiKey, Group, PasswordLink, RetiredRef, Role
+
+# Sent inside the transaction, with `account`. A receiver refuses by raising `ValidationError`.
+reactivating = Signal()
 
 K = TypeVar("K", Group, Role)
 
@@ -114,9 +118,9 @@ def update_service(
 
 
 @transaction.atomic
-def deactivate(*, actor: Account | None, accounts: Iterable[Account]) -> None:
+def deactivate(*, actor: Account | None, accounts: Iterable[Account], even_the_last_admin: bool = False) -> None:
     """Ends their sign-ins, keys, cover and set-password links for good. Their groups and roles are kept."""
-    with _keeping_an_admin():
+    with nullcontext() if even_the_last_admin else _keeping_an_admin():
         for account in accounts:
             active = Account.objects.filter(pk=account.pk, is_active=True)
             if active.update(is_active=False, times_deactivated=F("times_deactivated") + 1):
@@ -132,6 +136,7 @@ def deactivate(*, actor: Account | None, accounts: Iterable[Account]) -> None:
 def reactivate(*, actor: Account | None, accounts: Iterable[Account]) -> None:
     for account in accounts:
         if Account.objects.filter(pk=account.pk, is_active=False).update(is_active=True):
+            reactivating.send(None, account=account)
             _log_activity(actor, account, is_active=True)
 
 

@@ -77,8 +77,8 @@ def from_session(member: Member) -> Caller:
 def from_key(secret: str) -> Caller:
     rows = sql.fetch(
         f"""SELECT k.id, k.scopes, k.workflows, k.revoked_at IS NOT NULL, k.expires_at <= %s, a.is_active,
-        k.last_used_at > %s, {directory.MEMBER_COLUMNS} FROM identity_apikey k JOIN identity_account a ON a.id = k.owner_id
-        WHERE k.digest = %s""",
+        k.last_used_at > %s, {directory.MEMBER_COLUMNS}
+        FROM identity_apikey k JOIN identity_account a ON a.id = k.owner_id WHERE k.digest = %s""",
         [sql.now(), sql.now(_LAST_USE_SECONDS), digest(secret)],
     )
     if not rows:

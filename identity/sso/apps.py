@@ -6,4 +6,7 @@ class SsoConfig(AppConfig):
     verbose_name = "Single sign-on"
 
     def ready(self) -> None:
-        from identity.sso import totp  # noqa: F401 (connects its signals)
+        from identity import actions
+        from identity.sso import links, totp  # noqa: F401 (totp connects its own signals)
+
+        actions.reactivating.connect(links.keep_leavers_out)

@@ -1,6 +1,5 @@
 """Ties a provider's identities to accounts. Bad input raises Django's `ValidationError`."""
 
-from contextlib import suppress
 from typing import Any
 
 from django.core.exceptions import ValidationError
@@ -96,14 +95,7 @@ def set_active(identity: Identity, active: bool) -> None:
         if active and identity.account:
             actions.reactivate(actor=None, accounts=[identity.account])
     if not active and identity.account:
-        _deactivate(None, identity.account)
-
-
-def _deactivate(actor: Account | None, account: Account) -> None:
-    # A leaver goes even as the last admin. That check comes after the work, and only the action's own
-    # savepoint, skipped here, would undo it.
-    with suppress(ValidationError):
-        actions.deactivate.__wrapped__(actor=actor, accounts=[account])  # type: ignore[attr-defined]
+        actions.deactivate(actor=None, accounts=[identity.account], even_the_last_admin=True)
 
 
 @transaction.atomic
@@ -124,7 +116,7 @@ def _attach(actor: Account | None, action: str, identity: Identity, account: Acc
     identity.save(update_fields=["account"])
     _log(actor, action, identity, email=identity.email)
     if identity.denied_at:
-        _deactivate(actor, account)
+        actions.deactivate(actor=actor, accounts=[account], even_the_last_admin=True)
     confirmed.send(sender=Identity, identity=identity)
 
 
@@ -132,3 +124,8 @@ def has_left(account: Account) -> bool:
     """Whether the directory has denied this person, which no reactivation here overrules."""
     denials = account.identities.filter(provisioned=True).values_list("denied_at", flat=True)
     return bool(denials) and all(denials)
+
+
+def keep_leavers_out(account: Account, **signal: object) -> None:
+    if has_left(account):
+        raise ValidationError(f"Your directory has deactivated {account.ref}. Reactivate them there.")

@@ -1,4 +1,5 @@
 import pytest
+from django.core.exceptions import ValidationError
 from django.test import Client
 
 from identity import actions
@@ -81,9 +82,10 @@ def test_the_last_admin_can_leave(cast, admin, provider):
     assert key.get("/api/approvals").status_code == 401
 
 
-def test_a_leaver_reactivated_here_still_cannot_sign_in(client, cast, admin, provider):
+def test_a_leaver_cannot_be_reactivated_here(client, cast, admin, provider):
     confirm(admin, provision(provider, cast.clerk.email, active=False))
-    actions.reactivate(actor=cast.admin, accounts=[cast.clerk])
+    with pytest.raises(ValidationError, match="Reactivate them there"):
+        actions.reactivate(actor=cast.admin, accounts=[cast.clerk])
     assert client.post("/accounts/login/", {"login": cast.clerk.email, "password": PASSWORD}).status_code == 403
     assert sign_in(client, provider, key="k1").status_code == 403
 
