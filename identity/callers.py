@@ -17,6 +17,8 @@ SCOPES = {
     "runs:cancel": "Cancel, pause and resume its owner's runs",
     "manifest:read": "Read workflow definitions",
     "approvals:respond": "List and decide the approvals addressed to its owner",
+    "artifacts:read": "Read the data that its owner's runs put up for approval",
+    "webhooks:manage": "Register and remove its owner's webhooks",
     "runs:admin": "Apply its other scopes to everyone's runs",
     "workflows:manage": "Store workflow definitions",
     "audit:read": "Verify the audit log",

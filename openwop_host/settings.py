@@ -41,6 +41,7 @@ INBOX_BASE_URL = env.str("INBOX_BASE_URL", default="http://127.0.0.1:8000").rstr
 _base = urlsplit(INBOX_BASE_URL)
 if _base.scheme not in ("http", "https") or not _base.hostname:
     raise ImproperlyConfigured("INBOX_BASE_URL must look like https://approvals.example.com")
+INBOX_SERVE_V1 = env.bool("INBOX_SERVE_V1", default=False)
 INBOX_TENANT = env.str("INBOX_TENANT", default="default")
 if not re.fullmatch(r"[A-Za-z0-9._-]{1,128}", INBOX_TENANT):
     raise ImproperlyConfigured("INBOX_TENANT takes 1 to 128 letters, digits, dots, hyphens and underscores")
@@ -111,6 +112,7 @@ INSTALLED_APPS = [
     "openwop_host.api",
     "openwop_host.approvals",
     "openwop_host.effects",
+    "openwop_host.webhooks",
     "openwop_host.runs",
     "openwop_host.jobs",
     "identity",

@@ -15,7 +15,7 @@ from tests import corpus
 
 _SCHEMAS = {
     r"/runs": "run-list-response",
-    r"/runs/[^/]+": "run-snapshot",
+    r"/runs/[^/:]+": "run-snapshot",
     r"/workflows/.+": "workflow-definition",
     r"/\.well-known/openwop": "capabilities",
 }
@@ -65,7 +65,7 @@ class Api:
             corpus.conforms(response.json(), "error-envelope")
             if corpus.FOLDER and response.status_code != 405:
                 assert response.status_code == corpus.status_of(response.json()["error"])
-        elif method == "GET" and response.status_code == 200:
+        elif method == "GET" and response.status_code == 200 and response["Content-Type"] == "application/json":
             for pattern, name in _SCHEMAS.items():
                 if re.fullmatch(pattern, path):
                     corpus.conforms(response.json(), name)

@@ -19,6 +19,7 @@ from django.http import HttpResponse, HttpResponseBase
 
 from openwop_host.api.middleware import is_api_path
 from openwop_host.api.pool import Pool
+from openwop_host.api.streams import STOPPING, EventStream, open_streams
 from openwop_host.api.waiting import Hold, Watcher
 
 Message = dict[str, Any]
@@ -64,6 +65,9 @@ class Bridge:
         headers = [(name.lower().encode(), value.encode("latin-1")) for name, value in response.items()]
         headers += [(b"set-cookie", cookie.OutputString().encode()) for cookie in response.cookies.values()]
         await send({"type": "http.response.start", "status": response.status_code, "headers": headers})
+        if stream := getattr(response, "stream", None):
+            await self._stream(stream, receive, send)
+            return
         if isinstance(content, bytes):
             await send({"type": "http.response.body", "body": content})
             return
@@ -71,6 +75,28 @@ class Bridge:
             while chunk := content.read(IN_MEMORY_BYTES):
                 await send({"type": "http.response.body", "body": chunk, "more_body": True})
         await send({"type": "http.response.body"})
+
+    async def _stream(self, stream: EventStream, receive: Receive, send: Send) -> None:
+        gone = asyncio.ensure_future(receive())
+        open_streams.add(stream)
+        try:
+            while not gone.done():
+                chunk = await self._api.run(stream.pull)
+                # This waits while the client is behind, so a slow reader costs one chunk.
+                await send({"type": "http.response.body", "body": chunk.content, "more_body": not chunk.last})
+                if chunk.last:
+                    return
+                if chunk.hold:
+                    changed = asyncio.ensure_future(self.watcher.changed(chunk.hold))
+                    await asyncio.wait([changed, gone], timeout=chunk.hold.seconds, return_when=asyncio.FIRST_COMPLETED)
+                    if changed.done() and not changed.result():
+                        # Stopping. Without a frame, the official SDK would take the close for the end of the run.
+                        await send({"type": "http.response.body", "body": STOPPING})
+                        return
+                    changed.cancel()
+        finally:
+            open_streams.discard(stream)
+            gone.cancel()
 
     def _respond(self, scope: Message, body: IO[bytes], size: int) -> tuple[HttpResponseBase, bytes | IO[bytes]]:
         if not scope["query_string"].isascii():
@@ -96,7 +122,7 @@ class Bridge:
         else:
             content = response.content
             length = len(response.content)
-        if response.status_code not in (204, 304) and request.method != "HEAD":
+        if response.status_code not in (204, 304) and request.method != "HEAD" and not hasattr(response, "stream"):
             response["Content-Length"] = length
         return response, content
 

@@ -10,7 +10,7 @@ from rest_framework.response import Response
 
 from identity.proof import keys, sealing
 from identity.sso import lanes
-from openwop_host.api import audit
+from openwop_host.api import audit, streams
 from openwop_host.api.base import PROTOCOL_VERSIONS, ProtocolView
 from openwop_host.api.runs import MAX_PAGE_SIZE
 from openwop_host.engine import limits
@@ -54,10 +54,12 @@ def document() -> Json:
             "clarificationRounds": limits.LOOP_ITERATIONS,  # a node asks again only by going round a loop
             "maxNodeExecutions": limits.NODE_EXECUTIONS,
             "maxLoopIterations": limits.LOOP_ITERATIONS,
+            "maxStreamAgeSec": streams.MAX_AGE_SECONDS,
             "maxRequestBodyBytes": settings.DATA_UPLOAD_MAX_MEMORY_SIZE,
         },
         "eventLog": _family("claims-check"),
         "idempotency": _family(crossRegion="single-region"),
+        "replay": _family(modes=["replay", "branch"], effectSeamsManifest="/host/effect-seams"),
         "runList": _family(maxPageSize=MAX_PAGE_SIZE, filters=["workflowId", "status"]),
         "interrupt": _family(tokenAlgs=["hs256"], refKinds=["principal", "group", "role"], callbackDelivery=True),
         "loopback": _family(maxIterations=limits.LOOP_ITERATIONS, maxHistoryEntryBytes=limits.HISTORY_ENTRY_BYTES),

@@ -15,7 +15,7 @@ from openwop_host.engine.errors import Refusal
 logger = logging.getLogger(__name__)
 
 _CODES = {
-    400: "validation_error idempotency_key_invalid protocol_version_mismatch",
+    400: "validation_error idempotency_key_invalid protocol_version_mismatch unsupported_stream_mode webhook_url_rejected",
     401: "unauthenticated credential_revoked interrupt_token_invalid",
     403: "forbidden id_tenant_mismatch force_engine_version_forbidden mock_provider_forbidden credential_forbidden",
     404: "not_found",
@@ -24,7 +24,8 @@ _CODES = {
     410: "interrupt_expired",
     413: "payload_too_large",
     415: "unsupported_media_type",
-    422: "capability_not_provided capability_required",
+    422: "capability_not_provided capability_required fork_point_invalid",
+    429: "rate_limited",
     500: "internal_error",
     503: "service_unavailable",
 }
@@ -33,7 +34,7 @@ STATUS = {code: status for status, codes in _CODES.items() for code in codes.spl
 
 def respond(refusal: Refusal) -> Response:
     status = STATUS[refusal.code]
-    headers = {401: {"WWW-Authenticate": "Bearer"}, 503: {"Retry-After": "1"}}.get(status)
+    headers = {401: {"WWW-Authenticate": "Bearer"}, 429: {"Retry-After": "1"}, 503: {"Retry-After": "1"}}.get(status)
     return Response(refusal.envelope(), status, headers=headers)
 
 

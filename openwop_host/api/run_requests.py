@@ -25,6 +25,8 @@ _CONFIGURABLE = closed(
     budget=closed(),
     extensions=mapping(OBJECT),
 )
+_OPTIONS = {"configurable": _CONFIGURABLE, "tags": array(NAME, at_most=100), "metadata": OBJECT}
+_OPTIONS_SCHEMA = Schema(closed(**_OPTIONS))
 _SCHEMA = Schema(
     closed(
         "workflowId",
@@ -33,9 +35,7 @@ _SCHEMA = Schema(
         tenantId=NAME,
         scopeId=NAME,
         callbackUrl={"type": "string", "maxLength": 2048},
-        configurable=_CONFIGURABLE,
-        tags=array(NAME, at_most=100),
-        metadata=OBJECT,
+        **_OPTIONS,
     )
 )
 
@@ -55,6 +55,13 @@ def read(body: Any) -> Json:
         except http.Denied as denied:
             raise invalid("callbackUrl", str(denied), reason="egress_denied") from None
     return body
+
+
+def read_options(options: Json, field: str) -> Json:
+    if isinstance(options.get("configurable"), dict):
+        options = options | {"configurable": _configurable(options["configurable"])}
+    _OPTIONS_SCHEMA.check(options, field)
+    return options
 
 
 def _configurable(written: Json) -> Json:

@@ -9,6 +9,7 @@ from openwop_host.api.base import ProtocolView
 from openwop_host.engine.errors import Refusal
 from openwop_host.engine.schemas import ID, Schema, closed, one_of
 from openwop_host.engine.state import TERMINAL
+from openwop_host.engine.values import Json
 from openwop_host.runs import actions, wire
 from openwop_host.runs.rows import RUNS, RunRow
 
@@ -16,6 +17,12 @@ MAX_PAGE_SIZE = 100
 _PAGE_BYTES = 8 * 1024 * 1024
 _STATUSES = ("pending", "running", "paused", "waiting-approval", "waiting-input", "waiting-external", "cancelling")
 _FILTERS = Schema(closed(workflowId=ID, status=one_of(*_STATUSES, *TERMINAL)))
+
+
+def created(run: RunRow) -> Json:
+    url = f"/runs/{wire.path_id(run.id)}"
+    status = "running" if run.status in TERMINAL else run.status  # the protocol forbids a terminal one here
+    return {"runId": wire.wire_id(run.id), "status": status, "eventsUrl": f"{url}/events", "statusUrl": url}
 
 
 class Runs(ProtocolView):
@@ -28,11 +35,7 @@ class Runs(ProtocolView):
         return self.once(body, self._start, prepare=lambda: actions.admit(self.caller, body))
 
     def _start(self, admitted: actions.Admitted) -> Response:
-        run = actions.start_run(admitted)
-        url = f"/runs/{wire.path_id(run.id)}"
-        status = "running" if run.status in TERMINAL else run.status  # the protocol forbids a terminal one here
-        links = {"eventsUrl": f"{url}/events", "statusUrl": url}
-        return Response({"runId": wire.wire_id(run.id), "status": status, **links}, 201)
+        return Response(created(actions.start_run(admitted)), 201)
 
     def get(self, request: Request) -> Response:
         filters = {

@@ -2,7 +2,19 @@
 
 from django.urls import path, re_path
 
-from openwop_host.api import audit, discovery, effects, events, health, interrupts, runs, steering, workflows
+from openwop_host.api import (
+    audit,
+    discovery,
+    effects,
+    events,
+    forks,
+    health,
+    interrupts,
+    runs,
+    steering,
+    streams,
+    workflows,
+)
 
 # `tenant%2Fid` reaches us decoded, as two segments. No literal segment is as long as an id's opaque part.
 RUN_ID = r"(?P<run_id>[^/:]+(?:/[^/:]{16,})?)"
@@ -18,6 +30,10 @@ urlpatterns = [
     re_path(rf"^runs/{RUN_ID}:pause\Z", steering.Pause.as_view()),
     re_path(rf"^runs/{RUN_ID}:resume\Z", steering.Resume.as_view()),
     re_path(rf"^runs/{RUN_ID}/effects\Z", effects.Effects.as_view()),
+    re_path(rf"^runs/{RUN_ID}/events\Z", streams.Events.as_view()),
+    re_path(rf"^runs/{RUN_ID}:fork\Z", forks.Fork.as_view()),
+    re_path(rf"^runs/{RUN_ID}:diff\Z", forks.Diff.as_view()),
+    path("host/effect-seams", forks.EffectSeams.as_view()),
     path("runs:bulk-cancel", steering.BulkCancel.as_view()),
     path("interrupts/<token>", interrupts.ByToken.as_view()),
     re_path(rf"^workflows/{WORKFLOW_ID}\Z", workflows.Workflow.as_view()),

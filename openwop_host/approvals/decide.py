@@ -68,6 +68,8 @@ def open_gate(
         if not gate_id:
             raise Refusal("not_found", "This run has no interrupt at that node.", field="nodeId")
         gate = tree.gate(gate_id)
+        if gate.run_id != run_id:  # a fork's copied history names the gates of its source
+            raise too_late(None, gate)
         if gate.outcome or (gate.deadline and gate.deadline <= tree.now):
             raise too_late(caller, gate)
         tree.touch(gate)

@@ -66,13 +66,12 @@ class Machine:
             if inputs.has_secret and not same(shown, inputs.real[name])
         }
         masked |= dict.fromkeys(workflow.sensitive & {*workflow.defaults, *inputs.real}, MASK)
-        timeouts = workflow.document["settings"].get("timeout"), (configurable or {}).get("run", {}).get("runTimeoutMs")
         private = {
             "defaults": {name: value for name, value in workflow.defaults.items() if name not in inputs.real},
             "inputs": inputs.real if masked else None,
             "masked": masked,
             "configurable": configurable,
-            "deadline": min((self.now + timeout for timeout in timeouts if timeout), default=None),
+            "deadline": self._deadline(configurable),
         }
         shown = {name: masked.get(name, value) for name, value in inputs.real.items()}
         payload = {"workflowId": workflow.id, "inputs": shown, **started}
@@ -144,6 +143,20 @@ class Machine:
                 self.commands.append(ContinueChildren(progress.activation))
         self.advance()
 
+    def restore(self, options: Json) -> None:
+        """Go on from copied history. Whatever was in flight there, or was being cancelled, starts afresh."""
+        cut = [node_id for node_id, node in self.state.nodes.items() if node.status in (*ACTIVE, "cancelled")]
+        configurable = options.get("configurable", self.state.configurable)
+        labels = {key: options[key] for key in ("tags", "metadata") if key in options}
+        private = {"cut": cut, "labels": labels, "configurable": configurable, "deadline": self._deadline(configurable)}
+        self.emit("run.restored-from-snapshot", {"snapshotSeq": self.next_sequence - 1}, private=private)
+        self.advance()
+
+    def _deadline(self, configurable: Json | None) -> int | None:
+        asked = (configurable or {}).get("run", {}).get("runTimeoutMs")
+        timeouts = self.workflow.document["settings"].get("timeout"), asked
+        return min((self.now + timeout for timeout in timeouts if timeout), default=None)
+
     def _refuse_if_ended(self) -> None:
         if outcome := self.state.outcome:
             raise Refusal("run_terminal", f"This run has already ended as {outcome}.", runStatus=outcome)
@@ -198,13 +211,15 @@ class Machine:
             self.breach("node-executions", "recursion_limit_exceeded", limit, self.state.executions + 1, node.id)
             return
         private: Json = {"rearmed": rearmed} if rearmed else {}
-        disabled = node.document.get("disabled")
-        if not disabled and (wait := node.type.sleeps_for(Step(self, node))) is not None:
+        if not node.document.get("disabled") and (wait := node.type.sleeps_for(Step(self, node))) is not None:
             private["dueAt"] = self.now + wait
         payload = {"nodeId": node.id, "typeId": node.document["typeId"], "attempt": attempt}
         self.emit("node.started", payload, node.id, private)
+        self._run_node(node)
+
+    def _run_node(self, node: Node) -> None:
         # A disabled node passes, so that it cannot make the run skip a gate behind it.
-        self._act(node, Step.complete if disabled else node.type.start)
+        self._act(node, Step.complete if node.document.get("disabled") else node.type.start)
 
     def _act(self, node: Node, action: Callable[[Step], None]) -> None:
         step = Step(self, node)

@@ -48,7 +48,7 @@ class NodeState(msgspec.Struct, omit_defaults=True):
     started_at: int = 0
     due_at: int | None = None
     retrying: bool = False
-    cut: bool = False  # stopped by a pause, so its next start continues the same visit
+    cut: bool = False  # stopped by a pause or a fork, so its next start continues the same visit
     interrupt_id: str | None = None
     waiting_for: str | None = None
     kept: Json = {}  # what the node needs when its interrupt is resolved
@@ -157,9 +157,11 @@ def apply(state: RunState, event: Event) -> None:
             state.error = payload.get("error")
         case "run.paused":
             state.paused = True
-            for node_id in private.get("cut", ()):
-                _settle(state.nodes[node_id], "pending")
-                state.nodes[node_id].cut = True
+            _cut(state, private["cut"])
+        case "run.restored-from-snapshot":
+            state.paused, state.started = False, state.started | private["labels"]
+            state.configurable, state.deadline = private["configurable"], private["deadline"]
+            _cut(state, private["cut"])
         case "run.resumed":
             state.paused = False
         case "variable.changed":
@@ -216,6 +218,12 @@ def _apply_to_node(state: RunState, node: NodeState, event: Event) -> None:
 def _settle(node: NodeState, status: str) -> None:
     node.status, node.due_at, node.waiting_for, node.kept = status, None, None, {}
     node.retrying = node.cut = False
+
+
+def _cut(state: RunState, node_ids: Iterable[str]) -> None:
+    for node_id in node_ids:
+        _settle(state.nodes[node_id], "pending")
+        state.nodes[node_id].cut = True
 
 
 def _rearm(state: RunState, node_ids: Iterable[str]) -> None:

@@ -62,16 +62,15 @@ def start_run(admitted: Admitted) -> RunRow:
     with drive(router=admitted.router) as tree:
         run = tree.add(row, admitted.origin)
         run.machine.start(plain(request.get("inputs", {})), started, request.get("configurable"))
-        if not workflow.fixture:
-            _check_first_gates(admitted, run)
+        check_first_gates(run, admitted.router)
     return row
 
 
-def _check_first_gates(admitted: Admitted, run: LiveRun) -> None:
+def check_first_gates(run: LiveRun, router: Router) -> None:
     """The gates that opened at once are certain now, even those that admission could not foresee."""
     workflow = run.machine.workflow
-    forecast = Forecast(workflow, {}, "inputs", admitted.origin, admitted.router)
-    for command in run.machine.commands:
+    forecast = Forecast(workflow, {}, "inputs", run.origin, router)
+    for command in run.machine.commands if not workflow.fixture else ():
         if isinstance(command, OpenInterrupt) and command.routing:
             forecast.check_refs(workflow.nodes[command.node_id], command.routing)
             forecast.check_quorum(workflow.nodes[command.node_id], command.routing, certain=True)

@@ -227,7 +227,9 @@ def start(tree: Tree, run: LiveRun, command: StartChildren) -> None:
         return
     dispatch_id = f"{row.id}-{command.activation}"
     deadline = min(filter(None, [run.origin.deadline, machine.state.deadline]), default=None)
-    origin = msgspec.structs.replace(run.origin, allowance=run.origin.allowance // count, deadline=deadline)
+    origin = msgspec.structs.replace(
+        run.origin, allowance=run.origin.allowance // count, deadline=deadline, forked_from=None
+    )
     started = {key: machine.state.started[key] for key in ("owner", "transport", "engineVersion")}
     brief = Brief(command.plan, started, origin, row.root_id, row.root_workflow_id, f"{row.lineage}{dispatch_id}/")
     new = DispatchRow(dispatch_id, row.id, command.node_id, command.activation, count, dumps(brief))

@@ -21,6 +21,8 @@ class Origin(msgspec.Struct, omit_defaults=True):
     requested_by: int | None = None
     callback_url: str | None = None
     workflows: list[str] = []  # those to which the starting key was limited
+    forked_from: str | None = None
+    replay: bool = False
     position: int = 0  # among the children of its dispatch
     allowance: int = limits.DESCENDANTS  # how many runs one of its dispatches may lead to
     deadline: int | None = None  # the soonest of its ancestors'
@@ -170,11 +172,11 @@ def gates_under(run: RunRow, column: str, after: str | int, limit: int) -> list[
     return [GateRow(*row) for row in found]
 
 
-def events_after(run_id: str, sequence: int) -> list[Event]:
+def events_after(run_id: str, sequence: int, limit: int = 2**31 - 1) -> list[Event]:
     found = sql.fetch(
         """SELECT sequence, type, at, payload, node_id, private, cause FROM runs_event
-        WHERE run_id = %s AND sequence > %s ORDER BY sequence""",
-        [run_id, sequence],
+        WHERE run_id = %s AND sequence > %s ORDER BY sequence LIMIT %s""",
+        [run_id, sequence, limit],
     )
     return [
         Event(n, type_, at, loads(shown), node, loads(own), cause) for n, type_, at, shown, node, own, cause in found

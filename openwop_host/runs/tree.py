@@ -24,6 +24,8 @@ from openwop_host.runs.rows import HEAD, RUNS, GateRow, Origin, Reach, RunRow
 
 # Told, after the commit, the ids of the runs that changed and of their root, and the topics of `Tree.touch`.
 listeners: list[Callable[[set[str]], None]] = []
+# Given each run's new events inside the transaction, once they are stored. Never those of a replay or of copied history.
+observers: list[Callable[[list[tuple["LiveRun", list[Event]]]], None]] = []
 # What to do about each kind of engine command. Other modules add theirs.
 performers: dict[type, list[Callable[["Tree", "LiveRun", Any], None]]] = {}
 
@@ -52,6 +54,7 @@ class LiveRun:
     machine: Machine
     stored: bool
     timer: int | None = None  # when its stored timer job is due
+    copied: int = 0  # how many of its events are a fork's history
 
 
 class Tree:
@@ -152,6 +155,8 @@ class Tree:
                 self.settle_run(run)
 
     def settle_run(self, run: LiveRun) -> None:
+        if run.origin.replay:  # a second guard: a replay gives no command in the first place
+            run.machine.commands.clear()
         while run.machine.commands:
             command = run.machine.commands.pop(0)
             for perform in performers[type(command)]:
@@ -172,6 +177,9 @@ class Tree:
         sql.execute_many(_INSERT_EVENT, [_event_row(run.row.id, e) for run in moved for e in run.machine.events])
         gates.insert(self._opened)
         gates.close(self._closed)
+        if news := [(run, run.machine.events[run.copied :]) for run in moved if not run.origin.replay]:
+            for observe in observers:
+                observe(news)
         changed = self._topics | {run_id for run in self.runs.values() for run_id in (run.row.id, run.row.root_id)}
         for listener in listeners:
             transaction.on_commit(partial(listener, changed))

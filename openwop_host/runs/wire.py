@@ -7,7 +7,7 @@ from django.conf import settings
 from openwop_host.engine.errors import Refusal
 from openwop_host.engine.state import load_outline, waiting_at
 from openwop_host.engine.values import Json, timestamp
-from openwop_host.runs.rows import RunRow
+from openwop_host.runs.rows import RunRow, load_origin
 
 EVENT_LOG_SCHEMA_VERSION = 3
 _BOUND_ID = re.compile(r"([A-Za-z0-9._~-]{1,128}?)(?:/|~2F)([A-Za-z0-9._~-]{16,128})")
@@ -49,6 +49,7 @@ def snapshot(run: RunRow) -> Json:
         "nodeStates": {node_id: {"status": node.status} for node_id, node in state.nodes.items()},
         "error": {key: value for key, value in error.items() if key != "retryable"} if error else None,
         "runOrchestrator": {"agentId": state.agent_id} if state.agent_id else None,
+        "parentRunId": wire_id(source) if (source := load_origin(run.origin).forked_from) else None,
         "configurable": state.configurable,
     }
     return {key: value for key, value in members.items() if value is not None}

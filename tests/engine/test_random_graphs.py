@@ -10,6 +10,7 @@ from openwop_host.engine.errors import Refusal
 from openwop_host.engine.fan_out import FanOut
 from openwop_host.engine.machine import Machine
 from openwop_host.engine.masking import plain
+from openwop_host.engine.replay import Replay
 from openwop_host.engine.state import Event, RunState, fold, load_state
 from openwop_host.engine.values import dumps, loads
 
@@ -113,6 +114,10 @@ def test_nothing_passes_a_gate_without_a_grant_and_every_run_ends_once(definitio
     assert all(node.status not in ("running", "suspended") for node in fold(log).nodes.values())
     if log[-1].type == "run.completed":  # nothing was left hanging
         assert {fold(log).node(node_id).status for node_id in workflow.nodes} <= {"completed", "failed", "skipped"}
+    for point in (0, len(log) // 2):
+        again = Replay(workflow, "s" * 32, RunState(), next_sequence=0, now=0, tenant="t", fan_out=FanOut())
+        again.run("r" * 32, log, point)
+        assert [(event.type, event.payload) for event in again.events] == [(event.type, event.payload) for event in log]
     passed = {}  # whether each node's latest visit succeeded, worked out from the public events alone
     for event in log:
         if event.type == "node.started":

@@ -26,6 +26,7 @@ class NodeType:
     takes_any_input: ClassVar[bool] = False
     fixtures_only: ClassVar[bool] = False
     leads_loop: ClassVar[bool] = False
+    pure: ClassVar[bool] = False  # its outcome follows from its inputs alone, so a replay runs it again
     has_children: ClassVar[bool] = False
     can_be_cut: ClassVar[bool] = True  # by an immediate pause
     can_be_disabled: ClassVar[bool] = True

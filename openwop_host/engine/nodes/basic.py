@@ -7,6 +7,7 @@ from openwop_host.engine.step import Step
 
 
 class Noop(NodeType):
+    pure = True
     takes_any_input = True
 
     def start(self, step: Step) -> None:
@@ -14,6 +15,7 @@ class Noop(NodeType):
 
 
 class Identity(NodeType):
+    pure = True
     takes_any_input = True
 
     def start(self, step: Step) -> None:
@@ -21,6 +23,7 @@ class Identity(NodeType):
 
 
 class Fail(NodeType):
+    pure = True
     settings = {"code": NAME, "message": TEXT}
 
     def start(self, step: Step) -> None:

@@ -41,6 +41,7 @@ class Delay(NodeType):
 
 
 class SetVariable(NodeType):
+    pure = True
     settings = {"name": NAME, "value": ANY}
     required = ("name", "value")
     config_only = ("name",)
@@ -92,6 +93,7 @@ def _quantity(value: Any) -> Decimal | None:
 
 
 class If(NodeType):
+    pure = True
     settings = {
         "predicate": closed("op", path=STRING, op=one_of(*_ORDERINGS, *_BINARY, *_UNARY), value=ANY),
         "value": ANY,
@@ -135,6 +137,7 @@ def _choose_branch(settings: Json) -> Json:
 
 
 class Switch(NodeType):
+    pure = True
     settings = {"cases": mapping(NAME), "default": NAME, "value": ANY}
     required = ("cases", "value")
     config_only = ("cases", "default")

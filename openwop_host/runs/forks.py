@@ -1,0 +1,130 @@
+"""Forks: a `replay` shows that a log follows from its definition, and a `branch` goes on from a point in it for real."""
+
+from itertools import zip_longest
+
+import msgspec
+from django.conf import settings
+
+from identity import audit, sql
+from identity.callers import Caller
+from openwop_host.engine.errors import Refusal
+from openwop_host.engine.replay import Replay
+from openwop_host.engine.schemas import Schema
+from openwop_host.engine.state import TERMINAL, Event, RunState
+from openwop_host.engine.values import Json, dumps, loads, same
+from openwop_host.runs import actions, admission, catalogue, log, rows, wire
+from openwop_host.runs.rows import Origin, RunRow
+from openwop_host.runs.tree import LiveRun, Tree, drive, new_run_id
+
+
+def fork(caller: Caller, source_id: str, mode: str, from_sequence: int, overlay: Json) -> RunRow:
+    source = actions.own_run(caller, source_id)
+    with drive(source_id) as tree:  # so that no grant can come between the check and the copy
+        record = rows.events_after(source_id, -1)
+        if from_sequence >= len(record):
+            raise Refusal("fork_point_invalid", f"fromSeq: the log ends at {len(record) - 1}", field="fromSeq")
+        before = rows.load_origin(source.origin)
+        origin = Origin(list(dict.fromkeys([*before.requesters, caller.id])), before.requested_by)
+        origin.workflows, origin.forked_from, origin.replay = before.workflows, source_id, mode == "replay"
+        if mode == "branch":
+            _check_branch(caller, source, origin)
+            origin.callback_url = before.callback_url
+        run_id, workflow_id = new_run_id(), source.workflow_id
+        row = RunRow(
+            run_id,
+            workflow_id,
+            source.definition_id,
+            source.owner_id,
+            run_id,
+            source.root_workflow_id,
+            "",
+            dumps(origin),
+        )
+        run = tree.add(row, origin)
+        if mode == "replay":
+            _replay(run, source_id, record, from_sequence)
+        else:
+            _branch(tree, run, record[: max(from_sequence, 1)], overlay, restarted=from_sequence == 0)
+        audit.record(caller.id, "run.forked", f"run:{source_id}", mode=mode, fromSeq=from_sequence, fork=run_id)
+    return row
+
+
+def _check_branch(caller: Caller, source: RunRow, origin: Origin) -> None:
+    """A branch acts for real, so it could spend one approval twice or step round a parent's gate."""
+    catalogue.compiled(source.definition_id).require(settings.INBOX_FAN_OUT)
+    if "runs:admin" in caller.scopes:
+        return
+    if _holds_a_grant(source):
+        message = "This run's history holds an approval, so a branch of it needs the scope runs:admin."
+        raise Refusal("forbidden", message, reason="history_holds_grant", requiredScope="runs:admin")
+    current = admission.startable(
+        source.workflow_id, msgspec.structs.replace(origin, workflows=sorted(caller.workflows)), "runId"
+    )
+    if current.digest != source.definition_id:  # an older version may lack a gate that has been added since
+        message = "This run's workflow has been replaced, so a branch of it needs the scope runs:admin."
+        raise Refusal("forbidden", message, reason="workflow_replaced", requiredScope="runs:admin")
+
+
+def _holds_a_grant(run: RunRow | None) -> bool:
+    while run:
+        granted = "SELECT 1 FROM runs_gate WHERE root_id = %s AND outcome IN ('granted', 'overridden') LIMIT 1"
+        if sql.fetch(granted, [run.root_id]):
+            return True
+        root = rows.get_run(run.root_id, with_state=False)
+        earlier = rows.load_origin(root.origin).forked_from if root else None
+        run = rows.get_run(earlier, with_state=False) if earlier else None
+    return False
+
+
+def _replay(run: LiveRun, source_id: str, record: list[Event], from_sequence: int) -> None:
+    blank = run.machine
+    run.machine = replay = Replay(
+        blank.workflow,
+        blank.run_id,
+        RunState(),
+        next_sequence=0,
+        now=blank.now,
+        tenant=blank.tenant,
+        fan_out=blank.fan_out,
+    )
+    replay.run(source_id, record, from_sequence)
+
+
+def _branch(tree: Tree, run: LiveRun, history: list[Event], overlay: Json, *, restarted: bool) -> None:
+    machine = run.machine
+    if "configurable" in overlay and "configurableSchema" in machine.workflow.document:
+        Schema(machine.workflow.document["configurableSchema"]).check(
+            overlay["configurable"], "runOptionsOverlay.configurable"
+        )
+    for event in history:
+        machine.now = tree.now if restarted else event.at
+        machine.emit(event.type, event.payload, event.node_id, event.private, event.cause)
+    machine.now, run.copied = tree.now, 0 if restarted else len(history)
+    machine.restore(overlay)
+    actions.check_first_gates(run, tree.router)
+
+
+def diff(first: RunRow, second: RunRow) -> Json:
+    """From the two logs alone."""
+    differences = []
+    for ours, theirs in zip_longest(log.after(first.id, -1), log.after(second.id, -1)):
+        if ours and theirs and _alike(ours, theirs):
+            continue
+        sides = {name: entry.document() for name, entry in (("aEvent", ours), ("bEvent", theirs)) if entry}
+        op = "changed" if ours and theirs else "removed" if ours else "added"
+        differences.append({"seq": (ours or theirs).sequence, "op": op, **sides})
+    a, b = (loads(dumps(wire.snapshot(run))) for run in (first, second))
+    changed = (name for name in ("status", "variables", "nodeStates", "error") if not same(a.get(name), b.get(name)))
+    return {
+        "a": a["runId"],
+        "b": b["runId"],
+        "divergedAtSeq": differences[0]["seq"] if differences else None,
+        "eventDiffs": differences,
+        "stateDiff": {name: {"a": a.get(name), "b": b.get(name)} for name in changed},
+        "truncated": first.status not in TERMINAL or second.status not in TERMINAL,
+    }
+
+
+def _alike(ours: log.Entry, theirs: log.Entry) -> bool:
+    placed_alike = (ours.type, ours.node_id, ours.cause) == (theirs.type, theirs.node_id, theirs.cause)
+    return placed_alike and (ours.payload == theirs.payload or same(loads(ours.payload), loads(theirs.payload)))
