@@ -59,13 +59,18 @@ def _modes(name: str, known: tuple[str, ...]) -> tuple[str, ...]:
     return tuple(mode for mode in known if mode in listed)
 
 
-_max_fan_out = env.str("INBOX_MAX_FAN_OUT", default="1000")
-if not _max_fan_out.isdecimal() or not int(_max_fan_out):
-    raise ImproperlyConfigured("INBOX_MAX_FAN_OUT takes a whole number, 1 or more")
+def _count(name: str, default: int) -> int:
+    text = env.str(name, default=str(default)).strip()
+    if not text.isdecimal() or not int(text):
+        raise ImproperlyConfigured(f"{name} takes a whole number, 1 or more")
+    return int(text)
+
+
+INBOX_REQUESTS_PER_MINUTE = _count("INBOX_REQUESTS_PER_MINUTE", 300_000)
 INBOX_FAN_OUT = FanOut(
     _modes("INBOX_JOIN_MODES", JOIN_MODES),
     _modes("INBOX_CHILD_FAILURE_MODES", FAILURE_MODES),
-    int(_max_fan_out),
+    _count("INBOX_MAX_FAN_OUT", 1_000),
     env.bool("INBOX_PER_ITEM_INPUT", default=True),
 )
 
@@ -145,6 +150,13 @@ MIDDLEWARE = [
     "django.middleware.clickjacking.XFrameOptionsMiddleware",
     "allauth.account.middleware.AccountMiddleware",
 ]
+if CORS_ALLOWED_ORIGINS := [origin.strip().rstrip("/") for origin in env.list("INBOX_CORS_ORIGINS", default=[])]:
+    MIDDLEWARE.insert(0, "corsheaders.middleware.CorsMiddleware")
+    INSTALLED_APPS.append("corsheaders")  # for its check of the origins
+CORS_URLS_REGEX = r"^/(?!(inbox|admin|accounts|scim|static)/|$)"
+_headers = "authorization content-type cache-control idempotency-key if-none-match last-event-id traceparent x-dedup"
+CORS_ALLOW_HEADERS = [*_headers.split(), "openwop-version", "openwop-client-version", "openwop-dedup"]
+CORS_EXPOSE_HEADERS = ["ETag", "Retry-After", "OpenWOP-Version", "OpenWOP-Idempotent-Replay"]
 ROOT_URLCONF = "openwop_host.urls"
 API_URLCONF = "openwop_host.api_urls"
 REST_FRAMEWORK = {"UNAUTHENTICATED_USER": None}

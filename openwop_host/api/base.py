@@ -16,7 +16,7 @@ from rest_framework.views import APIView
 
 from identity import callers
 from identity.callers import Caller
-from openwop_host.api import errors
+from openwop_host.api import errors, rate_limit
 from openwop_host.api.idempotency import Claim
 from openwop_host.engine.errors import Refusal, invalid
 from openwop_host.engine.parsing import parse_json
@@ -43,9 +43,11 @@ class KeyAuthentication(BaseAuthentication):
         if scheme.lower() != "bearer" or not secret.strip():
             raise Refusal("unauthenticated", "Send an API key in the header Authorization: Bearer <key>.")
         try:
-            return None, callers.from_key(secret.strip())
+            caller = callers.from_key(secret.strip())
         except callers.KeyRefused as refused:
             raise Refusal("credential_revoked" if refused.revoked else "unauthenticated", str(refused)) from None
+        rate_limit.count(caller.key_id)
+        return None, caller
 
 
 class HasScope(BasePermission):

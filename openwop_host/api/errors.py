@@ -15,12 +15,14 @@ from openwop_host.engine.errors import Refusal
 logger = logging.getLogger(__name__)
 
 _CODES = {
-    400: "validation_error idempotency_key_invalid protocol_version_mismatch unsupported_stream_mode webhook_url_rejected",
+    400: "validation_error idempotency_key_invalid protocol_version_mismatch unsupported_stream_mode "
+    "webhook_url_rejected",
     401: "unauthenticated credential_revoked interrupt_token_invalid",
     403: "forbidden id_tenant_mismatch force_engine_version_forbidden mock_provider_forbidden credential_forbidden",
     404: "not_found",
     406: "protocol_version_unsupported",
-    409: "run_terminal run_state_conflict idempotency_key_mismatch interrupt_already_resolved version_conflict",
+    409: "run_terminal run_state_conflict run_already_active idempotency_key_mismatch interrupt_already_resolved "
+    "version_conflict",
     410: "interrupt_expired",
     413: "payload_too_large",
     415: "unsupported_media_type",
@@ -29,12 +31,15 @@ _CODES = {
     500: "internal_error",
     503: "service_unavailable",
 }
+PASSING = ("rate_limited", "service_unavailable", "run_already_active")  # the same call may succeed later
 STATUS = {code: status for status, codes in _CODES.items() for code in codes.split()}
 
 
 def respond(refusal: Refusal) -> Response:
     status = STATUS[refusal.code]
-    headers = {401: {"WWW-Authenticate": "Bearer"}, 429: {"Retry-After": "1"}, 503: {"Retry-After": "1"}}.get(status)
+    headers = {"WWW-Authenticate": "Bearer"} if status == 401 else {}
+    if refusal.code in PASSING:
+        headers["Retry-After"] = str(getattr(refusal, "retry_after", 1))
     return Response(refusal.envelope(), status, headers=headers)
 
 

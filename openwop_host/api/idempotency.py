@@ -57,7 +57,7 @@ class Claim:
                 response = change()
         except Refusal as refusal:
             response = errors.respond(refusal)
-            if response.status_code in (400, 401, 403, 429) or response.status_code >= 500:
+            if response.status_code in (400, 401, 403, 500) or refusal.code in errors.PASSING:
                 raise  # not final: the same call may succeed once its cause is mended
         sql.execute(
             "UPDATE api_idempotencyrecord SET status = %s, body = %s WHERE id = %s",

@@ -7,3 +7,11 @@ class IdempotencyRecord(models.Model):
     status = models.IntegerField()
     body = models.TextField()
     created_at = models.BigIntegerField(db_index=True)
+
+
+class ScopedRun(models.Model):
+    """A run that was created with a `scopeId`, and that may not have ended."""
+
+    pk = models.CompositePrimaryKey("scope_id", "run_id")
+    scope_id = models.CharField(max_length=256)
+    run_id = models.CharField(max_length=32)

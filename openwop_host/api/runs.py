@@ -1,12 +1,14 @@
 """Creating, reading and listing runs."""
 
+from functools import partial
+
 from rest_framework.request import Request
 from rest_framework.response import Response
 
 from identity import sql
-from openwop_host.api import run_requests
+from openwop_host.api import dedup, run_requests
 from openwop_host.api.base import ProtocolView
-from openwop_host.engine.errors import Refusal
+from openwop_host.engine.errors import Refusal, invalid
 from openwop_host.engine.schemas import ID, Schema, closed, one_of
 from openwop_host.engine.state import TERMINAL
 from openwop_host.engine.values import Json
@@ -35,7 +37,13 @@ class Runs(ProtocolView):
         return self.once(body, self._start, prepare=lambda: actions.admit(self.caller, body))
 
     def _start(self, admitted: actions.Admitted) -> Response:
-        return Response(created(actions.start_run(admitted)), 201)
+        scope_id, alone = admitted.request.get("scopeId"), self.request.META.get("HTTP_OPENWOP_DEDUP")
+        if alone not in (None, "enforce"):
+            raise invalid("OpenWOP-Dedup", "must be enforce")
+        if alone and not scope_id:
+            raise invalid("scopeId", "is required with OpenWOP-Dedup")
+        start = partial(actions.start_run, admitted)
+        return Response(created(dedup.start_in_scope(scope_id, start, alone=bool(alone)) if scope_id else start()), 201)
 
     def get(self, request: Request) -> Response:
         filters = {

@@ -3,6 +3,7 @@
 from django.urls import path, re_path
 
 from openwop_host.api import (
+    artifacts,
     audit,
     discovery,
     effects,
@@ -34,6 +35,7 @@ urlpatterns = [
     re_path(rf"^runs/{RUN_ID}:fork\Z", forks.Fork.as_view()),
     re_path(rf"^runs/{RUN_ID}:diff\Z", forks.Diff.as_view()),
     path("host/effect-seams", forks.EffectSeams.as_view()),
+    re_path(rf"^runs/{RUN_ID}/artifacts/(?P<artifact_id>.+)\Z", artifacts.Artifact.as_view()),
     path("runs:bulk-cancel", steering.BulkCancel.as_view()),
     path("interrupts/<token>", interrupts.ByToken.as_view()),
     re_path(rf"^workflows/{WORKFLOW_ID}\Z", workflows.Workflow.as_view()),

@@ -1,4 +1,4 @@
-"""Forks: a `replay` shows that a log follows from its definition, and a `branch` goes on from a point in it for real."""
+"""A `replay` shows that a log follows from its definition. A `branch` goes on from a point in it, for real."""
 
 from itertools import zip_longest
 

@@ -24,7 +24,7 @@ from openwop_host.runs.rows import HEAD, RUNS, GateRow, Origin, Reach, RunRow
 
 # Told, after the commit, the ids of the runs that changed and of their root, and the topics of `Tree.touch`.
 listeners: list[Callable[[set[str]], None]] = []
-# Given each run's new events inside the transaction, once they are stored. Never those of a replay or of copied history.
+# Given each run's new events inside the transaction, once stored. Never those of a replay or of copied history.
 observers: list[Callable[[list[tuple["LiveRun", list[Event]]]], None]] = []
 # What to do about each kind of engine command. Other modules add theirs.
 performers: dict[type, list[Callable[["Tree", "LiveRun", Any], None]]] = {}

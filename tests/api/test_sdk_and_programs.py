@@ -1,0 +1,135 @@
+"""The rest of the official SDK, and the example programs, against a real server."""
+
+import os
+import shutil
+import subprocess
+import sys
+from functools import partial
+from urllib.request import Request, urlopen
+
+import openwop_client as wop
+import pytest
+
+from tests.api.test_examples import EXAMPLES
+from tests.api.test_live_server import at_once, decide, request
+from tests.client import path_of
+from tests.live import Site, eventually
+from tests.receiver import Receiver
+
+SCOPES = "runs:create runs:read runs:cancel artifacts:read audit:read webhooks:manage"
+WAIT = "{id: wait, nodes: [{id: gate, typeId: core.interrupt, config: {kind: custom, data: {customKind: ping}}}]}"
+
+
+@pytest.fixture(scope="module")
+def live(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("site")
+    with Site(folder, INBOX_EGRESS_ALLOW="127.0.0.1", INBOX_CORS_ORIGINS="https://app.example.com/") as site:
+        site.clerk = wop.OpenwopClient(site.url, site.staff()["clerk"])
+        site.key = site.manage("create_key", "service:billing", *(f"--scope={scope}" for scope in SCOPES.split()))
+        site.sdk = wop.OpenwopClient(site.url, site.key)
+        (folder / "wait.yaml").write_text(WAIT)
+        site.manage("load_workflows", folder / "wait.yaml")
+        site.start()
+        yield site
+        assert "Traceback" not in site.log()
+
+
+def test_the_sdk_steers_forks_and_reads(live):
+    sdk = live.sdk
+    run_id = sdk.runs_create(request(artifactData={"n": 1})).runId
+    assert (sdk.runs_pause(run_id).status, sdk.runs_resume(run_id).status) == ("paused", "running")
+    branch = sdk.runs_fork(run_id, wop.ForkRunRequest(mode="branch", fromSeq=1)).runId
+    assert [result.ok for result in sdk.runs_bulk_cancel(wop.BulkCancelRunsRequest([branch] * 2)).results] == [
+        True,
+        False,
+    ]
+    decide(live.clerk, run_id)
+    replay = sdk.runs_fork(run_id, wop.ForkRunRequest(mode="replay", fromSeq=0)).runId
+    assert (sdk.runs_diff(run_id, replay).divergedAtSeq, sdk.runs_diff(run_id, branch).divergedAtSeq) == (None, 1)
+    assert [event.type for event in sdk.runs_events(run_id, buffer_ms=50)][-1] == "run.completed"
+    assert (sdk.runs_get_artifact(run_id, "gate")["data"], sdk.runs_effects(run_id).effects) == ({"n": 1}, [])
+    assert (sdk.runs_ancestry(run_id), sdk.agents_list()) == (None, None)
+    assert sdk.host_effect_seams().seams and sdk.audit_verify(0, 1000).chainValid
+    assert "/runs" in sdk.discovery_openapi()["paths"]
+
+
+def test_the_sdk_uses_tokens_and_webhooks(live):
+    sdk = live.sdk
+    with Receiver() as receiver:
+        hook = sdk.webhooks_register(wop.RegisterWebhookRequest(url=receiver.url, events=["run.completed"]))
+        run_id = sdk.runs_create(wop.CreateRunRequest("wait")).runId
+        token = sdk._request_json("POST", f"/api{path_of(run_id)}/interrupts/gate/token", body={})["token"]
+        assert sdk.interrupts_inspect_by_token(token).kind == "custom"
+        assert sdk.interrupts_resolve_by_token(token, wop.ResolveInterruptRequest("pong"))["status"] == "completed"
+        assert run_id.encode() in eventually(lambda: receiver.requests)[0].body
+        assert sdk.webhooks_dead_letters(hook.subscriptionId).deliveries == []
+        sdk.webhooks_unregister(hook.subscriptionId)
+
+
+def test_of_racing_creates_in_one_scope_one_wins(live):
+    def create():
+        try:
+            return live.sdk.runs_create(wop.CreateRunRequest("wait", scopeId="once"), dedup=True).status
+        except wop.WopError as error:
+            return error.envelope.error
+
+    assert sorted(at_once(*[create] * 8)) == ["run_already_active"] * 7 + ["waiting-external"]
+
+
+@pytest.mark.parametrize(
+    ("origin", "path", "granted"),
+    [
+        ("https://app.example.com", "/runs", True),
+        ("https://other.example.com", "/runs", False),
+        ("https://app.example.com", "/accounts/login/", False),
+    ],
+)
+def test_cors_is_for_listed_origins_and_the_api_alone(live, origin, path, granted):
+    asking = {"Origin": origin, "Access-Control-Request-Method": "POST"}
+    with urlopen(Request(live.url + path, headers=asking, method="OPTIONS")) as reply:
+        allowed = reply.headers.get("Access-Control-Allow-Headers", "")
+        assert (reply.headers["Access-Control-Allow-Origin"] == origin) == ("authorization" in allowed) == granted
+        assert "Access-Control-Allow-Credentials" not in reply.headers
+
+
+def run_example(live, *command):
+    env = os.environ | {"INBOX_URL": live.url, "INBOX_KEY": live.key}
+    return subprocess.run(command, env=env, capture_output=True, text=True, timeout=30)
+
+
+def waiting(live, title):
+    listed = partial(live.clerk._request_json, "GET", "/api/approvals")
+    return eventually(lambda: [item for item in listed()["results"] if item["title"] == title])[0]
+
+
+@pytest.mark.skipif(not (shutil.which("jq") and shutil.which("curl")), reason="the script needs curl and jq")
+@pytest.mark.parametrize(("ending", "code"), [("accept", 0), ("reject", 1), ("cancel", 3), ("no such group", 4)])
+def test_the_shell_script_exits_by_the_outcome(live, ending, code):
+    title = f'Deploy "{ending}" $(now)'
+
+    def end():
+        if ending == "cancel":
+            live.sdk.runs_cancel(waiting(live, title)["runId"])
+        elif code != 4:
+            decide(live.clerk, waiting(live, title)["runId"], ending)
+
+    done, _ = at_once(
+        partial(run_example, live, EXAMPLES / "gate-deploy.sh", title, "nobody" if code == 4 else "finance"), end
+    )
+    assert done.returncode == code, done.stderr
+
+
+def test_the_agent_answers_the_question_and_uses_the_edited_arguments(live):
+    def approver():
+        item = waiting(live, "Refund order 88213")
+        say = partial(live.clerk.interrupts_resolve_by_run, item["runId"], "gate")
+        say(wop.ResolveInterruptRequest({"action": "ask", "question": "Why?"}))
+        eventually(lambda: live.clerk._request_json("GET", f"/api/approvals/{item['id']}")["messages"][1:])
+        say(
+            wop.ResolveInterruptRequest(
+                {"action": "edit-accept", "editedArtifactData": {"order": "88213", "amount": 125}}
+            )
+        )
+
+    done, _ = at_once(partial(run_example, live, sys.executable, EXAMPLES / "careful_agent.py"), approver)
+    assert done.stdout == "Refunded 125 on 88213\n", done.stderr
