@@ -1,4 +1,4 @@
-"""What upstream's core-standard scenarios ask for and no other test of ours shows, and the smaller protocol features."""
+"""What the core-standard scenarios ask for and no other test shows, and the smaller protocol features."""
 
 import re
 from pathlib import Path
