@@ -1,12 +1,16 @@
 """A real `serve` process with a data folder and a database of its own."""
 
+import atexit
 import copy
 import os
 import secrets
+import shutil
 import socket
 import subprocess
 import sys
+import tempfile
 import time
+from functools import cache
 from pathlib import Path
 from urllib.error import URLError
 from urllib.parse import urlsplit
@@ -67,9 +71,12 @@ class Site:
 
     def staff(self):
         """Fills the site with the usual cast. Returns an API key for each of them, by job."""
-        self.manage("migrate")
-        lines = self.manage("shell", "-v0", "-c", "from tests.cast import print_keys; print_keys()")
-        return dict(line.split() for line in lines.splitlines())
+        model, keys = _staffed_site()
+        shutil.copytree(model.folder / "data", self.folder / "data", dirs_exist_ok=True)
+        if self._postgres:
+            self._on_postgres(f"DROP DATABASE {self._database}")
+            self._on_postgres(f"CREATE DATABASE {self._database} TEMPLATE {model._database}")
+        return keys
 
     def start(self, *args):
         command = [sys.executable, MANAGE, "serve", "--port", str(self.port), *args]
@@ -92,3 +99,14 @@ class Site:
 
     def log(self):
         return (self.folder / "server.log").read_text()
+
+
+@cache
+def _staffed_site():
+    """Made once and then copied, which is much quicker than migrating for each test."""
+    site = Site(Path(tempfile.mkdtemp(prefix="inbox-model-")))
+    atexit.register(shutil.rmtree, site.folder)
+    atexit.register(site.__exit__)
+    site.manage("migrate")
+    lines = site.manage("shell", "-v0", "-c", "from tests.cast import print_keys; print_keys()")
+    return site, dict(line.split() for line in lines.splitlines())

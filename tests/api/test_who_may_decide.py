@@ -215,6 +215,7 @@ def test_the_inbox_is_ordered_by_deadline_and_paged_without_repeats(api):
 
 def test_the_inbox_takes_as_many_queries_for_many_items_as_for_one(api):
     counts = []
+    api.clerk.inbox()  # a key's first use is noted
     for batch in (1, 20):
         for _ in range(batch):
             api.service.ask()

@@ -163,6 +163,7 @@ def test_a_cancel_hides_every_gate_below_at_once_and_jobs_tidy_up(api, small_ste
 def test_a_childs_end_never_reads_or_writes_its_parents_state(api, settings):
     narrow(settings, max_fan_out=2)
     costs = []
+    api.clerk.inbox()  # a key's first use is noted
     for size in (4, 60):
         run_id = api.service.start("approval-batch", items=[ITEM] * size)
         with CaptureQueriesContext(connection) as queries:
