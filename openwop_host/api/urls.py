@@ -11,6 +11,7 @@ from openwop_host.api import (
     forks,
     health,
     interrupts,
+    openapi,
     runs,
     steering,
     streams,
@@ -42,4 +43,5 @@ urlpatterns = [
     path(".well-known/openwop", discovery.Discovery.as_view()),
     path("audit/verify", audit.Verify.as_view()),
     path("healthz", health.Health.as_view()),
+    path("openapi.json", openapi.OpenApi.as_view()),
 ]

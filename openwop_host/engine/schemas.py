@@ -90,6 +90,12 @@ class Schema:
     def __init__(self, schema: Json) -> None:
         # `$schema` would switch back to the stock validator. The empty registry never fetches a `$ref`.
         self._validator = _Validator({k: v for k, v in schema.items() if k != "$schema"}, registry=Registry())
+        self._source = schema
+
+    @property
+    def source(self) -> Json:
+        """The JSON Schema that this checks against."""
+        return self._source
 
     def faults(self, value: Any, field: str = "") -> list[Fault]:
         found = (fault for error in self._validator.iter_errors(value) for fault in _describe(error, field))
