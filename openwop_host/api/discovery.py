@@ -5,19 +5,22 @@ from importlib.metadata import version
 from typing import Any
 
 from django.conf import settings
+from django.http import HttpRequest
 from rest_framework.request import Request
 from rest_framework.response import Response
 
 from identity.proof import keys, sealing
 from identity.sso import lanes
 from openwop_host.api import audit, streams
-from openwop_host.api.base import PROTOCOL_VERSIONS, ProtocolView
+from openwop_host.api.base import VERSIONS, ProtocolView, asked_major, protocol_versions
 from openwop_host.api.runs import MAX_PAGE_SIZE
+from openwop_host.api.v1 import capabilities
 from openwop_host.engine import limits
 from openwop_host.engine.values import Json, encode
 from openwop_host.runs import catalogue
 from openwop_host.runs.actions import ENGINE_VERSION
 from openwop_host.runs.wire import EVENT_LOG_SCHEMA_VERSION
+from openwop_host.webhooks import policy as webhook_policy
 
 _IMPLEMENTATION = {"name": "openwop-inbox", "version": version("openwop-inbox")}
 
@@ -40,9 +43,9 @@ def _fan_out() -> Json:
 
 def document() -> Json:
     return {
-        "protocolVersions": PROTOCOL_VERSIONS,
-        "preferredVersion": PROTOCOL_VERSIONS[0],
-        "protocolVersion": PROTOCOL_VERSIONS[0],
+        "protocolVersions": protocol_versions(),
+        "preferredVersion": protocol_versions()[0],
+        "protocolVersion": VERSIONS["2"],
         "implementation": _IMPLEMENTATION,
         "engineVersion": ENGINE_VERSION,
         "eventLogSchemaVersion": EVENT_LOG_SCHEMA_VERSION,
@@ -60,6 +63,7 @@ def document() -> Json:
         "eventLog": _family("claims-check"),
         "idempotency": _family(crossRegion="single-region"),
         "replay": _family(modes=["replay", "branch"], effectSeamsManifest="/host/effect-seams"),
+        "webhooks": _family(**webhook_policy.advertised()),
         "runList": _family(maxPageSize=MAX_PAGE_SIZE, filters=["workflowId", "status"]),
         "interrupt": _family(tokenAlgs=["hs256"], refKinds=["principal", "group", "role"], callbackDelivery=True),
         "loopback": _family(maxIterations=limits.LOOP_ITERATIONS, maxHistoryEntryBytes=limits.HISTORY_ENTRY_BYTES),
@@ -78,8 +82,13 @@ def document() -> Json:
 class Discovery(ProtocolView):
     authentication_classes = []
 
+    def setup(self, request: HttpRequest, *args: Any, **kwargs: Any) -> None:
+        super().setup(request, *args, **kwargs)
+        if settings.INBOX_SERVE_V1 and asked_major(request, default="1") == "1":
+            self.major = "1"
+
     def get(self, request: Request) -> Response:
-        found = document()
+        found = capabilities.translate(document()) if self.major == "1" else document()
         etag = f'"{hashlib.sha256(encode(found)).hexdigest()[:32]}"'
         headers = {"ETag": etag, "Vary": "OpenWOP-Version", "Cache-Control": "public, max-age=300"}
         return Response(None, 304, headers=headers) if self.is_unchanged(etag) else Response(found, headers=headers)

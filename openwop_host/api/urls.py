@@ -15,12 +15,14 @@ from openwop_host.api import (
     runs,
     steering,
     streams,
+    webhooks,
     workflows,
 )
 
 # `tenant%2Fid` reaches us decoded, as two segments. No literal segment is as long as an id's opaque part.
 RUN_ID = r"(?P<run_id>[^/:]+(?:/[^/:]{16,})?)"
 NODE_ID = r"(?P<node_id>[A-Za-z0-9._~:-]+)"
+WEBHOOK_ID = r"(?P<webhook_id>[^/:]+(?:/[^/:]{16,})?)"
 WORKFLOW_ID = r"(?P<workflow_id>[A-Za-z0-9._~:-]+)"
 
 urlpatterns = [
@@ -40,6 +42,9 @@ urlpatterns = [
     path("runs:bulk-cancel", steering.BulkCancel.as_view()),
     path("interrupts/<token>", interrupts.ByToken.as_view()),
     re_path(rf"^workflows/{WORKFLOW_ID}\Z", workflows.Workflow.as_view()),
+    path("webhooks", webhooks.Webhooks.as_view()),
+    re_path(rf"^webhooks/{WEBHOOK_ID}\Z", webhooks.Webhook.as_view()),
+    re_path(rf"^webhooks/{WEBHOOK_ID}/dead-letters\Z", webhooks.DeadLetters.as_view()),
     path(".well-known/openwop", discovery.Discovery.as_view()),
     path("audit/verify", audit.Verify.as_view()),
     path("healthz", health.Health.as_view()),

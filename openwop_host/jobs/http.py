@@ -5,7 +5,7 @@ import socket
 import ssl
 import threading
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import Future
 from contextlib import closing, contextmanager, suppress
 from functools import cache
@@ -50,9 +50,19 @@ def check_url(url: str) -> None:
 
 
 def send(
-    method: str, url: str, *, headers: Mapping[str, str], body: bytes | None, timeout_ms: int, max_bytes: int
+    method: str,
+    url: str,
+    *,
+    headers: Mapping[str, str],
+    body: bytes | None,
+    timeout_ms: int,
+    max_bytes: int,
+    on_connect: Callable[[], None] = lambda: None,
 ) -> Reply:
-    """One request on a connection of its own, with no proxy and no redirect. `timeout_ms` covers all of it."""
+    """One request on a connection of its own, with no proxy and no redirect. `timeout_ms` covers all of it.
+
+    `on_connect` is the last chance to call it off, by raising.
+    """
     target, deadline = egress.target_of(url), time.monotonic() + timeout_ms / 1000
     if any("\r" in value or "\n" in value for value in headers.values()):
         raise Denied("A header holds a line break.")
@@ -62,6 +72,7 @@ def send(
         for address in addresses:
             egress.check_address(target, address)
         with _connect(addresses, target.port, deadline) as plain, _cut_at(deadline, plain):
+            on_connect()
             connected = True
             reply = _exchange(plain, target, method, headers, body, max_bytes)
         _seconds_to(deadline)  # a reply that was cut off can look complete

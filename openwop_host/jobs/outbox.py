@@ -15,7 +15,7 @@ from openwop_host.engine.values import Json, dumps, loads
 logger = logging.getLogger(__name__)
 
 LONGEST_BACKOFF_MS = 300_000
-Work = Callable[[Json], None]
+Work = Callable[[Json], int | None]  # may return a time at which to run again
 
 
 class TryAgain(Exception):
@@ -27,6 +27,7 @@ class Handler:
     work: Work
     slow: bool  # waits on the network, so it must not hold up timers
     max_attempts: int | None
+    at_once: int | None  # how many may run together; such a kind leaves the other slow jobs their threads
 
 
 HANDLERS: dict[str, Handler] = {}
@@ -34,9 +35,11 @@ HANDLERS: dict[str, Handler] = {}
 listeners: list[Callable[[str, int], None]] = []
 
 
-def handler(kind: str, *, slow: bool = False, max_attempts: int | None = None) -> Callable[[Work], Work]:
+def handler(
+    kind: str, *, slow: bool = False, max_attempts: int | None = None, at_once: int | None = None
+) -> Callable[[Work], Work]:
     def register(work: Work) -> Work:
-        HANDLERS[kind] = Handler(work, slow, max_attempts)
+        HANDLERS[kind] = Handler(work, slow, max_attempts, at_once)
         return work
 
     return register
@@ -55,6 +58,22 @@ def schedule(kind: str, name: str, payload: Json, *, due_at: int | None = None, 
         due_at = excluded.due_at, lease_ms = excluded.lease_ms, claim = '', attempts = 0, error = ''""",
         [key, kind, dumps(payload), due_at, lease_ms],
     )
+    _announce(key, due_at)
+
+
+def wake(kind: str, name: str, payload: Json, *, due_at: int | None = None, lease_ms: int = 10_000) -> None:
+    """Like `schedule`, but it never puts a job off, nor starts it beside itself: one that is running goes again."""
+    key, due_at = f"{kind}:{name}", due_at or now_ms()
+    sql.execute(
+        """INSERT INTO jobs_job (key, kind, payload, due_at, lease_ms, claim, attempts, error)
+        VALUES (%s, %s, %s, %s, %s, '', 0, '') ON CONFLICT (key) DO UPDATE SET attempts = 0, due_at = CASE
+        WHEN jobs_job.claim = '' AND excluded.due_at < jobs_job.due_at THEN excluded.due_at ELSE jobs_job.due_at END""",
+        [key, kind, dumps(payload), due_at, lease_ms],
+    )
+    _announce(key, due_at)
+
+
+def _announce(key: str, due_at: int) -> None:
     for listener in listeners:
         transaction.on_commit(partial(listener, key, due_at))
 
@@ -69,7 +88,10 @@ def is_slow(key: str) -> bool:
 
 def upcoming(*, slow: bool, limit: int, until: int = 2**62) -> list[tuple[str, int]]:
     """The keys and due times of the next jobs. `until` keeps it from reading every distant timer to find none."""
-    kinds = [kind for kind, handler in HANDLERS.items() if handler.slow == slow]
+    return upcoming_of([kind for kind, handler in HANDLERS.items() if handler.slow == slow], limit, until)
+
+
+def upcoming_of(kinds: list[str], limit: int, until: int) -> list[tuple[str, int]]:
     return sql.fetch(
         f"""SELECT key, due_at FROM jobs_job WHERE due_at <= %s AND kind IN ({sql.slots(kinds) or "NULL"})
         ORDER BY due_at LIMIT %s""",
@@ -77,10 +99,19 @@ def upcoming(*, slow: bool, limit: int, until: int = 2**62) -> list[tuple[str, i
     )
 
 
+def _is_full(kind: str, now: int) -> bool:
+    if kind not in HANDLERS or not (at_once := HANDLERS[kind].at_once):
+        return False
+    running = "SELECT count(*) FROM jobs_job WHERE due_at > %s AND due_at <= %s AND kind = %s AND claim != ''"
+    return sql.fetch(running, [now, now + LONGEST_BACKOFF_MS, kind])[0][0] >= at_once
+
+
 def run(key: str) -> bool:
-    """Do a job, if it is due. Returns False if it is not, or if another runner claimed it first."""
+    """Do a job, if it is due. Returns False if it is not, if its kind has no room, or if another runner claimed it first."""
     with transaction.atomic():
         claim, now = secrets.token_hex(16), now_ms()  # waiting for SQLite's lock must not use up the lease
+        if _is_full(key.partition(":")[0], now):
+            return False
         claimed = sql.fetch(
             """UPDATE jobs_job SET claim = %s, due_at = lease_ms + CAST(%s AS bigint), attempts = attempts + 1
             WHERE key = %s AND due_at <= %s RETURNING kind, payload, attempts""",
@@ -90,15 +121,29 @@ def run(key: str) -> bool:
         return False
     kind, payload, attempts = claimed[0]
     try:
-        HANDLERS[kind].work(loads(payload))
+        again_at = HANDLERS[kind].work(loads(payload))
     except Exception as error:
         expected = isinstance(error, TryAgain)
         logger.warning("Job %s failed on attempt %s: %s", key, attempts, error, exc_info=not expected)
         given_up = attempts >= (HANDLERS[kind].max_attempts or attempts + 1)
         due_at = None if given_up else now_ms() + min(1000 * 2 ** min(attempts - 1, 20), LONGEST_BACKOFF_MS)
-        finish = "UPDATE jobs_job SET due_at = %s, error = %s", [due_at, str(error) if expected else repr(error)]
+        with transaction.atomic():
+            failed = "UPDATE jobs_job SET due_at = %s, error = %s WHERE key = %s AND claim = %s"
+            sql.execute(failed, [due_at, str(error) if expected else repr(error), key, claim])
     else:
-        finish = "DELETE FROM jobs_job", []
-    with transaction.atomic():
-        sql.execute(f"{finish[0]} WHERE key = %s AND claim = %s", [*finish[1], key, claim])
+        _finish(key, claim, again_at)
     return True
+
+
+@transaction.atomic
+def _finish(key: str, claim: str, again_at: int | None) -> None:
+    """A job whose attempts are back at 0 was woken while it ran."""
+    mine = "WHERE key = %s AND claim = %s"
+    if again_at is None and sql.execute(f"DELETE FROM jobs_job {mine} AND attempts > 0", [key, claim]):
+        return
+    for (due_at,) in sql.fetch(
+        f"""UPDATE jobs_job SET due_at = CAST(CASE WHEN attempts = 0 THEN %s ELSE %s END AS bigint),
+        claim = '', attempts = 0, error = '' {mine} RETURNING due_at""",
+        [now_ms(), again_at or now_ms(), key, claim],
+    ):
+        _announce(key, due_at)

@@ -14,15 +14,22 @@ SWEEP_MS = 1_000  # for jobs that another process wrote, and leases that ran out
 SLOW_THREADS = 16
 
 
+class Pool:
+    def __init__(self, size: int) -> None:
+        self.size = size
+        self.keys: set[str] = set()
+        self.threads = ThreadPoolExecutor(size, "slow-job")  # started only as they are needed
+
+
 class Runner:
-    """One thread does the quick jobs and hands those that wait on the network to a pool."""
+    """One thread does the quick jobs and hands those that wait on the network to pools."""
 
     def __init__(self) -> None:
         self._wake = threading.Event()
         self._stopping = False
         self._sleeping_until: float = 0
-        self._in_pool: set[str] = set()
-        self._pool = ThreadPoolExecutor(SLOW_THREADS, "slow-job")
+        self._shared = Pool(SLOW_THREADS)
+        self._own = {kind: Pool(handler.at_once) for kind, handler in outbox.HANDLERS.items() if handler.at_once}
         self._thread = threading.Thread(target=self._loop, name="jobs")
 
     def start(self) -> None:
@@ -35,7 +42,8 @@ class Runner:
         self._stopping = True
         self._wake.set()
         self._thread.join()
-        self._pool.shutdown()
+        for pool in (self._shared, *self._own.values()):
+            pool.threads.shutdown()
 
     def _notice(self, key: str, due_at: int) -> None:
         if due_at < self._sleeping_until:
@@ -62,22 +70,30 @@ class Runner:
         return [due_at for _, due_at in jobs]
 
     def _hand_out_slow(self, until: int) -> list[int]:
-        later = []
-        for key, due_at in outbox.upcoming(slow=True, until=until, limit=2 * SLOW_THREADS):
-            if due_at > outbox.now_ms():
-                later.append(due_at)
-            elif key not in self._in_pool and len(self._in_pool) < SLOW_THREADS:
-                self._in_pool.add(key)
-                self._pool.submit(self._run_slow, key)
+        others = [kind for kind, handler in outbox.HANDLERS.items() if handler.slow and kind not in self._own]
+        later = self._fill(self._shared, others, until)
+        for kind, pool in self._own.items():
+            later += self._fill(pool, [kind], until)
         return later
 
-    def _run_slow(self, key: str) -> None:
+    def _fill(self, pool: Pool, kinds: list[str], until: int) -> list[int]:
+        later = []
+        for key, due_at in outbox.upcoming_of(kinds, 2 * pool.size, until):
+            if due_at > outbox.now_ms():
+                later.append(due_at)
+            elif key not in pool.keys and len(pool.keys) < pool.size:
+                pool.keys.add(key)
+                pool.threads.submit(self._run_slow, pool, key)
+        return later
+
+    def _run_slow(self, pool: Pool, key: str) -> None:
         try:
-            outbox.run(key)
+            ran = outbox.run(key)
         except Exception:
             logger.exception("Could not run the job %s", key)
             return  # the next sweep is soon enough to try a broken database again
         finally:
             connection.close()  # these threads are mostly idle, and there are many
-            self._in_pool.discard(key)
-        self._wake.set()  # only now would the loop find the place free
+            pool.keys.discard(key)
+        if ran:
+            self._wake.set()  # only now would the loop find the place free
