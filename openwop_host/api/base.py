@@ -7,6 +7,7 @@ from urllib.parse import urlencode
 
 from django.conf import settings
 from django.core import signing
+from django.http import HttpRequest
 from rest_framework.authentication import BaseAuthentication
 from rest_framework.permissions import BasePermission
 from rest_framework.renderers import BaseRenderer
@@ -17,13 +18,19 @@ from rest_framework.views import APIView
 from identity import callers
 from identity.callers import Caller
 from openwop_host.api import errors, rate_limit
-from openwop_host.api.idempotency import Claim
+from openwop_host.api.idempotency import KEY_LENGTHS, Claim
 from openwop_host.engine.errors import Refusal, invalid
 from openwop_host.engine.parsing import parse_json
 from openwop_host.engine.schemas import Schema
 from openwop_host.engine.values import encode
 
-PROTOCOL_VERSIONS = ["2.0"]
+VERSIONS = {"1": "1.1", "2": "2.0"}  # by major
+_VERSION = re.compile(r"([0-9]+)(\.[0-9]+)*")
+
+
+def protocol_versions() -> list[str]:
+    """Those that we serve, the preferred one first. The protocol makes a host with both prefer major 1."""
+    return list(VERSIONS.values()) if settings.INBOX_SERVE_V1 else [VERSIONS["2"]]
 
 
 class JsonRenderer(BaseRenderer):
@@ -65,6 +72,7 @@ class ApiView(APIView):
     authentication_classes = [KeyAuthentication]
     permission_classes = [HasScope]
     parser_classes = ()
+    key_lengths = KEY_LENGTHS
 
     @property
     def caller(self) -> Caller:
@@ -105,8 +113,8 @@ class ApiView(APIView):
         if key is None:
             return change(prepare())
         who = self.caller.member.subject_id if self.caller else None
-        path = {name: value.replace("~2F", "/") for name, value in self.kwargs.items()}
-        claim = Claim(key, type(self).__name__, [who, path, body])
+        path = {name: value.replace("~2F", "/").rpartition("/")[2] for name, value in self.kwargs.items()}
+        claim = Claim(key, type(self).__name__, [who, path, body], self.key_lengths)
         if replayed := claim.replay():
             return replayed
         prepared = prepare()
@@ -145,16 +153,27 @@ class ApiView(APIView):
 class ProtocolView(ApiView):
     """An operation of OpenWOP itself, as opposed to one under /api/."""
 
+    major = "2"
+
     @property
     def default_response_headers(self) -> dict[str, str]:
-        return {"OpenWOP-Version": PROTOCOL_VERSIONS[0]}
+        return {"OpenWOP-Version": VERSIONS[self.major]}
 
     def initial(self, request: Request, *args: Any, **kwargs: Any) -> None:
-        asked = request.META.get("HTTP_OPENWOP_VERSION", "2").strip()
-        if not re.fullmatch(r"2(\.[0-9]+)*", asked):
-            message = "OpenWOP-Version: this host speaks major 2"
-            raise Refusal("protocol_version_unsupported", message, protocolVersions=PROTOCOL_VERSIONS)
+        if "HTTP_OPENWOP_VERSION" in request.META and (asked := asked_major(request)) != self.major:
+            served = protocol_versions()
+            if self.major == "1" or VERSIONS.get(asked) in served:
+                message = f"OpenWOP-Version: this path is of major {self.major}. Only those of major 1 begin with /v1/"
+                raise Refusal("protocol_version_mismatch", message)
+            message = f"OpenWOP-Version: this host speaks {' and '.join(served)}"
+            raise Refusal("protocol_version_unsupported", message, protocolVersions=served)
         super().initial(request, *args, **kwargs)
+
+
+def asked_major(request: HttpRequest | Request, default: str = "") -> str:
+    """Empty if the header holds no version."""
+    match = _VERSION.fullmatch(request.META.get("HTTP_OPENWOP_VERSION", default).strip())
+    return match[1] if match else ""
 
 
 class NoSuchRoute(ApiView):

@@ -16,7 +16,8 @@ from openwop_host.engine.values import dumps, loads
 from openwop_host.jobs.outbox import now_ms
 
 KEPT_MS = 48 * 3_600_000
-_GRAMMAR = re.compile(r"[A-Za-z0-9._~-]{22,128}")
+KEY_LENGTHS = (22, 128)
+_ALPHABET = re.compile(r"[A-Za-z0-9._~-]+")
 
 
 def _digest(*parts: Any) -> str:
@@ -26,10 +27,11 @@ def _digest(*parts: Any) -> str:
 
 
 class Claim:
-    def __init__(self, key: str, operation: str, request: Any) -> None:
+    def __init__(self, key: str, operation: str, request: Any, lengths: tuple[int, int] = KEY_LENGTHS) -> None:
         """`request` is everything that makes one call differ from another: caller, path and body."""
-        if not _GRAMMAR.fullmatch(key):
-            message = "Idempotency-Key: must be 22 to 128 letters, digits or characters from ._~-"
+        shortest, longest = lengths
+        if not (shortest <= len(key) <= longest and _ALPHABET.fullmatch(key)):
+            message = f"Idempotency-Key: must be {shortest} to {longest} letters, digits or characters from ._~-"
             raise Refusal("idempotency_key_invalid", message, field="Idempotency-Key")
         self._id, self._request_digest = _digest(operation, key), _digest(request)
 

@@ -134,15 +134,18 @@ class Events(ProtocolView):
     def show_snapshot(snapshot: Json) -> Json:
         return snapshot
 
-    def get(self, request: Request, run_id: str) -> HttpResponse:
-        modes = list(
-            dict.fromkeys(mode.strip() for mode in request.query_params.get("streamMode", "updates").split(","))
-        )
+    def modes(self) -> list[str]:
+        written = self.request.query_params.get("streamMode", "updates")
+        modes = list(dict.fromkeys(mode.strip() for mode in written.split(",")))
         if not set(modes) <= set(MODES) or ("values" in modes and len(modes) > 1):
             message = (
                 f"streamMode: must be values alone, or any of {', '.join(mode for mode in MODES if mode != 'values')}"
             )
             raise Refusal("unsupported_stream_mode", message, supported=MODES, field="streamMode")
+        return modes
+
+    def get(self, request: Request, run_id: str) -> HttpResponse:
+        modes = self.modes()
         if (buffer_ms := self.number("bufferMs", 0, 0, 5_001)) > 5_000:
             raise invalid("bufferMs", "must be at most 5000")
         run = actions.own_run(self.caller, wire.opaque_id(run_id))

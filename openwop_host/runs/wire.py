@@ -11,6 +11,7 @@ from openwop_host.runs.rows import RunRow, load_origin
 
 EVENT_LOG_SCHEMA_VERSION = 3
 _BOUND_ID = re.compile(r"([A-Za-z0-9._~-]{1,128}?)(?:/|~2F)([A-Za-z0-9._~-]{16,128})")
+_BARE_ID = re.compile(r"[A-Za-z0-9._-]{1,128}")
 
 
 def wire_id(opaque: str) -> str:
@@ -25,6 +26,8 @@ def opaque_id(written: str, field: str = "runId") -> str:
     """The id that we store, from its form in a body or either of its forms in a path."""
     match = _BOUND_ID.fullmatch(written)
     if not match:
+        if settings.INBOX_SERVE_V1 and _BARE_ID.fullmatch(written):  # as major 1 hands them out
+            return written
         example = wire_id("0123456789abcdef")
         raise Refusal("validation_error", f"{field}: must be the whole id, such as {example}", field=field)
     if match[1] != settings.INBOX_TENANT:
