@@ -16,7 +16,6 @@ SCOPE = "webhooks:manage"
 
 class Webhooks(ProtocolView):
     scopes = {"POST": SCOPE}
-    major = 2
     shape = Schema(
         closed(
             "url",
@@ -40,7 +39,7 @@ class Webhooks(ProtocolView):
         return response
 
     def _register(self, body: Json) -> Json:
-        made = actions.register(self.caller, body, self.major)
+        made = actions.register(self.caller, body, int(self.major))
         return {
             "webhookId": wire_id(made.id),
             "subscriptionId": wire_id(made.id),  # the SDKs read this and the next three
