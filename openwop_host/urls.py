@@ -10,6 +10,7 @@ urlpatterns = [
     path("inbox/", include("inbox.requests.urls")),
     path("inbox/", include("inbox.urls")),
     path("", RedirectView.as_view(url="/inbox/")),
+    path("docs/api/", include("inbox.api.reference")),
     path("scim/v2/", include("identity.scim.urls")),
     path("accounts/", include("identity.sso.urls")),
     path("accounts/", include("identity.urls")),

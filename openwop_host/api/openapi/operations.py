@@ -49,10 +49,8 @@ def reply(description: str, schema: Json | None = None, media_type: str = JSON, 
     return {"description": description, **content, "headers": described}
 
 
-PAGING = (
-    query("limit", whole(1, 50), "How many to return. More than 100 counts as 100."),
-    query("cursor", STRING, "From the page before."),
-)
+CURSOR = query("cursor", STRING, "From the page before.")
+PAGING = (query("limit", whole(1, 50), "How many to return. More than 100 counts as 100."), CURSOR)
 _IN_PATH = {
     "runId": (STRING, "The run's whole id, with its slash written `~2F` or `%2F`."),
     "webhookId": (STRING, "The webhook's whole id, with its slash written `~2F` or `%2F`."),
@@ -106,7 +104,7 @@ class Operation:
     other_bodies: dict[str, Json] = field(default_factory=dict)  # by media type
     refusals: str = ""  # error codes, beyond those that follow from the rest
     also_needs: Sequence[str] = ()  # scopes that the view checks by itself
-    repeatable: bool = True  # false for a POST that ignores Idempotency-Key
+    repeatable: bool = True  # false for a change that ignores Idempotency-Key
 
     @property
     def method(self) -> str:
@@ -122,7 +120,7 @@ class Operation:
 
     @property
     def _takes_idempotency_key(self) -> bool:
-        return self.method == "POST" and self.repeatable
+        return self.method in ("POST", "DELETE") and self.repeatable
 
     def describe(self, tag: str) -> Json:
         optional = {"description": self.description, "requestBody": self._request_body()}

@@ -13,10 +13,12 @@ from openwop_host.api import (
     runs,
     steering,
     streams,
+    webhooks,
     workflows,
 )
 from openwop_host.api.openapi import replies
 from openwop_host.api.openapi.operations import (
+    CURSOR,
     PAGING,
     Operation,
     header,
@@ -31,6 +33,7 @@ from openwop_host.api.openapi.operations import (
 from openwop_host.api.openapi.serving import OpenApi
 from openwop_host.approvals import ballots
 from openwop_host.engine.schemas import BOOLEAN, OBJECT, STRING, integer, one_of
+from openwop_host.webhooks import policy
 
 _IF_NONE_MATCH = header("If-None-Match", STRING, "An `ETag` from an earlier reply.")
 _ETAG = "Send it back in `If-None-Match`."
@@ -191,6 +194,36 @@ register(
             header("Last-Event-ID", STRING | {"pattern": "^[0-9]{1,18}$"}, "Go on after this sequence."),
         ],
         refusals="unsupported_stream_mode",
+    ),
+)
+register(
+    "Webhooks",
+    Operation(
+        "registerWebhook",
+        "POST /webhooks",
+        webhooks.Webhooks,
+        "Register a webhook",
+        {201: reply("Registered.", replies.WEBHOOK)},
+        "Each event of the listed types is sent to `url` as a signed `POST`. With `tags`, only those of runs that "
+        "share one.",
+        body=webhooks.Webhooks.shape.source,
+        example={"url": "https://hooks.example.com/openwop", "events": ["run.completed", "run.failed"]},
+        refusals="webhook_url_rejected",
+    ),
+    Operation(
+        "unregisterWebhook",
+        "DELETE /webhooks/{webhookId}",
+        webhooks.Webhook,
+        "Remove a webhook",
+        {204: reply("Removed. No further attempt starts.")},
+    ),
+    Operation(
+        "listWebhookDeadLetters",
+        "GET /webhooks/{webhookId}/dead-letters",
+        webhooks.DeadLetters,
+        "List the deliveries that were given up",
+        {200: reply("Newest first.", replies.DEAD_LETTERS)},
+        parameters=[query("limit", whole(1, policy.MAX_PAGE_SIZE), "The default is also the most."), CURSOR],
     ),
 )
 register(

@@ -115,6 +115,30 @@ SEAMS = record(
     host=record(name=STRING, build=record(kind=STRING, id=STRING)),
     seams=listed(record(seam=STRING, kind=STRING, guarded=BOOLEAN, guardedBy=STRING, branchReFires=BOOLEAN)),
 )
+WEBHOOK = record(
+    *("secret", "signatureAlgorithms"),
+    webhookId=BOUND_ID,
+    subscriptionId=told(BOUND_ID, "The same as `webhookId`."),
+    url=STRING,
+    eventTypes=listed(STRING),
+    createdAt=TIME,
+    secret=told(STRING, "Signs the deliveries. Present when you sent none."),
+    signatureAlgorithms=listed(STRING),
+)
+_DEAD_LETTER = record(
+    "lastStatus",
+    deliveryId=BOUND_ID,
+    webhookId=BOUND_ID,
+    runId=BOUND_ID,
+    eventId=STRING,
+    eventType=STRING,
+    attempts=INTEGER,
+    deadLetteredAt=TIME,
+    expiresAt=TIME,
+    reason=one_of("retries_exhausted"),
+    lastStatus=told(INTEGER, "The receiver's last answer."),
+)
+DEAD_LETTERS = record("nextCursor", deliveries=listed(_DEAD_LETTER), nextCursor=STRING)
 RESOLVED = record(runId=BOUND_ID, nodeId=STRING, status=told(STATUS, "The run's status afterwards."))
 INTERRUPT = record("key", kind=STRING, key=STRING, data=ANY) | {"additionalProperties": True}
 _ANOMALY = record("detail", atSeq=INTEGER, kind=STRING, detail=STRING) | {"additionalProperties": True}

@@ -1,0 +1,176 @@
+"""The OpenAPI document says what is served, and what is served keeps to it."""
+
+import os
+import re
+import socket
+
+import pytest
+import schemathesis
+from django.core.handlers.wsgi import WSGIHandler
+from django.db import connection
+from django.test import Client
+from django.urls import get_resolver
+from hypothesis import HealthCheck, Phase, given, seed
+from hypothesis import settings as hypothesis_settings
+from hypothesis import strategies as st
+from schemathesis.checks import not_a_server_error
+from schemathesis.specs.openapi import checks
+
+from identity.callers import SCOPES
+from openwop_host.api import openapi
+from openwop_host.api.base import NoSuchRoute
+from openwop_host.api.openapi.operations import SECTIONS
+from openwop_host.api.v1 import urls as major_1
+from openwop_host.engine.nodes.approval import ACTIONS
+from tests.client import Api, load, path_of
+
+EXAMPLES = int(os.environ.get("FUZZ_EXAMPLES", "6"))  # for each operation and each of valid and invalid input
+SEED = int(os.environ.get("FUZZ_SEED", "1"))
+DOCUMENT = openapi.document()
+OPERATIONS = {operation.id: operation for section in SECTIONS.values() for operation in section}
+CHECKS = [
+    not_a_server_error,
+    checks.status_code_conformance,
+    checks.content_type_conformance,
+    checks.response_headers_conformance,
+    checks.response_schema_conformance,
+]
+HOOK = OPERATIONS["registerWebhook"].example
+PAID = {
+    "id": "paid",
+    "nodes": [{"id": "gate", "typeId": "core.interrupt", "config": {"kind": "custom", "data": {"customKind": "paid"}}}],
+}
+
+
+def test_every_route_is_described_and_every_description_is_served(settings):
+    resolver = get_resolver(settings.API_URLCONF)
+    served = {
+        (route.callback, method.upper())
+        for route in resolver.url_patterns
+        if route not in major_1.urlpatterns and not issubclass(route.callback.cls, NoSuchRoute)
+        for method in ("get", "post", "put", "delete")
+        if hasattr(route.callback.cls, method)
+    }
+    described = set()
+    for operation in OPERATIONS.values():
+        found = resolver.resolve(re.sub(r"{\w+}", "a" * 32, operation.path)).func
+        assert issubclass(found.cls, operation.view), operation.route
+        described.add((found, operation.method))
+    assert {(view.cls.__name__, method) for view, method in served ^ described} == set()
+
+
+def test_anyone_can_read_the_document_and_it_is_valid_openapi():
+    response = Client().get("/openapi.json")
+    assert response.json()["paths"].keys() == DOCUMENT["paths"].keys()
+    schemathesis.openapi.from_dict(response.json()).validate()
+
+
+def test_the_reference_shows_every_operation_with_no_script_and_no_dead_link(db):
+    page = Client().get("/docs/api/").text
+    ids = set(re.findall(r' id="([^"]+)"', page))
+    assert ids >= {*OPERATIONS, *re.findall(r'href="#([^"]+)"', page)}
+    assert "<script" not in page and not re.search(r'(src|href)="(https?:)?//', page)
+    assert "Bearer &lt;key&gt;" in page
+
+
+@pytest.fixture
+def schema(cast, monkeypatch):
+    """In process, with no job runner and no name lookups, so that no invented address is ever contacted."""
+
+    def no_lookups(*args, **kwargs):
+        raise socket.gaierror
+
+    monkeypatch.setattr(socket, "getaddrinfo", no_lookups)
+    monkeypatch.setattr(connection, "close_if_unusable_or_obsolete", lambda: None)  # keeps the test's transaction
+    loaded = schemathesis.openapi.from_dict(DOCUMENT | {"servers": [{"url": "/"}]})
+    loaded.app = WSGIHandler()
+    return loaded
+
+
+class Scene:
+    """Real things for a generated request to act on."""
+
+    def __init__(self, cast):
+        self.owner, self.clerk = Api(cast.service, *SCOPES), Api(cast.clerk)
+        self.file = self.owner.post("/api/attachments?filename=a.txt", b"text").json()["id"]
+        load(PAID)
+
+    def working_request(self, operation):
+        """The key and the parts of a request that succeeds, on a new run."""
+        owner, name = self.owner, operation.id
+        if "ByToken" in name:
+            run_id = owner.start("paid")
+        else:
+            run_id = owner.ask(
+                attachments=[self.file], actions=list(ACTIONS), amount={"value": "10.50", "currency": "EUR"}
+            )
+            assert self.clerk.vote(run_id, "ask", question="Which order?").status_code == 200
+        run = path_of(run_id)
+        values = {
+            "runId": lambda: run.removeprefix("/runs/"),
+            "nodeId": lambda: "gate",
+            "artifactId": lambda: "gate",
+            "workflowId": lambda: "approval" if operation.method == "GET" else "stored",
+            "attachmentId": lambda: self.file,
+            "approvalId": lambda: owner.get(f"/api{run}/approvals").json()["results"][0]["id"],
+            "webhookId": lambda: owner.post("/webhooks", HOOK).json()["webhookId"].replace("/", "~2F"),
+            "token": lambda: owner.post(f"/api{run}/interrupts/gate/token").json()["token"],
+        }
+        path = {key: values[key]() for key in re.findall(r"{(\w+)}", operation.path)}
+        query = {
+            "verifyAuditLog": {"fromSeq": 0, "toSeq": 1000},
+            "diffRun": {"against": owner.start("paid")} if name == "diffRun" else {},
+        }.get(name, {})
+        body = {
+            "bulkCancelRuns": {"runIds": [run_id, run_id]},
+            "resolveInterruptByToken": {"resumeValue": 1},
+            "uploadAttachment": {"file": b"text"},
+        }.get(name, operation.example)
+        if name == "resumeRun":
+            owner.post(f"{run}:pause")
+        if name in ("getApproval", "listRunApprovals", "waitForUpdates", "listRuns", "forkRun", "pollRunEvents"):
+            self.clerk.vote(run_id, feedback="Matches the order")
+        caller = self.clerk if name in ("resolveInterruptByRun", "listApprovals") else owner
+        return caller.secret, {"path_parameters": path, "query": query} | ({"body": body} if body else {})
+
+
+@pytest.mark.parametrize("operation", OPERATIONS.values(), ids=OPERATIONS)
+def test_no_request_gets_a_500_or_a_reply_that_breaks_its_schema(schema, cast, operation):
+    scene, described = Scene(cast), schema[operation.path][operation.method]
+
+    def send(case, key):
+        response = case.call(headers={"Authorization": f"Bearer {key}"})
+        case.validate_response(response, checks=CHECKS)
+        return response
+
+    key, parts = scene.working_request(operation)
+    media_type = next(iter(described.definition.raw["requestBody"]["content"])) if "body" in parts else None
+    case = described.Case(**parts, media_type=media_type)
+    if operation.view.authentication_classes:
+        assert send(case, "unknown").status_code == 401
+    assert (response := send(case, key)).status_code < 300, response.text
+
+    takes_input = described.definition.raw["parameters"]  # without any, no request is invalid
+    for mode in schemathesis.GenerationMode if takes_input else ():
+
+        @seed(SEED)
+        @hypothesis_settings(
+            max_examples=EXAMPLES,
+            phases=[Phase.generate],
+            deadline=None,
+            database=None,
+            suppress_health_check=list(HealthCheck),
+        )
+        @given(described.as_strategy(generation_mode=mode), st.integers(0, 3))
+        def fuzz(case, dice):
+            # A change may use up its run or its gate.
+            its_key, real = (key, parts) if operation.method == "GET" else scene.working_request(operation)
+            if dice < 3:  # an invented id would never get past the 404
+                case.path_parameters = real["path_parameters"]
+                if operation.id == "createRun" and isinstance(case.body, dict):
+                    case.body["workflowId"] = "paid" if dice else "approval"
+                if operation.id == "registerWebhook" and isinstance(case.body, dict):
+                    case.body |= HOOK if dice else {"events": HOOK["events"]}
+            send(case, its_key)
+
+        fuzz()
