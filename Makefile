@@ -8,10 +8,10 @@ INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --co
 demo: .venv/.runtime
 	INBOX_DATA_DIR="$(CURDIR)/.data" $(BIN)/openwop-inbox serve --demo --port $(PORT)
 
-test: .venv/.dev
+test: .venv/.dev .venv/.sdk1
 	$(BIN)/pytest -n auto $(ARGS)
 
-test-postgres: .venv/.dev
+test-postgres: .venv/.dev .venv/.sdk1
 	.ci/with-postgres $(BIN)/pytest -n auto $(ARGS)
 
 lint: .venv/.dev
@@ -34,3 +34,8 @@ $(BIN)/pip:
 .venv/.dev: pyproject.toml constraints.txt | $(BIN)/pip
 	$(INSTALL) '.[dev]'
 	@touch $@ .venv/.runtime
+
+# The SDK for major 1 has the same module name as the one for major 2, so it gets a folder of its own.
+.venv/.sdk1: | $(BIN)/pip
+	$(BIN)/python -m pip install --quiet --disable-pip-version-check --no-deps --upgrade --target .venv/sdk1 openwop-client==1.8.0
+	@touch $@

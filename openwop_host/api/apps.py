@@ -11,6 +11,7 @@ class ApiConfig(AppConfig):
     def ready(self) -> None:
         for module in ("audit", "housekeeping"):  # they register job handlers
             import_module(f"{self.name}.{module}")
+        import_module(f"{self.name}.v1.deliveries")  # a worker loads no URLs, and must know this dialect too
         post_migrate.connect(_start_recurring_jobs, sender=self)
 
 

@@ -24,13 +24,13 @@ from openwop_host.engine.parsing import parse_json
 from openwop_host.engine.schemas import Schema
 from openwop_host.engine.values import encode
 
-VERSIONS = {"1": "1.1", "2": "2.0"}  # by major
-_VERSION = re.compile(r"([0-9]+)(\.[0-9]+)*")
+VERSIONS = {1: "1.1", 2: "2.0"}  # by major
+_VERSION = re.compile(r"([0-9]{1,9})(\.[0-9]+)*")
 
 
 def protocol_versions() -> list[str]:
     """Those that we serve, the preferred one first. The protocol makes a host with both prefer major 1."""
-    return list(VERSIONS.values()) if settings.INBOX_SERVE_V1 else [VERSIONS["2"]]
+    return list(VERSIONS.values()) if settings.INBOX_SERVE_V1 else [VERSIONS[2]]
 
 
 class JsonRenderer(BaseRenderer):
@@ -153,7 +153,7 @@ class ApiView(APIView):
 class ProtocolView(ApiView):
     """An operation of OpenWOP itself, as opposed to one under /api/."""
 
-    major = "2"
+    major = 2
 
     @property
     def default_response_headers(self) -> dict[str, str]:
@@ -162,7 +162,7 @@ class ProtocolView(ApiView):
     def initial(self, request: Request, *args: Any, **kwargs: Any) -> None:
         if "HTTP_OPENWOP_VERSION" in request.META and (asked := asked_major(request)) != self.major:
             served = protocol_versions()
-            if self.major == "1" or VERSIONS.get(asked) in served:
+            if self.major == 1 or VERSIONS.get(asked) in served:
                 message = f"OpenWOP-Version: this path is of major {self.major}. Only those of major 1 begin with /v1/"
                 raise Refusal("protocol_version_mismatch", message)
             message = f"OpenWOP-Version: this host speaks {' and '.join(served)}"
@@ -170,10 +170,10 @@ class ProtocolView(ApiView):
         super().initial(request, *args, **kwargs)
 
 
-def asked_major(request: HttpRequest | Request, default: str = "") -> str:
-    """Empty if the header holds no version."""
+def asked_major(request: HttpRequest | Request, default: str = "") -> int:
+    """0 if the header holds no version."""
     match = _VERSION.fullmatch(request.META.get("HTTP_OPENWOP_VERSION", default).strip())
-    return match[1] if match else ""
+    return int(match[1]) if match else 0
 
 
 class NoSuchRoute(ApiView):

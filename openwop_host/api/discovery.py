@@ -45,7 +45,7 @@ def document() -> Json:
     return {
         "protocolVersions": protocol_versions(),
         "preferredVersion": protocol_versions()[0],
-        "protocolVersion": VERSIONS["2"],
+        "protocolVersion": VERSIONS[2],
         "implementation": _IMPLEMENTATION,
         "engineVersion": ENGINE_VERSION,
         "eventLogSchemaVersion": EVENT_LOG_SCHEMA_VERSION,
@@ -84,11 +84,11 @@ class Discovery(ProtocolView):
 
     def setup(self, request: HttpRequest, *args: Any, **kwargs: Any) -> None:
         super().setup(request, *args, **kwargs)
-        if settings.INBOX_SERVE_V1 and asked_major(request, default="1") == "1":
-            self.major = "1"
+        if settings.INBOX_SERVE_V1 and asked_major(request, default="1") == 1:
+            self.major = 1
 
     def get(self, request: Request) -> Response:
-        found = capabilities.translate(document()) if self.major == "1" else document()
+        found = capabilities.translate(document()) if self.major == 1 else document()
         etag = f'"{hashlib.sha256(encode(found)).hexdigest()[:32]}"'
         headers = {"ETag": etag, "Vary": "OpenWOP-Version", "Cache-Control": "public, max-age=300"}
         return Response(None, 304, headers=headers) if self.is_unchanged(etag) else Response(found, headers=headers)

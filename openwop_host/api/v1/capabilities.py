@@ -15,7 +15,7 @@ def _facets(family: Json, *without: str) -> Json:
 def translate(found: Json) -> Json:
     ref_kinds = [kind for kind in found["interrupt"]["refKinds"] if kind != "principal"]  # no kind of ref at major 1
     document = {
-        "protocolVersion": VERSIONS["1"],
+        "protocolVersion": VERSIONS[1],
         **{name: found[name] for name in _SHARED},
         "supportedEnvelopes": [],
         "schemaVersions": {},

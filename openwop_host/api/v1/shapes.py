@@ -26,6 +26,10 @@ def bare(bound_id: str) -> str:
     return bound_id.rpartition("/")[2]
 
 
+def event_name(stored: str) -> str:
+    return EVENT_NAMES.get(stored, stored)
+
+
 def record(members: Json) -> Json:
     """Any object whose own keys are the host's: a reply, a snapshot, a payload, a child's result."""
     shown = members | {name: bare(members[name]) for name in _IDS if isinstance(members.get(name), str)}
@@ -83,17 +87,22 @@ def event(document: Json) -> Json:
             payload |= {"runId": shown["runId"], "resolvedAt": document["timestamp"]}
             if "resolvedBy" in payload:
                 payload["resolvedBy"] = payload["resolvedBy"]["subjectId"]
-        case "node.completed" if _names_children(shown["runId"], payload):
-            outputs = payload["outputs"] = _child(payload["outputs"])
-            if "children" in outputs:
-                outputs["children"] = [_child(child) for child in outputs["children"]]
-    return shown | {"type": EVENT_NAMES.get(document["type"], document["type"]), "payload": payload}
+        case "node.completed" if "outputs" in payload:
+            payload["outputs"] = _outputs(shown["runId"], payload["nodeId"], payload["outputs"])
+        case "run.completed":
+            payload["outputs"] = {end: _outputs(shown["runId"], end, held) for end, held in payload["outputs"].items()}
+    return shown | {"type": event_name(document["type"]), "payload": payload}
 
 
-def _names_children(run_id: str, completed: Json) -> bool:
-    """Other nodes can put out the same keys, as users' data."""
-    if not any(name in completed.get("outputs", ()) for name in ("childRunId", "children")):
-        return False
+def _outputs(run_id: str, node_id: str, outputs: Any) -> Any:
+    # Any node can put out these keys, but they are the host's only from one that starts children.
+    if not (isinstance(outputs, dict) and outputs.keys() & {"childRunId", "children"} and _is_parent(run_id, node_id)):
+        return outputs
+    return _child(outputs) | ({"children": list(map(_child, outputs["children"]))} if "children" in outputs else {})
+
+
+def _is_parent(run_id: str, node_id: str) -> bool:
     started = "SELECT payload FROM runs_event WHERE run_id = %s AND node_id = %s AND type = 'node.started' LIMIT 1"
-    found = sql.fetch(started, [run_id, completed["nodeId"]])
-    return any(NODE_TYPES[loads(payload)["typeId"]].has_children for (payload,) in found)
+    return any(
+        NODE_TYPES[loads(payload)["typeId"]].has_children for (payload,) in sql.fetch(started, [run_id, node_id])
+    )

@@ -1,14 +1,16 @@
 """Major 2's views, with the request translated on the way in and the reply on the way out. No rule lives here."""
 
+import hashlib
 from typing import Any
 
+from django.conf import settings
 from django.http import HttpResponse
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from openwop_host.api import effects, events, forks, interrupts, runs, steering, streams
+from openwop_host.api import effects, events, forks, interrupts, openapi, runs, steering, streams, webhooks
 from openwop_host.api.base import ProtocolView
-from openwop_host.api.v1 import options, shapes
+from openwop_host.api.v1 import description, options, shapes
 from openwop_host.engine.errors import Refusal
 from openwop_host.engine.schemas import Schema
 from openwop_host.engine.values import Json
@@ -20,8 +22,8 @@ _HEADERS = {"HTTP_X_DEDUP": "HTTP_OPENWOP_DEDUP", "HTTP_X_FORCE_ENGINE_VERSION":
 class Major1(ProtocolView):
     """Idempotency keys and cursors are bound to a view's class name, so each major has its own."""
 
-    major = "1"
-    key_lengths = (1, 255)
+    major = 1
+    key_lengths = description.KEY_LENGTHS
     not_found_codes: tuple[str, ...] = ()  # the refusals that major 1 calls `interrupt_not_found`
 
     def take(self, body: Json) -> Json:
@@ -180,6 +182,42 @@ class Diff1(Major1, forks.Diff):
 class Effects1(Major1, effects.Effects):
     def show(self, reply: Json) -> Json:
         return shapes.record(reply) | {"effects": [shapes.record(effect) for effect in reply["effects"]]}
+
+
+class OpenApi1(Major1, openapi.OpenApi):
+    def show(self, reply: Json) -> Json:
+        return description.translate(reply)
+
+
+def _check_tenant(named: object) -> None:
+    """Major 1 names the tenant beside a webhook's id. The official SDK may leave it out."""
+    if named not in (None, settings.INBOX_TENANT):
+        raise Refusal("forbidden", f"tenantId: this host serves only {settings.INBOX_TENANT}", field="tenantId")
+
+
+class Webhooks1(Major1, webhooks.Webhooks):
+    def take(self, body: Json) -> Json:
+        _check_tenant(body.pop("tenantId", None))
+        return body
+
+    def show(self, reply: Json) -> Json:
+        if secret := reply.get("secret") or self.body().get("secret"):
+            reply = reply | {"secretFingerprint": hashlib.sha256(secret.encode()).hexdigest()[:8]}
+        return shapes.record(reply)
+
+
+class Webhook1(Major1, webhooks.Webhook):
+    def delete(self, request: Request, webhook_id: str) -> Response:
+        _check_tenant(request.query_params.get("tenantId"))
+        return super().delete(request, webhook_id)
+
+
+class DeadLetters1(Major1, webhooks.DeadLetters):
+    def show(self, reply: Json) -> Json:
+        letters = [
+            shapes.record(each) | {"eventType": shapes.event_name(each["eventType"])} for each in reply["deliveries"]
+        ]
+        return reply | {"deliveries": letters}
 
 
 def twin(view: type[ProtocolView]) -> type[Major1]:

@@ -1,0 +1,25 @@
+"""Webhook deliveries as major 1 writes them."""
+
+from dataclasses import replace
+
+from django.conf import settings
+
+from openwop_host.api.v1 import shapes
+from openwop_host.webhooks.dialects import Dialect, dialects
+
+_STORED_NAMES = {shown: stored for stored, shown in shapes.EVENT_NAMES.items()}
+
+
+def _headers(headers: dict[str, str]) -> dict[str, str]:
+    return {name.replace("OpenWOP-", "X-openwop-"): value for name, value in headers.items()}
+
+
+dialects[1] = Dialect(
+    stored_type=lambda name: _STORED_NAMES.get(name, name),
+    shown_type=shapes.event_name,
+    shown_id=str,
+    body=lambda entry: {"runId": entry.run_id, "event": shapes.event(entry.document())},
+    extra_headers=_headers,
+)
+# A host that lists both majors sends both sets of headers to every subscriber.
+dialects[2] = replace(dialects[2], extra_headers=lambda headers: _headers(headers) if settings.INBOX_SERVE_V1 else {})
