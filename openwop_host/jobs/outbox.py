@@ -107,7 +107,7 @@ def _is_full(kind: str, now: int) -> bool:
 
 
 def run(key: str) -> bool:
-    """Do a job, if it is due. Returns False if it is not, if its kind has no room, or if another runner claimed it first."""
+    """Do a job, if it is due. False if it is not, if its kind has no room, or if another runner claimed it."""
     with transaction.atomic():
         claim, now = secrets.token_hex(16), now_ms()  # waiting for SQLite's lock must not use up the lease
         if _is_full(key.partition(":")[0], now):

@@ -44,15 +44,12 @@ def _tags_of(run: RunRow) -> set[str]:
 def _dispatches(news: News) -> Iterator[tuple[RunRow, list[tuple[int, str]]]]:
     """A child's start may be logged on a parent that was never loaded, and so is missing from the news."""
     children = (run.row for run, _ in news if run.row.lineage and not run.stored)
-    for parent_id, count in Counter(rows.dispatch_ids(row.lineage)[-1].rpartition("-")[0] for row in children).items():
-        latest = "SELECT sequence, type FROM runs_event WHERE run_id = %s AND type = %s ORDER BY sequence DESC LIMIT %s"
-        if parent_id not in {run.row.id for run, events in news if _count_dispatched(events) == count}:
-            if parent := rows.get_run(parent_id):
-                yield parent, sql.fetch(latest, [parent_id, _DISPATCHED, count])[::-1]
-
-
-def _count_dispatched(events: list[Event]) -> int:
-    return sum(event.type == _DISPATCHED for event in events)
+    started = Counter(rows.dispatch_ids(row.lineage)[-1].rpartition("-")[0] for row in children)
+    announced = Counter(run.row.id for run, events in news for event in events if event.type == _DISPATCHED)
+    latest = "SELECT sequence, type FROM runs_event WHERE run_id = %s AND type = %s ORDER BY sequence DESC LIMIT %s"
+    for parent_id in started - announced:
+        if parent := rows.get_run(parent_id):
+            yield parent, sql.fetch(latest, [parent_id, _DISPATCHED, started[parent_id]])[::-1]
 
 
 tree.observers.append(queue)
