@@ -3,6 +3,7 @@
 from inbox.admin import (  # noqa: F401
     approvals,
     runs,
+    webhooks,
     workflows,
 )
 from inbox.people import pages  # noqa: F401

@@ -27,7 +27,7 @@ class Handler:
     work: Work
     slow: bool  # waits on the network, so it must not hold up timers
     max_attempts: int | None
-    at_once: int | None  # how many may run together; such a kind leaves the other slow jobs their threads
+    at_once: int | None = None  # how many may run together, which leaves other slow jobs their threads
 
 
 HANDLERS: dict[str, Handler] = {}

@@ -1,0 +1,149 @@
+"""Webhooks and their deliveries. Only a URL's host is shown, since its path can hold a secret."""
+
+from typing import Any
+from urllib.parse import urlsplit
+
+from django.contrib import admin, messages
+from django.db.models import Count, Q, QuerySet
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect
+from django.urls import reverse, reverse_lazy
+from django.utils.html import format_html
+from django.utils.translation import gettext_lazy as _
+
+from identity.admin.base import actor
+from identity.admin.site import SECTIONS
+from inbox.admin.base import ReadOnlyAdmin, badge, when
+from openwop_host.webhooks import actions, audience
+from openwop_host.webhooks.models import Delivery, Subscription
+
+_STATES = {
+    "pending": (_("Pending"), "warning"),
+    "delivered": (_("Delivered"), "success"),
+    "dead": (_("Dead letter"), "danger"),
+    "dropped": (_("Dropped"), "neutral"),
+}
+_LINK = '<a class="text-link" href="{}">{}</a>'
+
+SECTIONS.append(
+    {
+        "title": _("Webhooks"),
+        "items": [
+            {"title": title, "icon": icon, "summary": summary, "link": reverse_lazy(f"admin:{model}_changelist")}
+            for model, title, icon, summary in [
+                ("webhooks_subscription", _("Webhooks"), "webhook", _("Which programs are told of which events.")),
+                ("webhooks_delivery", _("Deliveries"), "outbox", _("What was sent or failed. Send one again.")),
+            ]
+        ],
+    },
+)
+
+
+def _host(subscription: Subscription) -> str:
+    return urlsplit(subscription.url).netloc
+
+
+@admin.register(Subscription)
+class SubscriptionAdmin(ReadOnlyAdmin):
+    list_display = ["receiver", "owner", "event_types", "state", "backlog", "registered"]
+    ordering = ["-created_at"]
+    sortable_by = ()
+    actions = ["remove"]
+
+    def get_queryset(self, request: HttpRequest) -> QuerySet[Subscription]:
+        counts = {state: Count("deliveries", filter=Q(deliveries__state=state)) for state in ("pending", "dead")}
+        return Subscription.objects.filter(removed_at=None).select_related("key__owner").annotate(**counts)
+
+    @admin.action(description=_("Remove"))
+    def remove(self, request: HttpRequest, selected: QuerySet[Subscription]) -> None:
+        for subscription in selected:
+            actions.remove(actor(request).pk, subscription)
+        messages.success(request, _("Webhooks removed: %d.") % len(selected))
+
+    @admin.display(description=_("Receiver"))
+    def receiver(self, row: Subscription) -> str:
+        return format_html(_LINK, f"{reverse('admin:webhooks_delivery_changelist')}?q={row.pk}", _host(row))
+
+    @admin.display(description=_("Owner and key"))
+    def owner(self, row: Subscription) -> str:
+        return f"{row.key.owner} ({row.key})"
+
+    @admin.display(description=_("Events"))
+    def event_types(self, row: Subscription) -> str:
+        return ", ".join(row.events.split())
+
+    @admin.display(description=_("State"))
+    def state(self, row: Subscription) -> str:
+        return badge(_("Active"), "success") if audience.in_force(row.pk) else badge(_("Key not valid"), "danger")
+
+    @admin.display(description=_("Deliveries"))
+    def backlog(self, row: Any) -> str:
+        return _("%(pending)d pending, %(dead)d dead") % {"pending": row.pending, "dead": row.dead}
+
+    @admin.display(description=_("Registered"))
+    def registered(self, row: Subscription) -> str:
+        return when(row.created_at)
+
+
+class StateFilter(admin.SimpleListFilter):
+    title = _("State")
+    parameter_name = "state"
+
+    def lookups(self, request: HttpRequest, model_admin: Any) -> list[tuple[str, Any]]:
+        return [(state, label) for state, (label, _tone) in _STATES.items()]
+
+    def queryset(self, request: HttpRequest, queryset: QuerySet[Delivery]) -> QuerySet[Delivery]:
+        return queryset.filter(state=self.value()) if self.value() in _STATES else queryset
+
+
+@admin.register(Delivery)
+class DeliveryAdmin(ReadOnlyAdmin):
+    list_display = ["event", "receiver", "progress", "attempts", "answer", "ended", "again"]
+    list_filter = [StateFilter]
+    list_select_related = ["subscription"]
+    search_fields = ["subscription__id__exact", "run__id__exact", "type__exact"]
+    search_help_text = _("A webhook's id, a run's id or an event type")
+    ordering = ["-id"]
+    sortable_by = ()
+    actions = ["send_again"]
+
+    def change_view(self, request: HttpRequest, object_id: str, *args: Any, **kwargs: Any) -> HttpResponse:
+        if request.method == "POST" and object_id.isdecimal():
+            self.send_again(request, Delivery.objects.filter(pk=int(object_id[:19])))
+        return redirect("admin:webhooks_delivery_changelist")
+
+    @admin.action(description=_("Send again"))
+    def send_again(self, request: HttpRequest, selected: QuerySet[Delivery]) -> None:
+        if count := actions.send_again(actor(request).pk, selected):
+            messages.success(request, _("Deliveries queued again: %d.") % count)
+        else:
+            messages.info(request, _("Nothing was queued: these are pending, or their webhook is not active."))
+
+    @admin.display(description=_("Event"))
+    def event(self, row: Delivery) -> str:
+        return format_html(_LINK, reverse("admin:runs_run_change", args=[row.run_id]), row.type)
+
+    @admin.display(description=_("Receiver"))
+    def receiver(self, row: Delivery) -> str:
+        return _host(row.subscription)
+
+    @admin.display(description=_("State"))
+    def progress(self, row: Delivery) -> str:
+        return badge(*_STATES[row.state])
+
+    @admin.display(description=_("Last answer"))
+    def answer(self, row: Delivery) -> str:
+        return f"HTTP {row.last_status}" if row.last_status else row.error
+
+    @admin.display(description=_("Ended"))
+    def ended(self, row: Delivery) -> str:
+        return when(row.ended_at) if row.ended_at else ""
+
+    @admin.display(description=_("Next attempt"))
+    def again(self, row: Delivery) -> Any:
+        if row.due_at is not None:
+            return when(row.due_at) if row.due_at else _("Queued")
+        if row.subscription.removed_at:
+            return ""
+        address = reverse("admin:webhooks_delivery_change", args=[row.pk])
+        return format_html('<button class="text-link ops-button" formaction="{}">{}</button>', address, _("Send again"))
