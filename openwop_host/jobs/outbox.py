@@ -131,7 +131,7 @@ def run(key: str) -> bool:
             failed = "UPDATE jobs_job SET due_at = %s, error = %s WHERE key = %s AND claim = %s"
             sql.execute(failed, [due_at, str(error) if expected else repr(error), key, claim])
     else:
-        _finish(key, claim, again_at)
+        _finish(key, claim, again_at if isinstance(again_at, int) else None)
     return True
 
 
