@@ -93,7 +93,14 @@ class Scene:
     def __init__(self, cast):
         self.owner, self.clerk = Api(cast.service, *SCOPES), Api(cast.clerk)
         self.file = self.owner.post("/api/attachments?filename=a.txt", b"text").json()["id"]
+        self.webhook = None
         load(PAID)
+
+    def new_webhook(self):
+        if self.webhook:  # an owner may have only so many
+            self.owner.call("DELETE", f"/webhooks/{self.webhook}")
+        self.webhook = self.owner.post("/webhooks", HOOK).json()["webhookId"].replace("/", "~2F")
+        return self.webhook
 
     def working_request(self, operation):
         """The key and the parts of a request that succeeds, on a new run."""
@@ -113,7 +120,7 @@ class Scene:
             "workflowId": lambda: "approval" if operation.method == "GET" else "stored",
             "attachmentId": lambda: self.file,
             "approvalId": lambda: owner.get(f"/api{run}/approvals").json()["results"][0]["id"],
-            "webhookId": lambda: owner.post("/webhooks", HOOK).json()["webhookId"].replace("/", "~2F"),
+            "webhookId": self.new_webhook,
             "token": lambda: owner.post(f"/api{run}/interrupts/gate/token").json()["token"],
         }
         path = {key: values[key]() for key in re.findall(r"{(\w+)}", operation.path)}
@@ -132,6 +139,27 @@ class Scene:
             self.clerk.vote(run_id, feedback="Matches the order")
         caller = self.clerk if name in ("resolveInterruptByRun", "listApprovals") else owner
         return caller.secret, {"path_parameters": path, "query": query} | ({"body": body} if body else {})
+
+
+def ground(case, operation, real):
+    """Mends what a schema cannot say, so that invented values get past the first refusal and into the product."""
+    case.query = (case.query or {}) | real["query"]
+    if not isinstance(body := case.body, dict):
+        return
+    match operation.id:
+        case "createRun":
+            kept = {name: body[name] for name in ("tags", "metadata", "scopeId") if name in body}
+            inputs = real["body"]["inputs"] | {"artifactData": body.get("inputs", {})}
+            case.body = kept | real["body"] | {"inputs": inputs}
+        case "resolveInterruptByRun":
+            value = body.get("resumeValue")
+            case.body = {"resumeValue": {"action": "edit-accept", "editedArtifactData": value}}
+            if isinstance(value, dict) and value.get("action") in ("accept", "reject"):
+                case.body = {"resumeValue": {name: value[name] for name in ("action", "feedback") if name in value}}
+        case "storeWorkflow":
+            case.body = {name: body[name] for name in body if name not in ("id", "edges")} | real["body"]
+        case "registerWebhook":
+            case.body = body | HOOK
 
 
 @pytest.mark.parametrize("operation", OPERATIONS.values(), ids=OPERATIONS)
@@ -167,10 +195,8 @@ def test_no_request_gets_a_500_or_a_reply_that_breaks_its_schema(schema, cast, o
             its_key, real = (key, parts) if operation.method == "GET" else scene.working_request(operation)
             if dice < 3:  # an invented id would never get past the 404
                 case.path_parameters = real["path_parameters"]
-                if operation.id == "createRun" and isinstance(case.body, dict):
-                    case.body["workflowId"] = "paid" if dice else "approval"
-                if operation.id == "registerWebhook" and isinstance(case.body, dict):
-                    case.body |= HOOK if dice else {"events": HOOK["events"]}
+            if dice < 2:
+                ground(case, operation, real)
             send(case, its_key)
 
         fuzz()
