@@ -22,10 +22,12 @@ from openwop_host.runs import catalogue, gates, rows
 from openwop_host.runs.routing import Router
 from openwop_host.runs.rows import HEAD, RUNS, GateRow, Origin, Reach, RunRow
 
+News = list[tuple[RunRow, list[Event]]]  # a run that was not loaded comes without its state
+
 # Told, after the commit, the ids of the runs that changed and of their root, and the topics of `Tree.touch`.
 listeners: list[Callable[[set[str]], None]] = []
 # Given each run's new events inside the transaction, once stored. Never those of a replay or of copied history.
-observers: list[Callable[[list[tuple["LiveRun", list[Event]]]], None]] = []
+observers: list[Callable[[News], None]] = []
 # What to do about each kind of engine command. Other modules add theirs.
 performers: dict[type, list[Callable[["Tree", "LiveRun", Any], None]]] = {}
 
@@ -66,6 +68,7 @@ class Tree:
         self.runs: dict[str, LiveRun] = {}
         self.dispatches: dict[str, Any] = {}  # see `children`
         self.budget = REQUEST_BUDGET
+        self._logged: dict[str, list[Event]] = {}
         self._topics: set[str] = set()
         self._gates: dict[str, GateRow] = {}
         self._opened: list[GateRow] = []
@@ -108,6 +111,7 @@ class Tree:
             [(head,)] = sql.fetch("SELECT max(sequence) FROM runs_event WHERE run_id = %s", [run_id])
             event = Event(head + 1, type_, self.now, payload, node_id, cause=cause)
             sql.execute(_INSERT_EVENT, _event_row(run_id, event))
+            self._logged.setdefault(run_id, []).append(event)
 
     def _machine(self, row: RunRow, state: RunState, next_sequence: int) -> Machine:
         workflow = catalogue.compiled(row.definition_id)
@@ -177,9 +181,11 @@ class Tree:
         sql.execute_many(_INSERT_EVENT, [_event_row(run.row.id, e) for run in moved for e in run.machine.events])
         gates.insert(self._opened)
         gates.close(self._closed)
-        if news := [(run, run.machine.events[run.copied :]) for run in moved if not run.origin.replay]:
-            for observe in observers:
-                observe(news)
+        unloaded = filter(None, (rows.get_run(run_id, with_state=False) for run_id in self._logged))
+        news = [(row, self._logged[row.id]) for row in unloaded]
+        news += [(run.row, run.machine.events[run.copied :]) for run in moved if not run.origin.replay]
+        for observe in observers if news else ():
+            observe(news)
         changed = self._topics | {run_id for run in self.runs.values() for run_id in (run.row.id, run.row.root_id)}
         for listener in listeners:
             transaction.on_commit(partial(listener, changed))
