@@ -5,9 +5,14 @@ import asyncio
 import shlex
 from contextlib import ExitStack
 
-from bench import fan_out, host, inbox, round_trips
+from bench import fan_out, host, inbox, round_trips, streams
 
-PARTS = ("round-trips", "fan-out", "inbox")
+PARTS = ("round-trips", "streams", "fan-out", "inbox")
+
+
+def _print_memory(server: host.Host, when: str) -> None:
+    if megabytes := server.peak_megabytes():
+        print(f"Peak memory {when}: {megabytes:.0f} MB")
 
 
 async def main() -> None:
@@ -25,12 +30,14 @@ async def main() -> None:
             unit = (await round_trips.measure(baseline, 1, 600)).median_ms
         if unit:
             print(f"One unit is {unit:.2f} ms")
+        if "streams" in args.only:
+            await streams.report(ours, unit)
+        _print_memory(ours, "so far")
         if "fan-out" in args.only:
             await fan_out.report(ours, unit)
+            _print_memory(ours, "with batches of 10,000")
         if "inbox" in args.only:
             await inbox.report(servers.enter_context(host.ours()) if len(args.only) > 1 else ours, unit)
-        if megabytes := ours.peak_megabytes():
-            print(f"Peak memory: {megabytes:.0f} MB")
 
 
 asyncio.run(main())

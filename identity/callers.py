@@ -1,6 +1,7 @@
 """Who is making a request, by which credential, and what that credential allows."""
 
 import hashlib
+from collections.abc import Collection
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
@@ -76,22 +77,36 @@ def from_session(member: Member) -> Caller:
     return Caller(member, "session", frozenset(SCOPES) - ADMIN_SCOPES)
 
 
+_KEYS = f"""SELECT k.id, k.scopes, k.workflows, k.revoked_at IS NOT NULL, k.expires_at <= %s, a.is_active,
+    {directory.MEMBER_COLUMNS}, k.last_used_at > %s
+    FROM identity_apikey k JOIN identity_account a ON a.id = k.owner_id"""
+
+
 def from_key(secret: str) -> Caller:
-    rows = sql.fetch(
-        f"""SELECT k.id, k.scopes, k.workflows, k.revoked_at IS NOT NULL, k.expires_at <= %s, a.is_active,
-        k.last_used_at > %s, {directory.MEMBER_COLUMNS}
-        FROM identity_apikey k JOIN identity_account a ON a.id = k.owner_id WHERE k.digest = %s""",
-        [sql.now(), sql.now(_LAST_USE_SECONDS), digest(secret)],
-    )
+    rows = sql.fetch(f"{_KEYS} WHERE k.digest = %s", [sql.now(), sql.now(_LAST_USE_SECONDS), digest(secret)])
     if not rows:
         raise KeyRefused("This API key is not known.", revoked=False)
-    key_id, scope_text, workflows, revoked, expired, active, used_lately, *columns = rows[0]
+    caller, used_lately = _caller(rows[0]), rows[0][-1]
+    if not used_lately:
+        with suppress(DatabaseError), transaction.atomic():  # a full disk must not stop reads
+            sql.execute("UPDATE identity_apikey SET last_used_at = %s WHERE id = %s", [sql.now(), caller.key_id])
+    return caller
+
+
+def of_keys(key_ids: Collection[int]) -> dict[int, Caller]:
+    """Those of these keys that would be accepted now."""
+    found = {}
+    for row in sql.fetch(f"{_KEYS} WHERE k.id IN ({sql.slots(key_ids)})", [sql.now(), sql.now(), *key_ids]):
+        with suppress(KeyRefused):
+            found[row[0]] = _caller(row)
+    return found
+
+
+def _caller(row: Any) -> Caller:
+    key_id, scope_text, workflows, revoked, expired, active, *columns, _ = row
     if revoked or expired or not active:
         cause = "was revoked" if revoked else "has expired" if expired else "belongs to a deactivated account"
         raise KeyRefused(f"This API key {cause}.", revoked=True)
-    if not used_lately:
-        with suppress(DatabaseError), transaction.atomic():  # a full disk must not stop reads
-            sql.execute("UPDATE identity_apikey SET last_used_at = %s WHERE id = %s", [sql.now(), key_id])
     member = Member(*columns)
     scopes = frozenset(scope_text.split())
     if member.email and scopes & ADMIN_SCOPES and not directory.holds_role(member.id, "admin"):

@@ -7,6 +7,7 @@ import jmespath
 from jmespath.exceptions import JMESPathError, JMESPathTypeError
 from jmespath.functions import Functions
 
+from openwop_host.engine import limits
 from openwop_host.engine.errors import Refusal
 
 EVERYTHING = "*"
@@ -25,16 +26,36 @@ class Expression:
 
     def evaluate(self, scope: Any) -> Any:
         try:
-            return self._compiled.search(scope)
+            result = self._compiled.search(scope)
         except (ValueError, TypeError, OverflowError) as error:
             # jmespath's own message would repeat the value, which may be sensitive.
             where = f"{error.function_name}()" if isinstance(error, JMESPathTypeError) else "an operator"
             message = f"In the expression {self._compiled.expression}, {where} was given the wrong type of value."
             raise Refusal("validation_error", message, reason="expression_failed") from None
+        if _too_large(result):  # as it soon is when a loop feeds a value back into itself
+            message = f"The expression {self._compiled.expression} gave a value that is too large or too deep."
+            raise Refusal("validation_error", message, reason="value_too_large")
+        return result
 
     def reads(self) -> set[tuple[str, str]]:
         """The first two names of each path from the root, such as ("variables", "amount")."""
         return set(_reads(self._compiled.parsed))
+
+
+def _too_large(value: Any) -> bool:
+    level, size = [value], 0
+    for _ in range(2 * limits.JSON_DEPTH):
+        below: list[Any] = []
+        for member in level:
+            size += (
+                len(member) if isinstance(member, str) else 16 * len(member) if isinstance(member, list | dict) else 0
+            )
+            if size > limits.RESULT_SIZE:
+                return True
+            below += member.values() if isinstance(member, dict) else member if isinstance(member, list) else ()
+        if not (level := below):
+            return False
+    return True
 
 
 def _check_functions(tree: Any) -> None:

@@ -1,6 +1,9 @@
 """Stated limits. Input past one of them is refused; docs/api.md lists them."""
 
 JSON_DEPTH = 64
+JSON_VALUES = 1_000_000
+YAML_BYTES = 2**20
+RESULT_SIZE = 32 * 2**20  # of an expression: characters of text, and 16 for each value
 YAML_VALUES = 100_000  # counted with aliases expanded
 NODES = 500
 EDGES = 2_000

@@ -37,7 +37,11 @@ _decoder = json.JSONDecoder(object_pairs_hook=_object, parse_float=number)
 
 def parse_json(source: bytes | str) -> Any:
     try:
-        value = _decoder.decode(source.decode("utf-8-sig") if isinstance(source, bytes) else source)
+        text = source.decode("utf-8-sig") if isinstance(source, bytes) else source
+        # Counted before parsing, since a small value takes twenty times its size in memory.
+        if len(text) > limits.JSON_VALUES and sum(map(text.count, ",[{")) > limits.JSON_VALUES:
+            raise invalid("body", f"holds more than {limits.JSON_VALUES} values, counting commas and brackets")
+        value = _decoder.decode(text)
     except RecursionError:
         raise _too_deep() from None
     except ValueError as error:
@@ -68,6 +72,8 @@ def join_path(root: str, steps: Any) -> str:
 
 def parse_yaml(source: bytes) -> Any:
     """Reads YAML as JSON's values only: `on`, `no` and dates stay text."""
+    if len(source) > limits.YAML_BYTES:
+        raise invalid("body", f"may have {limits.YAML_BYTES} bytes at most as YAML")
     try:
         root = yaml.compose(source, yaml.BaseLoader)
         value = _from_yaml(root, iter(range(limits.YAML_VALUES, 0, -1))) if root else None

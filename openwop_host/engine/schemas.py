@@ -58,6 +58,12 @@ def _pattern(validator: Any, pattern: str, instance: Any, schema: Json) -> Itera
         yield ValidationError("")
 
 
+def _items(validator: Any, items: Any, instance: Any, schema: Json) -> Iterator[ValidationError]:
+    # A list that is too long is refused for that, without a look at each of its items.
+    if not isinstance(instance, list) or len(instance) <= schema.get("maxItems", len(instance)):
+        yield from Draft202012Validator.VALIDATORS["items"](validator, items, instance, schema)
+
+
 def _unique(validator: Any, wanted: bool, instance: Any, schema: Json) -> Iterator[ValidationError]:
     # jsonschema's own check takes quadratic time on a list of objects.
     if wanted and isinstance(instance, list) and len({dumps(_sorted(item)) for item in instance}) < len(instance):
@@ -70,7 +76,7 @@ def _sorted(value: Any) -> Any:
 
 _Validator = validators.extend(
     Draft202012Validator,
-    {"pattern": _pattern, "uniqueItems": _unique},
+    {"pattern": _pattern, "items": _items, "uniqueItems": _unique},
     type_checker=Draft202012Validator.TYPE_CHECKER.redefine("integer", lambda _, value: type(value) is int),
 )
 _PROBLEMS = {

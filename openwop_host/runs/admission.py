@@ -1,11 +1,12 @@
 """Whether a workflow may be started, and with these inputs. The same for a caller's run and for a child."""
 
 from collections.abc import Iterator
+from itertools import chain, islice
 
 import msgspec
 from django.conf import settings
 
-from openwop_host.engine.errors import Fault, Refusal, invalid, refuse_faults
+from openwop_host.engine.errors import Refusal, invalid, refuse_faults
 from openwop_host.engine.inputs import input_faults, missing_inputs, routing_variables
 from openwop_host.engine.nodes.dispatch import Dispatch, Parent
 from openwop_host.engine.parsing import join_path
@@ -53,8 +54,10 @@ def check_inputs(workflow: Workflow, given: Json, mapped: Json, field: str, orig
     """`given` comes from a caller, and `mapped` from a parent's definition. Returns the run's origin."""
     preset = given.keys() & {*workflow.defaults, *mapped} - {REQUESTED_BY}
     fixed = preset & protected_variables(workflow, (), router) if preset else set()
-    faults: list[Fault] = [*input_faults(workflow, mapped | given, field, fixed)]
-    refuse_faults([*faults, *missing_inputs(workflow, mapped | given, field)][:MAX_FAULTS])
+    faults = chain(
+        input_faults(workflow, mapped | given, field, fixed), missing_inputs(workflow, mapped | given, field)
+    )
+    refuse_faults(list(islice(faults, MAX_FAULTS)))
     for inputs in (mapped, given):
         if REQUESTED_BY in inputs:
             person = router.bind("user", inputs[REQUESTED_BY])
