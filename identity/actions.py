@@ -8,6 +8,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, nullcontext
 from datetime import datetime, timedelta
 from typing import Any, TypeVar
+from urllib.parse import urljoin
 
 from django.conf import settings
 from django.core.exceptions import ValidationError
@@ -188,7 +189,7 @@ def issue_password_links(*, actor: Account | None, people: QuerySet[Account]) ->
     issued = [(person.ref, {"expiresAt": expires_at}) for person in tokens]
     audit.record_many(actor.pk if actor else None, "person.password_link_issued", issued)
     # In the query, because Django logs the paths of failed requests.
-    page = f"{settings.INBOX_BASE_URL}{reverse('set_password')}?token="
+    page = urljoin(settings.INBOX_BASE_URL, reverse("set_password")) + "?token="
     return {person: page + token for person, token in tokens.items()}
 
 

@@ -1,25 +1,16 @@
 """Django settings for sign-in and the admin site, which the project's settings take in."""
 
-import os
-import re
+from urllib.parse import urlsplit
 
-from django.core.exceptions import ImproperlyConfigured
+from identity import environment
 
+INBOX_BASE_URL = environment.base_url()
+INBOX_PATH_PREFIX = urlsplit(INBOX_BASE_URL).path
+STATIC_URL = f"{INBOX_PATH_PREFIX}/static/"
 
-def _setting(name: str, default: str, pattern: str, hint: str) -> str:
-    value = os.environ.get(name, "").strip().lower() or default
-    if not re.fullmatch(pattern, value):
-        raise ImproperlyConfigured(f"{name} takes {hint}")
-    return value
-
-
-INBOX_PASSWORD_SIGN_IN = _setting("INBOX_PASSWORD_SIGN_IN", "true", "true|false", "true or false") == "true"
-INBOX_SUBJECT_LINK_KEY = _setting(
-    "INBOX_SUBJECT_LINK_KEY", "opaque-idp", "opaque-idp|configured-immutable", "opaque-idp or configured-immutable"
-)
-SESSION_COOKIE_AGE = 3600 * int(
-    _setting("INBOX_SIGN_IN_HOURS", "12", "[1-9][0-9]{0,2}", "a whole number from 1 to 999")
-)
+INBOX_PASSWORD_SIGN_IN = environment.flag("INBOX_PASSWORD_SIGN_IN", True)
+INBOX_SUBJECT_LINK_KEY = environment.choice("INBOX_SUBJECT_LINK_KEY", "opaque-idp", "configured-immutable")
+SESSION_COOKIE_AGE = 3600 * environment.number("INBOX_SIGN_IN_HOURS", 12, highest=999)
 SESSION_ENGINE = "identity.sso.sessions"
 
 AUTH_USER_MODEL = "identity.Account"
@@ -36,8 +27,8 @@ AUTH_PASSWORD_VALIDATORS = [
     {"NAME": f"{_VALIDATORS}.NumericPasswordValidator"},
 ]
 LOGIN_URL = "account_login"
-LOGIN_REDIRECT_URL = "/inbox/"
-LOGOUT_REDIRECT_URL = "/accounts/login/"
+LOGIN_REDIRECT_URL = f"{INBOX_PATH_PREFIX}/inbox/"
+LOGOUT_REDIRECT_URL = f"{INBOX_PATH_PREFIX}/accounts/login/"
 
 ACCOUNT_ADAPTER = "identity.sign_in.Adapter"
 ACCOUNT_LOGIN_METHODS = {"email"}
@@ -69,11 +60,11 @@ UNFOLD = {
     "SITE_HEADER": "OpenWOP Inbox",
     "SITE_SUBHEADER": "Admin",
     "SITE_URL": LOGIN_REDIRECT_URL,
-    "SITE_ICON": "/static/inbox/favicon.svg",
-    "SITE_FAVICONS": [{"rel": "icon", "type": "image/svg+xml", "href": "/static/inbox/favicon.svg"}],
+    "SITE_ICON": f"{STATIC_URL}inbox/favicon.svg",
+    "SITE_FAVICONS": [{"rel": "icon", "type": "image/svg+xml", "href": f"{STATIC_URL}inbox/favicon.svg"}],
     "SHOW_HISTORY": False,  # the audit log is the history
-    "STYLES": ["/static/identity/admin.css"],
-    "SCRIPTS": ["/static/identity/admin.js"],
+    "STYLES": [f"{STATIC_URL}identity/admin.css"],
+    "SCRIPTS": [f"{STATIC_URL}identity/admin.js"],
     "SIDEBAR": {"navigation": "identity.admin.site.navigation"},
     "COLORS": {
         "primary": {

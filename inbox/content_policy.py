@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 
+from django.conf import settings
 from django.http import HttpRequest, HttpResponseBase
 
 POLICY = (
@@ -15,7 +16,8 @@ def content_policy(
 ) -> Callable[[HttpRequest], HttpResponseBase]:
     def middleware(request: HttpRequest) -> HttpResponseBase:
         response = get_response(request)
-        if not request.path_info.startswith("/admin/"):  # its theme needs inline styles and eval
+        # The admin's theme needs inline styles and eval.
+        if not request.path_info.startswith(f"{settings.INBOX_PATH_PREFIX}/admin/"):
             response.setdefault("Content-Security-Policy", POLICY)
         return response
 

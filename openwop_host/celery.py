@@ -16,6 +16,7 @@ from django.conf import settings
 from django.core.exceptions import ImproperlyConfigured
 from kombu import Queue
 
+from openwop_host import worker_start
 from openwop_host.jobs import outbox
 
 logger = logging.getLogger(__name__)
@@ -30,6 +31,7 @@ os.environ.setdefault("DJANGO_SETTINGS_MODULE", "openwop_host.settings")
 if not settings.CELERY_BROKER_URL:
     raise ImproperlyConfigured("Set CELERY_BROKER_URL, for the server and for Celery alike")
 
+worker_start.prepare()
 app = Celery("openwop_inbox", broker=settings.CELERY_BROKER_URL)
 app.conf.update(
     task_queues=[Queue(name, routing_key=name) for name in (QUICK, SLOW)],

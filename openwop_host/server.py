@@ -1,9 +1,13 @@
 """One process that serves pages and the API and runs jobs, unless Celery does."""
 
 import gc
+import logging
+import os
 import resource
+import signal
 import socket
 import sys
+import threading
 from collections.abc import Callable
 from contextlib import suppress
 from typing import TYPE_CHECKING
@@ -21,7 +25,8 @@ if TYPE_CHECKING:
 OPEN_FILES = 20_000  # each waiting client holds one
 # A request gives up the interpreter at each query. Beside a busy thread it would wait 5 ms to get it back each time.
 SWITCH_SECONDS = 0.0005
-GRACE_SECONDS = 10
+
+logger = logging.getLogger(__name__)
 
 
 def _runner() -> "Runner | Waker":
@@ -30,6 +35,11 @@ def _runner() -> "Runner | Waker":
     from openwop_host.celery import Waker  # only here, since Celery takes much memory
 
     return Waker()
+
+
+def _give_up() -> None:
+    logger.warning("Stopping with jobs in hand. They run again when their leases end.")
+    os._exit(0)  # an ordinary exit would wait for their threads
 
 
 class _Server(uvicorn.Server):
@@ -45,7 +55,7 @@ class _Server(uvicorn.Server):
             proxy_headers=False,
             server_header=False,
             timeout_keep_alive=75,  # longer than a proxy's, so that it never reuses a connection as we close it
-            timeout_graceful_shutdown=GRACE_SECONDS,
+            timeout_graceful_shutdown=settings.INBOX_STOP_SECONDS // 2,
         )
         super().__init__(config)
 
@@ -57,6 +67,9 @@ class _Server(uvicorn.Server):
         self._on_ready()
 
     async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
+        deadline = threading.Timer(settings.INBOX_STOP_SECONDS, _give_up)
+        deadline.daemon = True
+        deadline.start()
         self._bridge.watcher.stop()
         await super().shutdown(sockets)
         self._runner.stop()
@@ -71,5 +84,7 @@ def serve(listener: socket.socket, on_ready: Callable[[], None]) -> None:
     async def main() -> None:
         await _Server(on_ready).serve([listener])
 
+    # Once it has stopped, uvicorn raises the signal again, and by default that would end us with a failure.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
     with suppress(KeyboardInterrupt):
         uvloop.run(main())

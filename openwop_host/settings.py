@@ -1,27 +1,27 @@
 """Every setting comes from the environment; docs/settings.md lists them."""
 
 import os
-import re
 import secrets
+from importlib.util import find_spec
 from pathlib import Path
 from urllib.parse import urlsplit
 
 import django_stubs_ext
 import environ
-from django.core.exceptions import ImproperlyConfigured
 from django.core.files import locks
 
+from identity.environment import HOST, choice, flag, listed, number, refuse, text, url
 from identity.settings import *  # noqa: F403
+from identity.settings import INBOX_BASE_URL, INBOX_PATH_PREFIX
+from openwop_host.api.middleware import API_SEGMENTS, PAGE_SEGMENTS
 from openwop_host.cli import data_dir, is_demo
 from openwop_host.engine.fan_out import FanOut
 from openwop_host.engine.joins import FAILURE_MODES, JOIN_MODES
 
 django_stubs_ext.monkeypatch()  # lets annotations such as ModelAdmin[Person] be evaluated
-env = environ.Env()
 
 os.umask(0o077)  # the database, its journal and the secret are for their owner alone
 INBOX_DATA_DIR = data_dir()
-INBOX_DATA_DIR.mkdir(parents=True, exist_ok=True)
 
 
 def _stored_secret(path: Path) -> str:
@@ -33,70 +33,87 @@ def _stored_secret(path: Path) -> str:
         return file.read().strip()
 
 
-SECRET_KEY = os.environ.get("SECRET_KEY") or _stored_secret(INBOX_DATA_DIR / "secret-key")
-SECRET_KEY_FALLBACKS = env.list("SECRET_KEY_FALLBACKS", default=[])
+try:
+    INBOX_DATA_DIR.mkdir(parents=True, exist_ok=True)
+    SECRET_KEY = text("SECRET_KEY") or _stored_secret(INBOX_DATA_DIR / "secret-key")
+except OSError as _error:
+    refuse("INBOX_DATA_DIR", f"must be a folder that this user can write to: {_error}")
+if len(SECRET_KEY) < 50 or len(set(SECRET_KEY)) < 5 or SECRET_KEY.startswith("django-insecure-"):
+    refuse(
+        "SECRET_KEY",
+        "is weak. Give it 50 or more random characters, as from `openssl rand -hex 32`, and list a key that was in "
+        "use in SECRET_KEY_FALLBACKS",
+    )
+SECRET_KEY_FALLBACKS = listed("SECRET_KEY_FALLBACKS", ".+", "earlier secrets")
 DEBUG = False
 
-INBOX_BASE_URL = env.str("INBOX_BASE_URL", default="http://127.0.0.1:8000").rstrip("/")
 _base = urlsplit(INBOX_BASE_URL)
-if _base.scheme not in ("http", "https") or not _base.hostname:
-    raise ImproperlyConfigured("INBOX_BASE_URL must look like https://approvals.example.com")
-INBOX_SERVE_V1 = env.bool("INBOX_SERVE_V1", default=False)
-INBOX_TENANT = env.str("INBOX_TENANT", default="default")
-if not re.fullmatch(r"[A-Za-z0-9._-]{1,128}", INBOX_TENANT):
-    raise ImproperlyConfigured("INBOX_TENANT takes 1 to 128 letters, digits, dots, hyphens and underscores")
-INBOX_EGRESS_ALLOW = [host.strip() for host in env.list("INBOX_EGRESS_ALLOW", default=[]) if host.strip()]
-for _host in INBOX_EGRESS_ALLOW:
-    if not re.fullmatch(r"([A-Za-z0-9._-]+|\[[0-9A-Fa-f:.]+\])(:[0-9]{1,5})?", _host):
-        raise ImproperlyConfigured("INBOX_EGRESS_ALLOW takes host or host:port, separated by commas, with no scheme")
-CELERY_BROKER_URL = env.str("CELERY_BROKER_URL", default="")
+# With a path of ours as the prefix, a request that a proxy has stripped could not be told from one that it has not.
+if (_first := INBOX_PATH_PREFIX[1:].partition("/")[0]) in API_SEGMENTS | PAGE_SEGMENTS:
+    refuse("INBOX_BASE_URL", f"cannot have a path that begins with /{_first}, which is in use. Try /approvals")
+INBOX_TRUSTED_PROXIES = number("INBOX_TRUSTED_PROXIES", 0, 0, 9)
+INBOX_STOP_SECONDS = number("INBOX_STOP_SECONDS", 20, 2, 3600)
+INBOX_METRICS_TOKEN = text("INBOX_METRICS_TOKEN", "", "[!-~]{32,}", "32 or more random characters, with no spaces")
+INBOX_LOG_FORMAT = choice("INBOX_LOG_FORMAT", "plain", "json")
+INBOX_LOG_REQUESTS = flag("INBOX_LOG_REQUESTS", False)
+INBOX_SERVE_V1 = flag("INBOX_SERVE_V1", False)
+INBOX_TENANT = text(
+    "INBOX_TENANT", "default", "[A-Za-z0-9._-]{1,128}", "1 to 128 letters, digits, dots, hyphens and underscores"
+)
+INBOX_EGRESS_ALLOW = listed("INBOX_EGRESS_ALLOW", HOST, "host or host:port, with no scheme")
+CELERY_BROKER_URL = url(
+    "CELERY_BROKER_URL", ("redis", "rediss", "redis+socket", "amqp", "amqps", "pyamqp"), "redis://queue.example.com/0"
+)
 
 
 def _modes(name: str, known: tuple[str, ...]) -> tuple[str, ...]:
-    listed = {mode.strip().lower() for mode in env.list(name, default=known)} - {""}
-    if not listed <= set(known):
-        raise ImproperlyConfigured(f"{name} takes any of {', '.join(known)}, separated by commas")
-    return tuple(mode for mode in known if mode in listed)
+    chosen = {mode.lower() for mode in listed(name, f"(?i){'|'.join(known)}", f"any of {', '.join(known)}", known)}
+    return tuple(mode for mode in known if mode in chosen)
 
 
-def _count(name: str, default: int) -> int:
-    text = env.str(name, default=str(default)).strip()
-    if not text.isdecimal() or not int(text):
-        raise ImproperlyConfigured(f"{name} takes a whole number, 1 or more")
-    return int(text)
-
-
-INBOX_REQUESTS_PER_MINUTE = _count("INBOX_REQUESTS_PER_MINUTE", 300_000)
+INBOX_REQUESTS_PER_MINUTE = number("INBOX_REQUESTS_PER_MINUTE", 300_000)
 INBOX_FAN_OUT = FanOut(
     _modes("INBOX_JOIN_MODES", JOIN_MODES),
     _modes("INBOX_CHILD_FAILURE_MODES", FAILURE_MODES),
-    _count("INBOX_MAX_FAN_OUT", 1_000),
-    env.bool("INBOX_PER_ITEM_INPUT", default=True),
+    number("INBOX_MAX_FAN_OUT", 1_000),
+    flag("INBOX_PER_ITEM_INPUT", True),
 )
 
 ALLOWED_HOSTS = [_base.hostname, "127.0.0.1", "localhost", "[::1]"]
 CSRF_TRUSTED_ORIGINS = [f"{_base.scheme}://{_base.netloc}"]
 SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = _base.scheme == "https"
+if _base.scheme == "https":
+    SECURE_HSTS_SECONDS = 365 * 24 * 3600
+    SILENCED_SYSTEM_CHECKS = [
+        "security.W005",  # HSTS for subdomains: they may be other people's services
+        "security.W021",  # HSTS preloading: it binds the whole domain, so it is for the domain's owner to choose
+        "security.W008",  # the redirect to HTTPS: only the proxy sees how a request arrived
+    ]
 DATA_UPLOAD_MAX_MEMORY_SIZE = 8 * 1024 * 1024
 INBOX_MAX_UPLOAD_BYTES = 25 * 1024 * 1024  # a whole request that carries files
 
 INBOX_MAIL_IS_KEPT = is_demo()
-INBOX_MAIL_IS_ON = INBOX_MAIL_IS_KEPT or bool(env.str("EMAIL_URL", default=""))
+_mail = url("EMAIL_URL", tuple(environ.Env.EMAIL_SCHEMES), "smtp+tls://user:password@mail.example.com:587")
+if _mail.startswith("smtp") and not urlsplit(_mail).hostname:
+    refuse("EMAIL_URL", "needs a host, as in smtp+tls://mail.example.com:587")
+INBOX_MAIL_IS_ON = INBOX_MAIL_IS_KEPT or bool(_mail)
 if INBOX_MAIL_IS_KEPT:
     EMAIL_BACKEND = "inbox.notices.demo_mail.Backend"
 elif INBOX_MAIL_IS_ON:
-    vars().update(env.email("EMAIL_URL"))
+    vars().update(environ.Env.email_url_config(_mail))
 EMAIL_TIMEOUT = 20
-DEFAULT_FROM_EMAIL = env.str("INBOX_FROM_EMAIL", default=f"OpenWOP Inbox <inbox@{_base.hostname}>")
-_remind_after = env.str("INBOX_REMIND_AFTER_HOURS", default="48")
-if not re.fullmatch(r"[0-9]{1,3}", _remind_after):
-    raise ImproperlyConfigured("INBOX_REMIND_AFTER_HOURS takes a whole number up to 999; 0 turns reminders off")
-INBOX_REMIND_AFTER_MS = int(_remind_after) * 3_600_000
+DEFAULT_FROM_EMAIL = text(
+    "INBOX_FROM_EMAIL",
+    f"OpenWOP Inbox <inbox@{_base.hostname}>",
+    r"[^\s<>@]+@[^\s<>@]+|[^<>\r\n]*<[^\s<>@]+@[^\s<>@]+>",
+    "an address such as inbox@example.com or Approvals <inbox@example.com>",
+)
+INBOX_REMIND_AFTER_MS = number("INBOX_REMIND_AFTER_HOURS", 48, 0, 999) * 3_600_000
 UNFOLD["ENVIRONMENT"] = "inbox.notices.admin.mail_warning"  # noqa: F405
 UNFOLD["DASHBOARD_CALLBACK"] = "inbox.admin.front_page.overview"  # noqa: F405
 
-if env.str("DATABASE_URL", default=""):
-    _database = env.db("DATABASE_URL")
+if _url := url("DATABASE_URL", ("postgres", "postgresql", "sqlite"), "postgres://inbox@db.example.com/inbox"):
+    _database = environ.Env.db_url_config(_url)
 else:
     _database = {"ENGINE": "django.db.backends.sqlite3", "NAME": INBOX_DATA_DIR / "inbox.sqlite3"}
 if _database["ENGINE"] == "django.db.backends.sqlite3":
@@ -106,8 +123,10 @@ if _database["ENGINE"] == "django.db.backends.sqlite3":
         "timeout": 30,
         "init_command": "PRAGMA journal_mode=WAL; PRAGMA synchronous=FULL",
     }
-elif _database["ENGINE"] != "django.db.backends.postgresql":
-    raise ImproperlyConfigured("DATABASE_URL must start with postgres:// or sqlite://")
+elif not find_spec("psycopg"):
+    refuse("DATABASE_URL", "names PostgreSQL, whose driver is missing. Run: pip install 'openwop-inbox[postgres]'")
+else:
+    _database.setdefault("OPTIONS", {}).setdefault("connect_timeout", 5)  # psycopg would wait for over two minutes
 DATABASES = {"default": {**_database, "CONN_MAX_AGE": None}}
 DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
 
@@ -150,13 +169,16 @@ MIDDLEWARE = [
     "django.middleware.clickjacking.XFrameOptionsMiddleware",
     "allauth.account.middleware.AccountMiddleware",
 ]
-if CORS_ALLOWED_ORIGINS := [origin.strip().rstrip("/") for origin in env.list("INBOX_CORS_ORIGINS", default=[])]:
+if INBOX_METRICS_TOKEN:
+    MIDDLEWARE.insert(1, "openwop_host.api.metrics.endpoint")
+_origins = listed("INBOX_CORS_ORIGINS", f"https?://{HOST}/?", "origins such as https://app.example.com")
+if CORS_ALLOWED_ORIGINS := [origin.rstrip("/") for origin in _origins]:
     MIDDLEWARE.insert(0, "corsheaders.middleware.CorsMiddleware")
     INSTALLED_APPS.append("corsheaders")  # for its check of the origins
-CORS_URLS_REGEX = r"^/(?!(inbox|admin|accounts|scim|static)/|$)"
+CORS_URLS_REGEX = rf"^(?!{INBOX_PATH_PREFIX}/((inbox|admin|accounts|scim|static)/|$))"
 _headers = "authorization content-type cache-control idempotency-key if-none-match last-event-id traceparent x-dedup"
-CORS_ALLOW_HEADERS = [*_headers.split(), "openwop-version", "openwop-client-version", "openwop-dedup"]
-CORS_EXPOSE_HEADERS = ["ETag", "Retry-After", "OpenWOP-Version", "OpenWOP-Idempotent-Replay"]
+CORS_ALLOW_HEADERS = [*_headers.split(), "openwop-version", "openwop-client-version", "openwop-dedup", "x-request-id"]
+CORS_EXPOSE_HEADERS = ["ETag", "Retry-After", "OpenWOP-Version", "OpenWOP-Idempotent-Replay", "X-Request-ID"]
 ROOT_URLCONF = "openwop_host.urls"
 API_URLCONF = "openwop_host.api_urls"
 REST_FRAMEWORK = {"UNAUTHENTICATED_USER": None}
@@ -174,16 +196,15 @@ TEMPLATES = [
         },
     }
 ]
-STATIC_URL = "/static/"
 WHITENOISE_USE_FINDERS = True  # served from the installed packages, so there is no collectstatic step
 TIME_ZONE = "UTC"
 
 LOGGING = {
     "version": 1,
     "disable_existing_loggers": False,
-    "formatters": {"plain": {"format": "%(asctime)s %(levelname)s %(name)s %(message)s"}},
-    "handlers": {"stderr": {"class": "logging.StreamHandler", "formatter": "plain"}},
+    "formatters": {"ours": {"()": "openwop_host.logs.Formatter"}},
+    "handlers": {"stderr": {"class": "logging.StreamHandler", "formatter": "ours"}},
     "root": {"handlers": ["stderr"], "level": "WARNING"},
     # Its warnings repeat the path of every refused request, and a path can hold a token.
-    "loggers": {"django.request": {"level": "ERROR"}},
+    "loggers": {"django.request": {"level": "ERROR"}, "openwop_host.requests": {"level": "INFO"}},
 }

@@ -1,18 +1,20 @@
 """The pages. `api_urls` has the paths that answer in JSON."""
 
+from django.conf import settings
 from django.contrib import admin
 from django.urls import include, path
 from django.views.generic import RedirectView
 
-urlpatterns = [
+pages = [
     path("inbox/", include("inbox.auditing.urls")),
     path("inbox/", include("inbox.notices.urls")),
     path("inbox/", include("inbox.requests.urls")),
     path("inbox/", include("inbox.urls")),
-    path("", RedirectView.as_view(url="/inbox/")),
+    path("", RedirectView.as_view(pattern_name="inbox:list")),
     path("docs/api/", include("inbox.api.reference")),
     path("scim/v2/", include("identity.scim.urls")),
     path("accounts/", include("identity.sso.urls")),
     path("accounts/", include("identity.urls")),
     path("admin/", admin.site.urls),
 ]
+urlpatterns = [path(f"{settings.INBOX_PATH_PREFIX}/".removeprefix("/"), include(pages))]

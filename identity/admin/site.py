@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from django.conf import settings
 from django.contrib import admin
 from django.contrib.auth.views import redirect_to_login
 from django.core.exceptions import PermissionDenied
@@ -39,7 +40,10 @@ SECTIONS: list[dict[str, Any]] = [
 
 
 def navigation(request: HttpRequest) -> list[dict[str, Any]]:
-    return [{"items": [{"title": _("Back to the inbox"), "icon": "inbox", "link": "/inbox/"}]}, *SECTIONS]
+    return [
+        {"items": [{"title": _("Back to the inbox"), "icon": "inbox", "link": settings.LOGIN_REDIRECT_URL}]},
+        *SECTIONS,
+    ]
 
 
 def _login(request: HttpRequest) -> HttpResponse:

@@ -1,5 +1,7 @@
 """Identity providers and the people they vouch for. Change these rows through `providers` and `links`, which audit."""
 
+from urllib.parse import urljoin
+
 from django.conf import settings
 from django.db import models
 from django.urls import reverse
@@ -49,7 +51,7 @@ class Provider(models.Model):
 
     def our_url(self, page: str) -> str:
         """`page` is begin, metadata (also our entityID), acs or callback."""
-        return f"{settings.INBOX_BASE_URL}{reverse(f'sso_{page}', args=[self.key])}"
+        return urljoin(settings.INBOX_BASE_URL, reverse(f"sso_{page}", args=[self.key]))
 
 
 class Identity(models.Model):

@@ -2,6 +2,7 @@
 
 import secrets
 from datetime import timedelta
+from urllib.parse import urljoin
 
 from django.conf import settings
 from django.core.exceptions import ValidationError
@@ -34,7 +35,7 @@ def issue(person: Account) -> str:
         person=person, defaults={"digest": _digest(person, token), "expires_at": expires_at}
     )
     audit.record(None, "person.recovery_link_issued", person.ref, expiresAt=expires_at)
-    return f"{settings.INBOX_BASE_URL}{reverse('sso_recover')}?token={token}"
+    return urljoin(settings.INBOX_BASE_URL, f"{reverse('sso_recover')}?token={token}")
 
 
 def holder(token: str) -> Account | None:

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from datetime import datetime
 from decimal import Decimal
+from urllib.parse import urljoin
 
 from django.conf import settings
 from django.urls import reverse
@@ -32,7 +33,7 @@ SOON_MS = 25 * 3_600_000  # a day, and the time that a batch may take to open
 
 
 def address(name: str, *args: str) -> str:
-    return settings.INBOX_BASE_URL + reverse(name, args=args)
+    return urljoin(settings.INBOX_BASE_URL, reverse(name, args=args))
 
 
 def one_line(text: str) -> str:

@@ -6,6 +6,8 @@ times slower and would tie up both for as long as a long poll waits.
 
 import asyncio
 import io
+import logging
+import time
 from collections.abc import Awaitable, Callable
 from functools import partial
 from tempfile import SpooledTemporaryFile
@@ -17,14 +19,18 @@ from django.core.handlers.base import BaseHandler
 from django.db import connection
 from django.http import HttpResponse, HttpResponseBase
 
+from openwop_host import logs
 from openwop_host.api.middleware import is_api_path
 from openwop_host.api.pool import Pool
+from openwop_host.api.proxy import Proxy, request_id_of
 from openwop_host.api.streams import STOPPING, EventStream, open_streams
 from openwop_host.api.waiting import Hold, Watcher
 
 Message = dict[str, Any]
 Receive = Callable[[], Awaitable[Message]]
 Send = Callable[[Message], Awaitable[None]]
+
+request_log = logging.getLogger("openwop_host.requests")
 
 API_THREADS = 4
 PAGE_THREADS = 4
@@ -40,6 +46,12 @@ class Bridge:
         self._django = BaseHandler()
         self._django.load_middleware()
         self._loop = asyncio.get_running_loop()
+        self._proxy = Proxy()
+        self._observers: list[Callable[[str, str, int, float], None]] = [_log] if settings.INBOX_LOG_REQUESTS else []
+        if settings.INBOX_METRICS_TOKEN:
+            from openwop_host.api import metrics
+
+            self._observers.append(metrics.count)
         # SQLite has one writer, and more threads would only fight over the interpreter. Work that can be slow,
         # such as checking a password or a large batch, has a pool of its own and does not hold up the API.
         self._api = Pool("api", 1, share_commits=True) if connection.vendor == "sqlite" else Pool("api", API_THREADS)
@@ -47,6 +59,10 @@ class Bridge:
         self.watcher = Watcher(self._api.run)
 
     async def __call__(self, scope: Message, receive: Receive, send: Send) -> None:
+        arrived, request_id = time.perf_counter(), request_id_of(scope)
+        scope["request_id"] = request_id.decode()
+        logs.request_id.set(scope["request_id"])
+        self._proxy.restore(scope)
         body = await _read_body(receive)
         if body is None:
             return
@@ -63,7 +79,12 @@ class Bridge:
                 if (looks := looks + 1) > 1 and not held.mark:
                     await asyncio.sleep(CALM_SECONDS)
         headers = [(name.lower().encode(), value.encode("latin-1")) for name, value in response.items()]
-        headers += [(b"set-cookie", cookie.OutputString().encode()) for cookie in response.cookies.values()]
+        headers.append((b"x-request-id", request_id))
+        for cookie in response.cookies.values():
+            cookie["path"] = f"{self._proxy.prefix}/"  # here, since Django has no such setting for messages
+            headers.append((b"set-cookie", cookie.OutputString().encode()))
+        for observe in self._observers:
+            observe(scope["method"], scope["route"], response.status_code, time.perf_counter() - arrived)
         await send({"type": "http.response.start", "status": response.status_code, "headers": headers})
         if stream := getattr(response, "stream", None):
             await self._stream(stream, receive, send)
@@ -100,7 +121,8 @@ class Bridge:
 
     def _respond(self, scope: Message, body: IO[bytes], size: int) -> tuple[HttpResponseBase, bytes | IO[bytes]]:
         if not scope["query_string"].isascii():
-            scope = scope | {"query_string": scope["query_string"].decode(errors="replace").encode()}
+            scope["query_string"] = scope["query_string"].decode(errors="replace").encode()
+        logs.request_id.set(scope["request_id"])  # a pool's thread has a context of its own
         body.seek(0)
         request = ASGIRequest(scope, _Borrowed(body))  # type: ignore[arg-type]
         request.META["CONTENT_LENGTH"] = str(size)  # also for a chunked body, so that Django's limit sees it
@@ -111,6 +133,8 @@ class Bridge:
             response: Any = HttpResponse(message, content_type="text/plain", status=413)
         else:
             response = self._django.get_response(request)
+        if self._observers:
+            scope["route"] = logs.route_of(request)
         content: bytes | IO[bytes]
         if response.streaming:  # produced here, since a database cursor cannot leave its thread
             content = SpooledTemporaryFile(IN_MEMORY_BYTES)  # noqa: SIM115
@@ -124,6 +148,7 @@ class Bridge:
             length = len(response.content)
         if response.status_code not in (204, 304) and request.method != "HEAD" and not hasattr(response, "stream"):
             response["Content-Length"] = length
+        logs.request_id.set("")
         return response, content
 
     async def _wait(self, held: Hold, seconds: float, receive: Receive) -> bool:
@@ -136,6 +161,11 @@ class Bridge:
         changed.cancel()
         gone.cancel()
         return again
+
+
+def _log(method: str, route: str, status: int, seconds: float) -> None:
+    fields = {"method": method, "route": route, "status": status, "ms": round(seconds * 1000, 1)}
+    request_log.info("%(method)s %(route)s %(status)s %(ms)s ms", fields, extra={"fields": fields})
 
 
 class _Borrowed:

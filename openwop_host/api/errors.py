@@ -10,6 +10,7 @@ from django.db import InterfaceError, OperationalError
 from rest_framework import exceptions
 from rest_framework.response import Response
 
+from openwop_host import logs
 from openwop_host.engine.errors import Refusal
 
 logger = logging.getLogger(__name__)
@@ -59,7 +60,7 @@ def _refusal(error: Exception) -> Refusal:
             )
         case SuspiciousOperation():
             return Refusal("validation_error", "The request's address or query is malformed.")
-    correlation_id = secrets.token_hex(8)
+    correlation_id = logs.request_id.get() or secrets.token_hex(8)
     logger.error("Request failed, correlation id %s", correlation_id, exc_info=error)
     if isinstance(error, OperationalError | InterfaceError):
         return Refusal("service_unavailable", "The database is unavailable. Try again.", correlationId=correlation_id)

@@ -11,6 +11,7 @@ API_SEGMENTS = frozenset(
     """.well-known runs runs:bulk-cancel workflows interrupts webhooks audit host agents tools prompts content
     trigger-subscriptions proposals installed-packs conformance openapi.json v1 api healthz""".split()  # noqa: SIM905
 )
+PAGE_SEGMENTS = frozenset({"inbox", "admin", "accounts", "scim", "static", "docs", "metrics"})
 
 
 def is_api_path(path: str) -> bool:

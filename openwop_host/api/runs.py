@@ -2,6 +2,7 @@
 
 from functools import partial
 
+from django.conf import settings
 from rest_framework.request import Request
 from rest_framework.response import Response
 
@@ -22,7 +23,7 @@ _FILTERS = Schema(closed(workflowId=ID, status=one_of(*_STATUSES, *TERMINAL)))
 
 
 def created(run: RunRow) -> Json:
-    url = f"/runs/{wire.path_id(run.id)}"
+    url = f"{settings.INBOX_PATH_PREFIX}/runs/{wire.path_id(run.id)}"
     status = "running" if run.status in TERMINAL else run.status  # the protocol forbids a terminal one here
     return {"runId": wire.wire_id(run.id), "status": status, "eventsUrl": f"{url}/events", "statusUrl": url}
 

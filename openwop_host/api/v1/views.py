@@ -66,7 +66,7 @@ class Major1(ProtocolView):
 
 
 def _created(reply: Json) -> Json:
-    url = f"/v1/runs/{shapes.bare(reply['runId'])}"
+    url = f"{settings.INBOX_PATH_PREFIX}/v1/runs/{shapes.bare(reply['runId'])}"
     return shapes.record(reply) | {"eventsUrl": f"{url}/events", "statusUrl": url}
 
 
