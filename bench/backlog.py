@@ -1,15 +1,28 @@
-"""Runs inside the measured server's own settings, by `manage.py shell`."""
+"""Makes a store large by copying real rows in SQL. Runs inside the measured server's own settings."""
 
-from dataclasses import replace
+from uuid import uuid4
 
-from django.db import transaction
+from django.db import connection, models, transaction
 from django.test import Client
 
 from identity import sql
-from identity.models import Account
-from openwop_host.runs import gates, rows
-from openwop_host.runs.models import Gate
+from identity.models import Account, AuditEntry
+from openwop_host.jobs.models import Job
+from openwop_host.jobs.outbox import now_ms
+from openwop_host.runs.models import Event, Gate, GroupGrant, Request, RoleGrant, Run, UserGrant, Vote
 from openwop_host.runs.tree import new_run_id
+
+# The tables that hold a run, each with the column that names it.
+_RUN_TABLES: dict[type[models.Model], str] = {
+    Run: "id",
+    Event: "run_id",
+    Gate: "id",
+    UserGrant: "content_object_id",
+    GroupGrant: "content_object_id",
+    RoleGrant: "content_object_id",
+    Request: "gate_id",
+    Vote: "gate_id",
+}
 
 
 def session(email: str) -> None:
@@ -19,16 +32,49 @@ def session(email: str) -> None:
 
 
 @transaction.atomic
-def multiply(run_id: str, copies: int) -> None:
-    """Copies a run's gate, with its grants and votes. Lists read no run, and making as many would take minutes."""
-    gate = rows.get_gate(Gate.objects.get(root_id=run_id).pk)
-    assert gate
-    columns = "voter_id, version, override, record, edited"
-    copy_votes = f"INSERT INTO runs_vote (gate_id, {columns}) SELECT %s, {columns} FROM runs_vote WHERE gate_id = %s"
-    for start in range(0, copies, 1_000):
-        roots = [new_run_id() for _ in range(min(1_000, copies - start))]
-        made = [replace(gate, id=f"{root}-2", root_id=root, sort_key=f"{gate.sort_key[:14]}{root}-2") for root in roots]
-        gates.insert(made)
-        if gate.outcome:
-            gates.close(made)
-        sql.execute_many(copy_votes, [(copy.id, gate.id) for copy in made])
+def multiply(copies: dict[str, int], audited: bool = False) -> None:
+    """Copies each run with its events, gates, grants, votes and timer. Starting as many would take minutes.
+
+    With `audited` its audit entries are copied too, which a running server would then be busy sealing.
+    """
+    for run_id, count in copies.items():
+        _list_copies([new_run_id() for _ in range(count)])
+        for model, column in (_RUN_TABLES | ({AuditEntry: "target"} if audited else {})).items():
+            _copy(model, run_id, f"{column} LIKE %s", f"%{run_id}%")
+        _copy(Job, run_id, "key LIKE %s AND due_at > %s", f"%{run_id}%", now_ms() + 86_400_000)
+        sql.execute("DROP TABLE copies")
+    if connection.vendor == "postgresql":  # as autovacuum would have done meanwhile
+        sql.execute("ANALYZE")
+
+
+@transaction.atomic
+def add_people(count: int, group_id: int) -> None:
+    people = Account.objects.bulk_create(
+        Account(email=f"staff{n}@example.com", name=f"Staff {n}", password=f"!{uuid4().hex}") for n in range(count)
+    )
+    joined = [(person.pk, group_id) for person in people]
+    sql.execute_many("INSERT INTO identity_account_groups (account_id, group_id) VALUES (%s, %s)", joined)
+
+
+def _list_copies(ids: list[str]) -> None:
+    sql.execute("CREATE TEMPORARY TABLE copies (new_id text)")
+    sql.execute_many("INSERT INTO copies VALUES (%s)", [(new_id,) for new_id in ids])
+
+
+def _copy(model: type[models.Model], run_id: str, condition: str, *params: object) -> None:
+    """Each row that meets the condition, once for every row of `copies`, whose id takes the place of `run_id`."""
+    table = model._meta.db_table
+    fields = [field for field in model._meta.concrete_fields if not isinstance(field, models.AutoField)]
+    values = [
+        f"replace({field.column}, '{run_id}', new_id)" if _is_text(field) else str(field.column) for field in fields
+    ]
+    sql.execute(
+        f"""WITH original AS MATERIALIZED (SELECT * FROM {table} WHERE {condition})
+        INSERT INTO {table} ({", ".join(str(field.column) for field in fields)})
+        SELECT {", ".join(values)} FROM copies CROSS JOIN original""",
+        params,
+    )
+
+
+def _is_text(field: models.Field) -> bool:
+    return str(field.db_type(connection)).startswith(("varchar", "text"))

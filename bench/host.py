@@ -14,6 +14,11 @@ from pathlib import Path
 
 HERE = Path(__file__).parent
 APPROVERS = 5
+PEOPLE = (
+    "email,name,groups,roles\n"
+    + "".join(f"approver{n}@example.com,Approver {n},bench,\n" for n in range(APPROVERS))
+    + "few@example.com,Few,few,\nrequester@example.com,Requester,,\n"
+)
 MANAGE = [sys.executable, str(HERE.parent / "manage.py")]
 
 
@@ -61,9 +66,7 @@ def ours() -> Iterator[Host]:
         env["INBOX_DATA_DIR"] = folder
         run = partial(_manage, env)
         people = Path(folder) / "people.csv"
-        rows = (f"approver{n}@example.com,Approver {n},bench,\n" for n in range(APPROVERS))
-        others = "few@example.com,Few,few,\nrequester@example.com,Requester,,\n"
-        people.write_text("email,name,groups,roles\n" + "".join(rows) + others)
+        people.write_text(PEOPLE)
         run("import_people", str(people))
         run("load_workflows", str(HERE / "workflows"))
         keys = run("create_key", "service:bench"), run("create_key", "approver0@example.com")

@@ -14,7 +14,7 @@ SIZES = (100, 100_000)
 FEW = 50
 
 
-def _invoice(**more: Any) -> dict[str, Any]:
+def invoice(**more: Any) -> dict[str, Any]:
     return {
         "title": "Pay an invoice",
         "amount": {"value": "1250.50", "currency": "EUR"},
@@ -55,7 +55,7 @@ async def _live_delay(client: Client, browser: Browser) -> float:
     """From sending a vote to the answer of another person's held poll."""
     seconds = []
     for _ in range(15):
-        run = await client.create("approval", **_invoice(timeoutMs=3_600_000))
+        run = await client.create("approval", **invoice(timeoutMs=3_600_000))
         seen = json.loads(await browser.get("live/"))["list"]
         poll = asyncio.create_task(browser.get(f"live/?seen={seen}."))
         await asyncio.sleep(0.1)
@@ -65,19 +65,33 @@ async def _live_delay(client: Client, browser: Browser) -> float:
     return statistics.median(seconds) * 1000
 
 
+async def _originals(client: Client) -> list[str]:
+    """The ids of three new runs: one that waits, one that has the first of two votes, and one that is finished."""
+    runs = [await client.create("approval", **invoice(requiredApprovals=n)) for n in (1, 2, 1)]
+    for run in runs[1:]:
+        await client.accept(run)
+    return [run.rpartition("~2F")[2] for run in runs]
+
+
+def shares(originals: list[str], count: int) -> dict[str, int]:
+    """How many copies of each make `count` open runs and as many finished ones."""
+    return dict(zip(originals, (count // 2, count - count // 2, count), strict=True))
+
+
+async def fill(host: Host, count: int = SIZES[-1]) -> None:
+    """Adds `count` open runs and as many finished ones. Connect anew afterwards: idle connections get closed."""
+    _call(host, "multiply", shares(await _originals(await Client.connect(host)), count))
+
+
 async def report(host: Host, unit: float | None) -> None:
     client = await Client.connect(host)
-    waiting, half_way, closed = [await client.create("approval", **_invoice(requiredApprovals=n)) for n in (1, 2, 1)]
-    await client.accept(half_way)
-    await client.accept(closed)
+    originals = await _originals(client)
     for _ in range(FEW):
-        await client.create("approval", **_invoice(title="Rare", approverGroupRefs=["group:few"]))
+        await client.create("approval", **invoice(title="Rare", approverGroupRefs=["group:few"]))
     item = (await client.call("/api/approvals?limit=1", approver=True))["results"][0]["id"]
     stored = FEW + 2
     for size in SIZES:
-        added = size - stored
-        for run, copies in ((waiting, added // 2), (half_way, added - added // 2), (closed, added)):
-            _call(host, "multiply", run.rpartition("~2F")[2], copies)
+        _call(host, "multiply", shares(originals, size - stored))
         stored = size
         voter, everyone, few, requester = people = [
             Browser(client, f"{job}@example.com") for job in ("approver0", "approver1", "few", "requester")

@@ -1,0 +1,174 @@
+"""Times pages, endpoints and commands in this process, on a small store and then on a large one.
+
+It uses SQLite, or the empty database in DATABASE_URL. A store that is kept with --keep is not built again.
+"""
+
+import argparse
+import io
+import os
+import re
+import statistics
+import tempfile
+import time
+from collections.abc import Callable
+from contextlib import ExitStack
+from functools import partial
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import django
+from django.core.cache import cache
+from django.core.management import call_command
+from django.db import connection
+from django.test import Client
+from django.test.utils import CaptureQueriesContext
+
+from bench.host import HERE, PEOPLE
+from bench.inbox import FEW, invoice, shares
+
+SMALL, LARGE, STAFF = 100, 100_000, 20_000
+# Who asks, and for what. Those in capitals use a key.
+READS = {
+    "approver1": "/inbox/ /inbox/live/ /inbox/{gate}/ /inbox/?q=paper /inbox/?q=absent /inbox/?sort=amount "
+    "/inbox/?sort=newest /inbox/?min=9999 /inbox/?due=24 /inbox/?view=snoozed /inbox/settings/ /inbox/new/",
+    "few": "/inbox/ /inbox/?view=info /inbox/?q=absent /inbox/export/ /inbox/{wide}/",
+    "approver0": "/inbox/?view=others /inbox/?view=decided /inbox/?view=decided&outcome=rejected",
+    "requester": "/inbox/?view=mine",
+    "admin": "/inbox/audit/ /inbox/audit/?q=absent /inbox/{gate}/record/ /admin/ /admin/runs/gate/ "
+    "/admin/runs/gate/?state=open /admin/runs/gate/?state=stuck /admin/runs/gate/?q=absent "
+    "/admin/runs/gate/{gate}/change/ /admin/runs/run/ /admin/runs/run/?status=failed /admin/runs/run/?q=absent "
+    "/admin/runs/run/{run}/change/ /admin/runs/workflow/ /admin/jobs/job/ /admin/identity/person/ "
+    "/admin/identity/person/?q=staff77 /admin/identity/group/ /admin/identity/group/{staff}/change/ "
+    "/admin/identity/role/ /admin/identity/apikey/ /admin/identity/auditentry/",
+    "APPROVER": "/api/approvals /api/approvals/{gate}",
+    "SERVICE": "/v1/runs /v1/runs?status=failed /v1/runs?workflowId=bench-noop /v1/runs/{run} "
+    "/v1/runs/{run}/events/poll /api/runs/{run}/approvals /healthz",
+}
+
+
+class Timing(NamedTuple):
+    ms: float
+    cpu_ms: float  # this process's, so on PostgreSQL it leaves out the database
+    queries: int
+
+    def __str__(self) -> str:
+        return f"{self.ms:8.1f} {self.cpu_ms:8.1f} {self.queries:7}"
+
+
+def measure(work: Callable[[], Any]) -> Timing:
+    """Medians of up to 15 goes, after one that counts the queries. Work that takes seconds is done only once."""
+
+    def once() -> tuple[float, float]:
+        cache.clear()
+        clock, cpu = time.perf_counter(), time.process_time()
+        work()
+        return (time.perf_counter() - clock) * 1000, (time.process_time() - cpu) * 1000
+
+    with CaptureQueriesContext(connection) as captured:
+        first = once()
+    queries, goes = len(captured), [first] if first[0] > 1000 else []
+    while len(goes) < 15 and sum(ms for ms, _ in goes) < 150:
+        goes.append(once())
+    return Timing(statistics.median(ms for ms, _ in goes), statistics.median(cpu for _, cpu in goes), queries)
+
+
+def command(*args: str) -> str:
+    call_command(*args, stdout=(output := io.StringIO()))
+    return output.getvalue().strip()
+
+
+def send(client: Client, path: str, body: Any = None) -> Any:
+    response = client.get(path) if body is None else client.post(path, body, "application/json")
+    content = response.getvalue()
+    if response.status_code >= 300:
+        raise RuntimeError(f"{path} answered {response.status_code}: {content[:300]!r}")
+    return response
+
+
+class Store:
+    """Models are imported late, once the environment has chosen the database."""
+
+    def __init__(self, folder: Path) -> None:
+        from identity import actions
+        from identity.models import Account
+
+        command("migrate")
+        self.is_new = not Account.objects.filter(email="few@example.com").exists()
+        if self.is_new:
+            actions.create_first_admin(email="admin@example.com", password=None)
+            (folder / "people.csv").write_text(PEOPLE.replace("Few,few,", "Few,few|staff,"))
+            command("import_people", str(folder / "people.csv"))
+            command("load_workflows", str(HERE / "workflows"))
+        self.clients = {}
+        for who, owner in (("SERVICE", "service:bench"), ("APPROVER", "approver0@example.com")):
+            key = command("create_key", owner)
+            self.clients[who] = Client(headers={"Host": "localhost", "Authorization": f"Bearer {key}"})
+        for who in READS.keys() - self.clients.keys():
+            self.clients[who] = Client(headers={"Host": "localhost"})
+            self.clients[who].force_login(Account.objects.get(email=f"{who}@example.com"))
+
+    def start(self, *, accepted: bool = False, **inputs: Any) -> str:
+        body = {"workflowId": "approval", "inputs": invoice(**inputs)}
+        run = send(self.clients["SERVICE"], "/v1/runs", body).json()["runId"][-32:]
+        if accepted:
+            send(self.clients["APPROVER"], f"/v1/runs/{run}/interrupts/gate", {"resumeValue": {"action": "accept"}})
+        return run
+
+    def grow(self, runs: int, people: int) -> None:
+        from bench import backlog
+        from identity.models import Group
+        from identity.proof import sealing
+
+        originals = [self.start(), self.start(accepted=True, requiredApprovals=2), self.start(accepted=True)]
+        backlog.add_people(people, Group.objects.get(key="staff").pk)
+        backlog.multiply(shares(originals, runs), audited=True)
+        sealing.seal_all()
+
+    def work(self) -> dict[str, Callable[[], Any]]:
+        from identity.models import Group
+        from openwop_host.runs.models import Gate
+
+        run, wide = self.start(), self.start(approverGroupRefs=["group:staff"])
+        gate, wide = (Gate.objects.get(root_id=root).pk for root in (run, wide))
+        names = {"run": run, "gate": gate, "wide": wide, "staff": Group.objects.get(key="staff").pk}
+        reads = {
+            f"{who} {path}": partial(send, self.clients[who], path.format(**names))
+            for who, paths in READS.items()
+            for path in paths.split()
+        }
+        return reads | {
+            "Create a run and accept it": partial(self.start, accepted=True),
+            "manage.py load_workflows": partial(command, "load_workflows", str(HERE / "workflows")),
+            "manage.py create_key": partial(command, "create_key", "service:bench"),
+            "manage.py verify_audit": partial(command, "verify_audit"),
+        }
+
+    def survey(self, only: str) -> dict[str, Timing]:
+        return {name: measure(work) for name, work in self.work().items() if re.search(only, name)}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(prog="python -m bench.survey", description=__doc__)
+    parser.add_argument(
+        "--keep", metavar="FOLDER", help="the data folder; a later survey measures only the large store"
+    )
+    parser.add_argument("--only", metavar="PATTERN", default="", help="a regular expression for the lines to measure")
+    args = parser.parse_args()
+    with ExitStack() as stack:
+        folder = args.keep or stack.enter_context(tempfile.TemporaryDirectory(prefix="inbox-survey-"))
+        os.environ.update(INBOX_DATA_DIR=folder, DJANGO_SETTINGS_MODULE="openwop_host.settings")
+        django.setup()
+        store, small = Store(Path(folder)), {}
+        if store.is_new:
+            for _ in range(FEW):
+                store.start(title="Rare", approverGroupRefs=["group:few"])
+            store.grow(SMALL, 0)
+            small = store.survey(args.only)
+            store.grow(LARGE - SMALL, STAFF)
+        print(f"{connection.vendor:52}{'small: ms':>9}   CPU ms queries {'large: ms':>10}   CPU ms queries")
+        for name, large in store.survey(args.only).items():
+            print(f"{name:52} {small.get(name, '')!s:25}   {large}")
+
+
+if __name__ == "__main__":
+    main()
