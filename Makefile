@@ -3,7 +3,7 @@ PORT ?= 8000
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt --editable
 
-.PHONY: demo test test-postgres lint bench
+.PHONY: demo test test-postgres lint bench soak
 
 demo: .venv/.runtime
 	INBOX_DATA_DIR="$(CURDIR)/.data" $(BIN)/openwop-inbox serve --demo --port $(PORT)
@@ -22,6 +22,9 @@ lint: .venv/.dev
 
 bench: .venv/.dev
 	$(BIN)/python -m bench $(ARGS)
+
+soak: .venv/.dev
+	$(BIN)/python -m soak $(ARGS)
 
 $(BIN)/pip:
 	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("Python 3.11 or later is needed: set PYTHON.")'

@@ -1,0 +1,118 @@
+"""The invariants. Each comes with a way to spoil the evidence, which it must then notice."""
+
+import copy
+import json
+from collections import Counter
+from collections.abc import Callable, Collection
+from dataclasses import dataclass
+
+from soak.installation import Installation
+from soak.receiver import Payment, Receiver
+from soak.work import Told
+
+
+@dataclass
+class Evidence:
+    told: Told
+    payments: list[Payment]
+    hooks: list[tuple[str, str, int]]
+    statuses: dict[str, str]
+    endings: list[tuple[str, str, int]]  # run, type and sequence, like `hooks` and `dead_letters`
+    dead_letters: list[tuple[str, str, int]]
+    votes: list[tuple[str, str, str]]
+    audited_votes: list[str]  # the run of each
+
+
+def gather(site: Installation, told: Told, receiver: Receiver) -> Evidence:
+    votes = site.sql(
+        """SELECT run_id, email, record FROM runs_vote JOIN runs_gate ON runs_gate.id = gate_id
+        JOIN identity_account ON identity_account.id = voter_id"""
+    )
+    audited = """SELECT run_id FROM identity_auditentry JOIN runs_gate ON runs_gate.id = substr(target, 6)
+        WHERE action = 'vote.cast'"""
+    terminal = "('run.completed', 'run.failed', 'run.cancelled')"
+    return Evidence(
+        told,
+        list(receiver.payments),
+        list(receiver.hooks),
+        dict(site.sql("SELECT id, status FROM runs_run")),
+        site.sql(f"SELECT run_id, type, sequence FROM runs_event WHERE type IN {terminal}"),
+        site.sql("SELECT run_id, type, sequence FROM webhooks_delivery WHERE state = 'dead'"),
+        [(run, voter, json.loads(record)["action"]) for run, voter, record in votes],
+        [run for (run,) in site.sql(audited)],
+    )
+
+
+def _differences(expected: Collection[object], found: Collection[object]) -> list[object]:
+    missing, extra = Counter(expected) - Counter(found), Counter(found) - Counter(expected)
+    return [*(("missing", item) for item in missing), *(("extra", item) for item in extra)]
+
+
+def creates(seen: Evidence) -> list[object]:
+    return _differences(seen.told.endings.keys(), seen.statuses.keys())
+
+
+def votes(seen: Evidence) -> list[object]:
+    return _differences(seen.told.votes, seen.votes)
+
+
+def endings(seen: Evidence) -> list[object]:
+    expected = [(run, f"run.{status}") for run, status in seen.told.endings.items()]
+    logged = _differences(expected, [(run, type_) for run, type_, _ in seen.endings])
+    return logged + _differences(seen.told.endings.items(), seen.statuses.items())
+
+
+def grants(seen: Evidence) -> list[object]:
+    accepts = Counter(run for run, _, action in seen.votes if action == "accept")
+    completed = [run for run in seen.told.needed if seen.statuses.get(run) == "completed"]
+    early = [paid for paid in seen.payments if paid.at < seen.told.granted_at.get(paid.ticket, float("inf"))]
+    return [*early, *(run for run in completed if accepts[run] < seen.told.needed[run])]
+
+
+def effects(seen: Evidence) -> list[object]:
+    pairs = {(paid.ticket, paid.key) for paid in seen.payments}
+    keys = [key for _, key in pairs]
+    return _differences(seen.told.granted_at.keys(), [ticket for ticket, _ in pairs]) + _differences(set(keys), keys)
+
+
+def webhooks(seen: Evidence) -> list[object]:
+    due = [ending for ending in seen.endings if ending[0] in seen.told.hooked]
+    return _differences(due, {*seen.hooks, *seen.dead_letters})
+
+
+def audited(seen: Evidence) -> list[object]:
+    return _differences([run for run, _, _ in seen.told.votes], seen.audited_votes)
+
+
+CHECKS: dict[str, tuple[Callable[[Evidence], list[object]], Callable[[Evidence], object]]] = {
+    "Every acknowledged create is there, once": (creates, lambda seen: seen.statuses.popitem()),
+    "Every acknowledged vote is there, once": (votes, lambda seen: seen.votes.pop()),
+    "Each run ended once, as its votes say": (endings, lambda seen: seen.endings.append(seen.endings[0])),
+    "Nothing ran without its grant": (grants, lambda seen: seen.told.granted_at.popitem()),
+    "Every granted effect was sent, under one key": (
+        effects,
+        lambda seen: seen.payments.append(seen.payments[0]._replace(key="another")),
+    ),
+    "Every webhook arrived or is a dead letter": (webhooks, lambda seen: seen.hooks.clear()),
+    "Every vote has one audit entry": (audited, lambda seen: seen.audited_votes.pop()),
+}
+
+
+def verdicts(site: Installation, seen: Evidence) -> dict[str, str]:
+    """What is wrong, if anything, by invariant. It leaves the audit log spoiled."""
+    found = {}
+    for name, (check, spoil) in CHECKS.items():
+        if faults := check(seen):
+            found[name] = f"{len(faults)} faults, such as {faults[:3]}"
+        else:
+            spoil(spoiled := copy.deepcopy(seen))
+            found[name] = "" if check(spoiled) else "The check missed a planted fault."
+    return found | {"The audit chain verifies": _audit_chain(site)}
+
+
+def _audit_chain(site: Installation) -> str:
+    if (done := site.manage("verify_audit")).returncode:
+        return done.stderr
+    first = "(SELECT min(id) FROM identity_auditentry)"
+    site.sql(f"UPDATE identity_auditentry SET target = 'planted' WHERE id = {first} RETURNING id")
+    return "" if "has been changed" in site.manage("verify_audit").stderr else "The check missed a planted fault."
