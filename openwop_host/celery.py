@@ -14,6 +14,7 @@ from typing import Any
 from celery import Celery, Task, signals
 from django.conf import settings
 from django.core.exceptions import ImproperlyConfigured
+from django.db import connection
 from kombu import Queue
 
 from openwop_host import worker_start
@@ -119,3 +120,7 @@ class Waker:
 @signals.worker_init.connect
 def _wake_from_workers(**kwargs: Any) -> None:
     Waker().start()  # one job often leads to the next
+    if connection.vendor == "postgresql":
+        from openwop_host.api.relay import Sender  # only here, since psycopg is optional
+
+        Sender().start()

@@ -18,3 +18,5 @@ pages = [
     path("admin/", admin.site.urls),
 ]
 urlpatterns = [path(f"{settings.INBOX_PATH_PREFIX}/".removeprefix("/"), include(pages))]
+
+handler500 = "openwop_host.api.errors.failed_page"

@@ -1,12 +1,16 @@
-"""Gives every failure on an API path the protocol's envelope."""
+"""Gives every failure on an API path the protocol's envelope, and pages a plain answer while the database is away."""
 
 import logging
 import secrets
+import sys
 from typing import Any
 
 from django.conf import settings
 from django.core.exceptions import RequestDataTooBig, SuspiciousOperation
 from django.db import InterfaceError, OperationalError
+from django.http import HttpRequest, HttpResponse
+from django.utils.translation import gettext
+from django.views.defaults import server_error
 from rest_framework import exceptions
 from rest_framework.response import Response
 
@@ -33,6 +37,7 @@ _CODES = {
     503: "service_unavailable",
 }
 PASSING = ("rate_limited", "service_unavailable", "run_already_active")  # the same call may succeed later
+_OUTAGES = (OperationalError, InterfaceError)  # the database is unreachable, locked or out of room
 STATUS = {code: status for status, codes in _CODES.items() for code in codes.split()}
 
 
@@ -62,6 +67,15 @@ def _refusal(error: Exception) -> Refusal:
             return Refusal("validation_error", "The request's address or query is malformed.")
     correlation_id = logs.request_id.get() or secrets.token_hex(8)
     logger.error("Request failed, correlation id %s", correlation_id, exc_info=error)
-    if isinstance(error, OperationalError | InterfaceError):
+    if isinstance(error, _OUTAGES):
         return Refusal("service_unavailable", "The database is unavailable. Try again.", correlationId=correlation_id)
     return Refusal("internal_error", "The server failed. Its log has the cause.", correlationId=correlation_id)
+
+
+def failed_page(request: HttpRequest) -> HttpResponse:
+    """Django's `handler500`, which it calls while it handles the exception."""
+    if not isinstance(sys.exception(), _OUTAGES):
+        return server_error(request)
+    message = gettext("The service is unavailable for the moment. Reload this page in a little while.")
+    headers = {"Retry-After": "5", "Cache-Control": "no-store"}
+    return HttpResponse(message, content_type="text/plain; charset=utf-8", status=503, headers=headers)

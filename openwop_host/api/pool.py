@@ -8,6 +8,8 @@ from typing import Any, NamedTuple
 
 from django.db import DatabaseError, connections, transaction
 
+from openwop_host.jobs.database import drop_if_stale
+
 SHARED_COMMIT = 8  # the most tasks that share one commit
 
 
@@ -40,6 +42,7 @@ class Pool:
         database = connections["default"]
         while True:
             tasks = self._take()
+            drop_if_stale(database)
             results = run_together(tasks) if sum(task.writes for task in tasks) > 1 else None
             self._loop.call_soon_threadsafe(_answer, tasks, results or [_attempt(task) for task in tasks])
             if database.errors_occurred:  # so that the next request reconnects

@@ -12,6 +12,7 @@ from collections.abc import Awaitable, Callable, Collection
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
+from django.db import OperationalError, connection
 from django.http import HttpResponseBase
 
 from identity import sql
@@ -20,7 +21,7 @@ from openwop_host.runs.rows import HEAD
 
 logger = logging.getLogger(__name__)
 
-LOOK_SECONDS = 0.25  # how often to look for changes that other processes made to runs
+LOOK_SECONDS = 0.25  # how often to look for changes that other processes made to runs, unannounced
 _IDS_PER_QUERY = 500
 _REMEMBERED_TOPICS = 4_096
 
@@ -71,13 +72,18 @@ class Watcher:
         self._suspects: set[str] = set()
         self._look_now = asyncio.Event()
         self._stopped = False
-        self._task = asyncio.create_task(self._watch())
+        self._tasks = [asyncio.create_task(self._watch())]
+        if connection.vendor == "postgresql":
+            from openwop_host.api.relay import relay  # only here, since psycopg is optional
+
+            self._tasks.append(asyncio.create_task(relay(self.announce)))
         tree.listeners.append(self.announce)
 
     def stop(self) -> None:
         """Lets every held request go with the answer that it has."""
         self._stopped = True
-        self._task.cancel()
+        for task in self._tasks:
+            task.cancel()
         tree.listeners.remove(self.announce)
         for waiters in self._held.values():
             for changed in waiters.values():
@@ -136,6 +142,8 @@ class Watcher:
             try:
                 for start in range(0, len(run_ids), _IDS_PER_QUERY):
                     await self._look_at(run_ids[start : start + _IDS_PER_QUERY])
+            except OperationalError as error:  # four times a second, so without the traceback
+                logger.warning("Could not look for changes to waiting runs: %s", type(error).__name__)
             except Exception:
                 logger.exception("Could not look for changes to waiting runs")
 

@@ -7,6 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 from django.db import close_old_connections, connection
 
 from openwop_host.jobs import outbox
+from openwop_host.jobs.database import drop_if_stale
 
 logger = logging.getLogger(__name__)
 
@@ -54,6 +55,7 @@ class Runner:
             self._wake.clear()
             next_sweep = self._sleeping_until = outbox.now_ms() + SWEEP_MS
             try:
+                drop_if_stale(connection)
                 self._sleeping_until = min([next_sweep, *self._hand_out_slow(next_sweep), *self._run_quick(next_sweep)])
             except Exception:
                 logger.exception("Could not look for due jobs")

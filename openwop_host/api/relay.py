@@ -1,0 +1,110 @@
+"""Carries the topics of each commit to the other processes on PostgreSQL, by LISTEN and NOTIFY.
+
+It only saves waiting: whatever is lost here, a held request still finds by looking.
+"""
+
+import asyncio
+import logging
+import secrets
+import threading
+import time
+from collections.abc import Callable
+from typing import Any
+
+import psycopg
+from django.db import connection
+
+from openwop_host.jobs.database import hung_up
+from openwop_host.runs import tree
+
+logger = logging.getLogger(__name__)
+
+CHANNEL = "inbox_changes"
+GATHER_SECONDS = 0.01  # after each notification, so that a busy process sends few
+RETRY_SECONDS = 1
+_TOPICS_PER_NOTIFICATION = 200  # a topic has at most 32 bytes, and a notification 8,000
+
+
+def _connection_params(name: str) -> dict[str, Any]:
+    params = {"keepalives_idle": 30, **connection.get_connection_params(), "application_name": name}
+    del params["cursor_factory"]  # Django's is not for asyncio
+    return params | {"autocommit": True}
+
+
+class Sender:
+    """Notifies from a thread and a connection of its own. In a request's transaction, NOTIFY would queue commits."""
+
+    def __init__(self) -> None:
+        self.name = secrets.token_hex(8)
+        self._topics: set[str] = set()
+        self._news = threading.Condition()
+        self._thread: threading.Thread | None = None
+        self._stopped = False
+
+    def start(self) -> None:
+        tree.listeners.append(self._notice)
+
+    def stop(self) -> None:
+        tree.listeners.remove(self._notice)
+        with self._news:
+            self._stopped = True
+            self._news.notify()
+
+    def _notice(self, topics: set[str]) -> None:
+        with self._news:
+            self._topics |= topics
+            self._news.notify()
+            if not self._thread:  # not before now, because a thread would not survive a worker's fork
+                self._thread = threading.Thread(target=self._keep_sending, name="relay", daemon=True)
+                self._thread.start()
+
+    def _keep_sending(self) -> None:
+        while not self._stopped:
+            try:
+                with psycopg.connect(**_connection_params("inbox notify")) as database:
+                    while self._wait() and not hung_up(database):
+                        self._send(database, self._take())
+                        time.sleep(GATHER_SECONDS)
+            except psycopg.Error as error:
+                logger.warning("Could not tell other processes of changes: %s", type(error).__name__)
+                time.sleep(RETRY_SECONDS)
+                with self._news:
+                    self._topics.clear()  # they would pile up for as long as this lasts
+
+    def _wait(self) -> bool:
+        with self._news:
+            self._news.wait_for(lambda: self._topics or self._stopped)
+            return bool(self._topics)
+
+    def _take(self) -> list[str]:
+        with self._news:
+            topics, self._topics = self._topics, set()
+        return list(topics)
+
+    def _send(self, database: psycopg.Connection[Any], topics: list[str]) -> None:
+        for start in range(0, len(topics), _TOPICS_PER_NOTIFICATION):
+            payload = " ".join([self.name, *topics[start : start + _TOPICS_PER_NOTIFICATION]])
+            # Nobody would hear it after a crash, so it need not wait for the disk.
+            database.execute(
+                "SELECT set_config('synchronous_commit', 'off', true), pg_notify(%s, %s)", [CHANNEL, payload]
+            )
+
+
+async def relay(announce: Callable[[set[str]], None]) -> None:
+    """Sends this process's topics and announces those of the others, until it is cancelled."""
+    sender = Sender()
+    sender.start()
+    try:
+        while True:
+            try:
+                async with await psycopg.AsyncConnection.connect(**_connection_params("inbox listen")) as database:
+                    await database.execute(f"LISTEN {CHANNEL}")
+                    async for notification in database.notifies():
+                        origin, _, topics = notification.payload.partition(" ")
+                        if origin != sender.name:
+                            announce(set(topics.split()))
+            except psycopg.Error as error:
+                logger.warning("Could not listen for changes by other processes: %s", type(error).__name__)
+                await asyncio.sleep(RETRY_SECONDS)
+    finally:
+        sender.stop()
