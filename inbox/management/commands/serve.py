@@ -17,6 +17,7 @@ from openwop_host import server
 
 class Command(MigratingCommand):
     help = "Migrate, then serve the pages and the API and run jobs."
+    always_migrates = True
 
     def create_parser(self, prog_name: str, subcommand: str, **kwargs: Any) -> Any:
         # The data folder is chosen by looking for --demo, spelt in full, before the settings load.
