@@ -19,6 +19,7 @@ from kombu import Queue
 
 from openwop_host import worker_start
 from openwop_host.jobs import outbox
+from openwop_host.jobs.database import drop_if_stale
 
 logger = logging.getLogger(__name__)
 
@@ -46,6 +47,7 @@ app.conf.update(
     worker_enable_remote_control=False,
     beat_scheduler="celery.beat:Scheduler",  # keeps no file
     beat_schedule={"sweep": {"task": "inbox.sweep", "schedule": SWEEP_SECONDS}},
+    CELERY_DB_REUSE_MAX=10_000,  # by default each task connects anew, which costs more than most jobs do
 )
 
 
@@ -68,12 +70,18 @@ class Droppable(Task):
 
 @app.task(name="inbox.run", base=Droppable)
 def run(key: str) -> None:
-    outbox.run(key)
+    drop_if_stale(connection)
+    try:
+        outbox.run(key)
+    finally:
+        if outbox.is_slow(key):
+            connection.close()  # these threads are mostly idle, and there are many
 
 
 @app.task(name="inbox.sweep", base=Droppable)
 def sweep() -> None:
     """Finds timers that have come due, leases that ran out, and jobs whose message was lost."""
+    drop_if_stale(connection)
     for slow in (False, True):
         for key, _ in outbox.upcoming(slow=slow, until=outbox.now_ms(), limit=JOBS_PER_SWEEP):
             if not _send(key):

@@ -10,7 +10,7 @@ import sys
 import tempfile
 import time
 from collections.abc import Callable
-from contextlib import ExitStack, closing
+from contextlib import ExitStack, closing, suppress
 from pathlib import Path
 from typing import Any
 
@@ -122,8 +122,8 @@ class Installation(ExitStack):
         for server, queue, threads in (("server-1", "quick", "2"), ("server-2", "slow", "12")):
             self._serve(server)
             worker = ["worker", "--pool", "threads", "--concurrency", threads, "--queues", f"inbox.{queue}"]
-            self.victims[queue] = self._start(queue, [*CELERY, *worker, "-n", queue])
-        self.victims["beat"] = self._start("beat", [*CELERY, "beat"])
+            self.victims[queue] = self._celery(queue, *worker, "-n", queue)
+        self.victims["beat"] = self._celery("beat", "beat")
 
     def _fill(self) -> None:
         people = [f"approver{number}@example.com" for number in range(APPROVERS)]
@@ -152,6 +152,19 @@ for person in {people}: run("create_key", person)"""
 
         self.urls.append(url)
         self.victims[name] = self._start(name, [*MANAGE, "serve", "--port", str(port)], is_up)
+
+    def _celery(self, name: str, *args: str) -> Process:
+        pid_file, earlier = self.folder / f"{name}.pid", {""}
+
+        def is_up() -> bool:
+            """Celery writes the file once it has loaded."""
+            with suppress(FileNotFoundError):
+                if (pid := pid_file.read_text()) not in earlier:
+                    earlier.add(pid)
+                    return True
+            return False
+
+        return self._start(name, [*CELERY, *args, "--pidfile", str(pid_file)], is_up)
 
     def _start(self, name: str, command: list[str], is_up: Callable[[], bool] = lambda: True) -> Process:
         process = Process(command, self.folder / f"{name}.log", is_up, env=self.env, cwd=ROOT)
