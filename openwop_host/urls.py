@@ -2,10 +2,10 @@
 
 from django.conf import settings
 from django.contrib import admin
-from django.urls import include, path
+from django.urls import URLPattern, URLResolver, include, path
 from django.views.generic import RedirectView
 
-pages = [
+pages: list[URLPattern | URLResolver] = [
     path("inbox/", include("inbox.auditing.urls")),
     path("inbox/", include("inbox.notices.urls")),
     path("inbox/", include("inbox.requests.urls")),
