@@ -70,8 +70,7 @@ class Postgres(ExitStack):
 
     def __init__(self, log: Path) -> None:
         super().__init__()
-        debian = sorted(Path("/usr/lib/postgresql").glob("*/bin/initdb"))
-        initdb = Path(debian[-1] if debian else shutil.which("initdb") or sys.exit("PostgreSQL is not installed."))
+        initdb = Path(self.initdb() or sys.exit("PostgreSQL is not installed."))
         folder, port = self.enter_context(tempfile.TemporaryDirectory(prefix="inbox-postgres-")), free_port()
         owner: dict[str, Any] = {"cwd": folder}
         if os.geteuid() == 0:
@@ -84,6 +83,10 @@ class Postgres(ExitStack):
         self.process = Process(command, log, self._is_up, **owner)
         self.process.fatal_signal = signal.SIGQUIT  # ends every backend with no checkpoint, so a start must recover
         self.callback(self.process.kill)
+
+    @staticmethod
+    def initdb() -> Path | str | None:
+        return max(Path("/usr/lib/postgresql").glob("*/bin/initdb"), default=shutil.which("initdb"))
 
     def _is_up(self) -> bool:
         try:
