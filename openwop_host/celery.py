@@ -60,12 +60,14 @@ class Droppable(Task):
             try:
                 broker.ensure_connection(max_retries=0)
                 declared: Any = app.amqp.queues[options.get("queue", QUICK)](broker.default_channel).queue_declare()
+                if declared.message_count >= LONGEST_QUEUE:
+                    return None
+                # Not on beat's producer, nor a pooled one: after a restart of RabbitMQ they never connect again.
+                options["producer"] = app.amqp.Producer(broker, auto_declare=False)
+                return super().apply_async(args, kwargs, **options)
             except Exception:
                 broker.collect()  # so that the next use connects afresh
                 raise
-        if declared.message_count >= LONGEST_QUEUE:
-            return None
-        return super().apply_async(args, kwargs, **options)
 
 
 @app.task(name="inbox.run", base=Droppable)
