@@ -10,7 +10,7 @@ import re
 import statistics
 import tempfile
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
@@ -41,33 +41,43 @@ READS = {
     "/admin/identity/person/?q=staff77 /admin/identity/group/ /admin/identity/group/{staff}/change/ "
     "/admin/identity/role/ /admin/identity/apikey/ /admin/identity/auditentry/",
     "APPROVER": "/api/approvals /api/approvals/{gate}",
-    "SERVICE": "/v1/runs /v1/runs?status=failed /v1/runs?workflowId=bench-noop /v1/runs/{run} "
-    "/v1/runs/{run}/events/poll /api/runs/{run}/approvals /healthz",
+    "SERVICE": "/runs /runs?status=failed /runs?workflowId=bench-noop /runs/{path_id} "
+    "/runs/{path_id}/events/poll /api/runs/{path_id}/approvals /healthz",
 }
 
 
 class Timing(NamedTuple):
     ms: float
-    cpu_ms: float  # this process's, so on PostgreSQL it leaves out the database
+    cpu_ms: float
     queries: int
 
     def __str__(self) -> str:
         return f"{self.ms:8.1f} {self.cpu_ms:8.1f} {self.queries:7}"
 
 
+def cpu_clock() -> Callable[[], float]:
+    """Seconds of CPU used by this process and, if it runs on this Linux machine, by its PostgreSQL backend."""
+    if connection.vendor == "postgresql" and connection.connection.info.host in ("127.0.0.1", "localhost"):
+        backend = Path(f"/proc/{connection.connection.info.backend_pid}")
+        if backend.exists() and (backend / "comm").read_text().strip() == "postgres":
+            return lambda: time.process_time() + int((backend / "schedstat").read_text().split()[0]) / 1e9
+    return time.process_time
+
+
 def measure(work: Callable[[], Any]) -> Timing:
     """Medians of up to 15 goes, after one that counts the queries. Work that takes seconds is done only once."""
+    cpu_time = cpu_clock()
 
     def once() -> tuple[float, float]:
         cache.clear()
-        clock, cpu = time.perf_counter(), time.process_time()
+        clock, cpu = time.perf_counter(), cpu_time()
         work()
-        return (time.perf_counter() - clock) * 1000, (time.process_time() - cpu) * 1000
+        return (time.perf_counter() - clock) * 1000, (cpu_time() - cpu) * 1000
 
     with CaptureQueriesContext(connection) as captured:
         first = once()
-    queries, goes = len(captured), [first] if first[0] > 1000 else []
-    while len(goes) < 15 and sum(ms for ms, _ in goes) < 150:
+    queries, goes = len(captured), [first] if first[1] > 1000 else []
+    while len(goes) < 15 and sum(cpu for _, cpu in goes) < 100:
         goes.append(once())
     return Timing(statistics.median(ms for ms, _ in goes), statistics.median(cpu for _, cpu in goes), queries)
 
@@ -83,6 +93,12 @@ def send(client: Client, path: str, body: Any = None) -> Any:
     if response.status_code >= 300:
         raise RuntimeError(f"{path} answered {response.status_code}: {content[:300]!r}")
     return response
+
+
+def _path_id(run: str) -> str:
+    from openwop_host.runs import wire
+
+    return wire.path_id(run)
 
 
 class Store:
@@ -109,9 +125,13 @@ class Store:
 
     def start(self, *, accepted: bool = False, **inputs: Any) -> str:
         body = {"workflowId": "approval", "inputs": invoice(**inputs)}
-        run = send(self.clients["SERVICE"], "/v1/runs", body).json()["runId"][-32:]
+        run = send(self.clients["SERVICE"], "/runs", body).json()["runId"][-32:]
         if accepted:
-            send(self.clients["APPROVER"], f"/v1/runs/{run}/interrupts/gate", {"resumeValue": {"action": "accept"}})
+            send(
+                self.clients["APPROVER"],
+                f"/runs/{_path_id(run)}/interrupts/gate",
+                {"resumeValue": {"action": "accept"}},
+            )
         return run
 
     def grow(self, runs: int, people: int) -> None:
@@ -130,7 +150,13 @@ class Store:
 
         run, wide = self.start(), self.start(approverGroupRefs=["group:staff"])
         gate, wide = (Gate.objects.get(root_id=root).pk for root in (run, wide))
-        names = {"run": run, "gate": gate, "wide": wide, "staff": Group.objects.get(key="staff").pk}
+        names = {
+            "run": run,
+            "path_id": _path_id(run),
+            "gate": gate,
+            "wide": wide,
+            "staff": Group.objects.get(key="staff").pk,
+        }
         reads = {
             f"{who} {path}": partial(send, self.clients[who], path.format(**names))
             for who, paths in READS.items()
@@ -143,8 +169,8 @@ class Store:
             "manage.py verify_audit": partial(command, "verify_audit"),
         }
 
-    def survey(self, only: str) -> dict[str, Timing]:
-        return {name: measure(work) for name, work in self.work().items() if re.search(only, name)}
+    def survey(self, only: str) -> Iterator[tuple[str, Timing]]:
+        return ((name, measure(work)) for name, work in self.work().items() if re.search(only, name))
 
 
 def main() -> None:
@@ -163,11 +189,11 @@ def main() -> None:
             for _ in range(FEW):
                 store.start(title="Rare", approverGroupRefs=["group:few"])
             store.grow(SMALL, 0)
-            small = store.survey(args.only)
+            small = dict(store.survey(args.only))
             store.grow(LARGE - SMALL, STAFF)
         print(f"{connection.vendor:52}{'small: ms':>9}   CPU ms queries {'large: ms':>10}   CPU ms queries")
-        for name, large in store.survey(args.only).items():
-            print(f"{name:52} {small.get(name, '')!s:25}   {large}")
+        for name, large in store.survey(args.only):
+            print(f"{name:52} {small.get(name, '')!s:25}   {large}", flush=True)
 
 
 if __name__ == "__main__":

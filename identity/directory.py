@@ -66,11 +66,15 @@ def bind(kind: Kind, ref: str) -> Bound | None:
     return Bound(kind, rows[0][0], f"{kind}:{key}") if rows else None
 
 
-def holders(refs: Iterable[Bound]) -> dict[int, Bound]:
-    """The ids of the active accounts that hold any of `refs`, each with the first ref that it holds."""
+def holders(refs: Iterable[Bound], among: Collection[int] = ()) -> dict[int, Bound]:
+    """The ids of the active accounts that hold any of `refs`, each with the first ref that it holds.
+
+    With `among`, only those accounts are looked at, so the size of a group does not matter.
+    """
     found: dict[int, Bound] = {}
+    only = f" AND h.account_id IN ({sql.slots(among)})" if among else ""
     for ref in refs:
-        for (account_id,) in sql.fetch(f"SELECT a.id {_holding(ref.kind)}", [ref.id]):
+        for (account_id,) in sql.fetch(f"SELECT a.id {_holding(ref.kind)}{only}", [ref.id, *among]):
             found.setdefault(account_id, ref)
     return found
 

@@ -121,7 +121,8 @@ def item(caller: Caller, gate: GateRow) -> dict[str, Any]:
 
 def _others(caller: Caller, gate: GateRow, voters: dict[int, eligibility.Standing]) -> str:
     """Who else can still vote: a few by name, and a count of the rest."""
-    left = [key for key in voters if key != caller.id and not eligibility.is_barred(key, gate)]
+    passed_over = {caller.id, *eligibility.all_barred(gate)}
+    left = [key for key in voters if key not in passed_over]
     named = left[:NAMED_OTHERS]
     people = directory.members({*named, *filter(None, (voters[key].covering for key in named))})
     names = [

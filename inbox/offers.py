@@ -16,12 +16,12 @@ from openwop_host.runs.rows import GateRow
 def actions(caller: Caller, gate: GateRow) -> set[str]:
     if eligibility.outcome(gate) or gate.kind in PROGRAM_KINDS:
         return set()
-    is_voter = caller.id in eligibility.voters(gate)
+    is_voter = eligibility.is_voter(caller.id, gate)
     if gate.kind == "clarification":
         return {"answer"} if is_voter else set()
     offered = set(gate.settings["actions"])
     found = set() if not is_voter else offered & {"ask"} if eligibility.is_barred(caller.id, gate) else set(offered)
-    if "accept" in offered and caller.id in eligibility.overriders(gate):
+    if "accept" in offered and caller.id in eligibility.overriders(gate, among=[caller.id]):
         found.add("override")
     if caller.id in gate.who.requesters and gate.kind == "approval":
         found.add("reply")

@@ -5,7 +5,7 @@ from typing import Any
 
 from django import forms
 from django.contrib import admin, messages
-from django.db.models import QuerySet
+from django.db.models import Q, QuerySet
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
 from django.urls import reverse, reverse_lazy
@@ -18,11 +18,12 @@ from identity.models import AuditEntry
 from inbox import readable, wording
 from inbox.admin import backlog, front_page
 from inbox.admin.backlog import row_of
-from inbox.admin.base import ReadOnlyAdmin, ReasonForm, badge, when
+from inbox.admin.base import ReadOnlyAdmin, ReasonForm, badge, searched_once, when
 from openwop_host.engine.errors import Refusal
 from openwop_host.engine.values import Json, loads
 from openwop_host.runs import eligibility, rerouting, rows, searching
 from openwop_host.runs.models import Gate
+from openwop_host.runs.routing import Router
 
 SECTIONS.append(
     {
@@ -101,7 +102,13 @@ class GateAdmin(ReadOnlyAdmin):
 
     def get_search_results(self, request: HttpRequest, queryset: Any, search_term: str) -> tuple[Any, bool]:
         words = searching.fold(search_term).strip()
-        return queryset.filter(search__contains=words) if words else queryset, False
+        return searched_once(queryset, Q(search__contains=words)) if words else queryset, False
+
+    def get_changelist_instance(self, request: HttpRequest) -> Any:
+        listed, router = super().get_changelist_instance(request), Router()  # one for the page: it remembers groups
+        for gate in listed.result_list:
+            gate.stuck_cause = backlog.stuck_cause(row_of(gate), router)
+        return listed
 
     def detail(self, request: HttpRequest, row: Gate) -> HttpResponse:
         gate = row_of(row)
@@ -126,7 +133,7 @@ class GateAdmin(ReadOnlyAdmin):
             asked=asked,
             opened=when(gate.opened_at),
             deadline=gate.deadline and when(gate.deadline),
-            cause=backlog.stuck_cause(gate),
+            cause=backlog.stuck_cause(gate, Router()),
             obstacle=rerouting.why_fixed(gate),
             form=form,
             votes=votes(gate.id),
@@ -157,5 +164,5 @@ class GateAdmin(ReadOnlyAdmin):
         return when(gate.opened_at)
 
     @admin.display(description=_("Why it is stuck"))
-    def why_stuck(self, gate: Gate) -> str:
-        return backlog.stuck_cause(row_of(gate)) or EMPTY
+    def why_stuck(self, gate: Any) -> str:
+        return gate.stuck_cause or EMPTY

@@ -72,6 +72,6 @@ def only_stuck(gates: QuerySet[Gate]) -> QuerySet[Gate]:
     return gates.filter(pk__in=RawSQL(ids, [dumps(stuck_ids())]))
 
 
-def stuck_cause(gate: GateRow) -> str | None:
+def stuck_cause(gate: GateRow, router: Router) -> str | None:
     waits_for_people = gate.kind in ROUTED_KINDS and not eligibility.outcome(gate)
-    return eligibility.stuck_cause(gate, Router()) if waits_for_people else None
+    return eligibility.stuck_cause(gate, router) if waits_for_people else None

@@ -6,6 +6,7 @@ from typing import Any
 from django import forms
 from django.contrib import admin
 from django.core.paginator import Page, Paginator
+from django.db.models import Q, QuerySet
 from django.http import Http404, HttpRequest, HttpResponse
 from django.template.response import TemplateResponse
 from django.utils import timezone
@@ -17,6 +18,7 @@ from unfold.widgets import UnfoldAdminTextareaWidget
 from openwop_host.engine.values import moment
 
 PAGE_SIZE = 50
+_FEW_MATCHES = 500
 
 
 def when(time: int | datetime) -> str:
@@ -30,6 +32,12 @@ def badge(text: Any, tone: str) -> str:
 
 def paged(request: HttpRequest, name: str, rows: Any) -> Page:
     return Paginator(rows, PAGE_SIZE).get_page(request.GET.get(name))
+
+
+def searched_once(rows: QuerySet[Any], test: Q) -> QuerySet[Any]:
+    """Django counts a list and then reads it. With few matches, each of these would search the whole table."""
+    ids = list(rows.filter(test).order_by().values_list("pk", flat=True)[: _FEW_MATCHES + 1])
+    return rows.filter(test if len(ids) > _FEW_MATCHES else Q(pk__in=ids))
 
 
 class ReasonForm(forms.Form):

@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 from django.contrib import admin, messages
-from django.db.models import Q, QuerySet
+from django.db.models import OuterRef, Q, QuerySet, Subquery
 from django.db.models.functions import Left
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
@@ -18,7 +18,7 @@ from identity.models import Account
 from inbox import readable
 from inbox.admin import drawing, front_page
 from inbox.admin.approvals import item_link, state_badge, votes
-from inbox.admin.base import ReadOnlyAdmin, ReasonForm, badge, paged, when
+from inbox.admin.base import ReadOnlyAdmin, ReasonForm, badge, paged, searched_once, when
 from openwop_host.engine.errors import Refusal
 from openwop_host.engine.state import TERMINAL, load_outline
 from openwop_host.runs import actions, catalogue, rows, searching, wire
@@ -42,13 +42,12 @@ def _status(status: str) -> str:
     return badge(*STATUSES.get(status, (status, "")))
 
 
-def _gates(run: Run) -> QuerySet[Gate]:
-    return Gate.objects.filter(root_id=run.root_id, run_id=run.pk).order_by("opened_at", "pk")
+def _gates(root_id: Any, run_id: Any) -> QuerySet[Gate]:
+    return Gate.objects.filter(root_id=root_id, run_id=run_id).order_by("opened_at", "pk")
 
 
-def _title(run: Run) -> str:
-    batch = Batch.objects.filter(pk=run.pk).values_list("title", flat=True).first()
-    return readable.unmasked(batch or _gates(run).values_list("title", flat=True).first() or run.workflow_id)
+def _title(run: Any) -> str:
+    return readable.unmasked(run.batch_title or run.gate_title or run.workflow_id)
 
 
 class StatusFilter(admin.SimpleListFilter):
@@ -72,7 +71,11 @@ class RunAdmin(ReadOnlyAdmin):
     search_help_text = _("Id, workflow, owner, status or title")
 
     def get_queryset(self, request: HttpRequest) -> QuerySet[Run]:
-        return Run.objects.defer("state").select_related("owner")
+        titled = Run.objects.annotate(
+            batch_title=Subquery(Batch.objects.filter(pk=OuterRef("pk")).values("title")),
+            gate_title=Subquery(_gates(OuterRef("root_id"), OuterRef("pk")).values("title")[:1]),
+        )
+        return titled.defer("state").select_related("owner")
 
     def get_search_results(self, request: HttpRequest, queryset: Any, search_term: str) -> tuple[Any, bool]:
         if not (words := searching.fold(search_term).strip()):
@@ -81,13 +84,14 @@ class RunAdmin(ReadOnlyAdmin):
             return queryset.filter(pk=found[1]), False
         name = words.removeprefix("user:").removeprefix("service:")
         owners = Account.objects.filter(Q(email__icontains=name) | Q(service_name=name) | Q(name__icontains=name))
-        return queryset.filter(
+        matching = (
             Q(workflow_id__icontains=words)
             | Q(status=words)
             | Q(owner__in=owners)
             | Q(pk__in=Gate.objects.filter(search__contains=words).values("run_id"))
             | Q(pk__in=Batch.objects.filter(search__contains=words).values("pk"))
-        ), False
+        )
+        return searched_once(queryset, matching), False
 
     def detail(self, request: HttpRequest, row: Run) -> HttpResponse:
         form = ReasonForm(request.POST if request.method == "POST" else None)
@@ -107,7 +111,7 @@ class RunAdmin(ReadOnlyAdmin):
         below = Child.objects.filter(dispatch__run=row).order_by("dispatch__activation", "position")
         children = paged(request, "children", below.values_list("workflow_id", "run_id"))
         started = self.get_queryset(request).in_bulk([run_id for _workflow, run_id in children])
-        items = paged(request, "items", _gates(row))
+        items = paged(request, "items", _gates(row.root_id, row.pk))
         statuses = {node_id: node.status for node_id, node in state.nodes.items()}
         return self.page(
             request,

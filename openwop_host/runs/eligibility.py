@@ -1,6 +1,6 @@
 """Who may decide a gate and who may see it. The list, the buttons and the decision all ask here."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from typing import Any, NamedTuple
 
 from identity import directory
@@ -29,9 +29,9 @@ class Standing(NamedTuple):
     covering: int | None = None
 
 
-def voters(gate: GateRow) -> dict[int, Standing]:
+def voters(gate: GateRow, among: Collection[int] = ()) -> dict[int, Standing]:
     """Everyone who is eligible now, in person or by cover. Some may have voted already."""
-    found = _holders(gate, gate.who.eligible)
+    found = _holders(gate, gate.who.eligible, among)
     # Only those eligible in person are looked up, so cover does not chain.
     for deputy, absent in directory.covers(absent=found):
         vote_is_left = not is_barred(absent, gate) or is_barred(deputy, gate)
@@ -40,19 +40,27 @@ def voters(gate: GateRow) -> dict[int, Standing]:
     return found
 
 
-def overriders(gate: GateRow) -> dict[int, Standing]:
-    return _holders(gate, gate.who.override)
+def is_voter(account_id: int, gate: GateRow) -> bool:
+    """Only the person and those whom they cover are looked at, so the size of a group does not matter."""
+    return account_id in voters(gate, among=_with_covered(account_id))
 
 
-def _holders(gate: GateRow, refs: list[Bound]) -> dict[int, Standing]:
-    excluded = gate.who.excluded
-    return {key: Standing(*ref) for key, ref in directory.holders(refs).items() if key not in excluded}
+def _with_covered(account_id: int) -> list[int]:
+    return [account_id, *(absent for _, absent in directory.covers(deputy=account_id))]
+
+
+def overriders(gate: GateRow, among: Collection[int] = ()) -> dict[int, Standing]:
+    return _holders(gate, gate.who.override, among)
+
+
+def _holders(gate: GateRow, refs: list[Bound], among: Collection[int]) -> dict[int, Standing]:
+    excluded, standings = gate.who.excluded, {ref: Standing(*ref) for ref in refs}
+    return {key: standings[ref] for key, ref in directory.holders(refs, among).items() if key not in excluded}
 
 
 def holdings(account_id: int) -> dict[int, Held]:
     """What a person holds, and then what is held by each person whom they cover."""
-    covered = [absent for _, absent in directory.covers(deputy=account_id)]
-    return {person: directory.held_by(person) for person in (account_id, *covered)}
+    return {person: directory.held_by(person) for person in _with_covered(account_id)}
 
 
 def through(held: dict[int, Held], gate: GateRow) -> Standing | None:
@@ -75,6 +83,10 @@ def has_vote(*people: int) -> Clause:
 def is_barred(account_id: int, gate: GateRow) -> bool:
     """True of a requester, and of someone whose vote stands."""
     return f",{account_id}," in gate.barred
+
+
+def all_barred(gate: GateRow) -> set[int]:
+    return {int(account_id) for account_id in gate.barred.split(",") if account_id}
 
 
 def outcome(gate: GateRow, abandoned: Callable[[str], str] = abandonment) -> str:
@@ -104,15 +116,14 @@ def may_see(caller: Caller, gate: GateRow) -> bool:
         any((ref.kind, ref.id) in held for ref in (*who.eligible, *who.audience, *who.override))
         or any(caller.id in pair for pair in who_voted(gate.id))
         or directory.holds_role(caller.id, "admin", "auditor")
-        or (not gate.outcome and caller.id in voters(gate))  # cover opens what is waiting, not the past
+        or (not gate.outcome and is_voter(caller.id, gate))  # cover opens what is waiting, not the past
     )
 
 
 def stuck_cause(gate: GateRow, router: Router) -> str | None:
     """Why an open gate cannot be granted as things stand."""
     who, missing = gate.who, gate.who.needed - gate.accepts
-    barred = {int(account_id) for account_id in gate.barred.split(",") if account_id}
-    left = router.voters(who.eligible, barred, missing)
+    left = router.voters(who.eligible, all_barred(gate), missing)
     if left >= missing:
         return None
     unknown = f" These refs name nothing: {', '.join(who.unknown)}." if who.unknown else ""

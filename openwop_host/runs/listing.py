@@ -1,5 +1,5 @@
 """A person's lists of gates. Each reads an index that belongs to that person, or to a ref that they hold, no further
-than one page, so its cost does not grow with the number of gates. A search, or another order, reads the whole list."""
+than one page, so its cost does not grow with the number of gates. A search, or another order, may read the whole list."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
@@ -19,6 +19,10 @@ OPEN_VIEWS = ("pending", "voted", "watched")
 ORDERS = {"newest": ("g.id", True), "oldest": ("g.id", False), "amount": ("g.amount_key || '00' || g.id", True)}
 _USUAL_ORDERS = {"decided": ("x.id", True), "requested": ("x.gate_id", True)}
 EVERYTHING = 2**31
+# The open gates with the largest amounts, whoever they are for. An index gives them without a sort.
+_LARGEST = """SELECT sort_key FROM runs_gate WHERE outcome = '' AND amount_key > ''
+    ORDER BY amount_key DESC, id DESC LIMIT %s"""
+SHORTLIST = 500
 
 _ARMS_PER_QUERY = 200  # SQLite takes at most 500 terms in a compound SELECT
 _IDS_PER_QUERY = 500
@@ -46,6 +50,14 @@ class Listing:
         self._batch = "g.batch" if self.view == "decided" else "x.batch"
 
     def find(self, limit: int, *clauses: Clause) -> list[Found]:
+        """A long list will often fill its page from the largest of all gates, and then the rest need not be sorted."""
+        if self.view in OPEN_VIEWS and self.order == "amount" and limit < SHORTLIST:
+            found = self._find(limit, Clause(f"x.sort_key IN ({_LARGEST})", [SHORTLIST]), *clauses)
+            if len(found) == limit:
+                return found
+        return self._find(limit, *clauses)
+
+    def _find(self, limit: int, *clauses: Clause) -> list[Found]:
         workflows = sorted(self.caller.workflows)
         allowed = [Clause(f"g.root_workflow_id IN ({sql.slots(workflows)})", workflows)] if workflows else []
         direction, found = "DESC" if self._downwards else "", set()
@@ -104,7 +116,8 @@ class Listing:
         me = self.caller.id
         match self.view:
             case "decided":
-                later = "SELECT 1 FROM runs_vote v WHERE v.gate_id = x.gate_id AND v.voter_id = %s AND v.id > x.id"
+                # Without "+ 0", SQLite looks through all the person's later votes, and not through the gate's few.
+                later = "SELECT 1 FROM runs_vote v WHERE v.gate_id = x.gate_id AND v.voter_id = %s AND v.id + 0 > x.id"
                 mine = Clause(f"x.voter_id = %s AND NOT EXISTS ({later})", [me, me])
                 yield "runs_vote x JOIN runs_gate g ON g.id = x.gate_id", [mine]
             case "requested":
@@ -129,7 +142,10 @@ def _granted(kind: str, key: int, permission: str, *clauses: Clause) -> tuple[st
 
 def matching(text: str) -> Iterator[Clause]:
     """Each word must be in the gate's text, in its batch's title, or in the name or address of whoever asked."""
-    accounts = sql.fetch(f"SELECT {directory.MEMBER_COLUMNS} FROM identity_account a")
+    accounts = sql.fetch(
+        f"""SELECT {directory.MEMBER_COLUMNS} FROM identity_account a
+        WHERE a.email IS NULL OR (SELECT 1 FROM runs_request r WHERE r.person_id = a.id LIMIT 1) = 1"""
+    )  # services, and the people who have ever asked
     names = {row[0]: searching.fold(" ".join(filter(None, row[2:]))) for row in accounts}
     for word in searching.fold(text).split():
         pattern = "%" + word.replace("!", "!!").replace("%", "!%").replace("_", "!_") + "%"

@@ -118,7 +118,12 @@ class Gate(models.Model):
 
     class Meta:
         verbose_name = "approval"
-        indexes = [models.Index(fields=["root_id", "revision"], name="gate_by_tree")]
+        indexes = [
+            models.Index(fields=["root_id", "revision"], name="gate_by_tree"),
+            models.Index(
+                fields=["amount_key", "id"], condition=models.Q(outcome="", amount_key__gt=""), name="open_by_amount"
+            ),
+        ]
         permissions = [
             ("decide_gate", "May decide the gate"),
             ("watch_gate", "Is kept informed of the gate"),

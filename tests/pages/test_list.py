@@ -8,7 +8,8 @@ from django.db import connection
 from django.test.utils import CaptureQueriesContext
 from django.utils import timezone
 
-from identity import actions, cover
+from identity import actions, callers, cover
+from openwop_host.runs import listing
 from tests.pages.forms import send
 
 HOUR = 3_600_000
@@ -153,6 +154,24 @@ def test_filters_and_orders(cast, ask, signed_in):
     assert listed(clerk, sort="newest") == listed(clerk, sort="oldest")[::-1] == ["Small", "None", "Large", "Credit"]
     assert listed(clerk, min="99.991") == listed(clerk, through=f"role:{cast.controller_role.pk}") == ["Large"]
     assert listed(clerk, due="24") == ["Small"]
+
+
+@pytest.mark.parametrize("others", [0, 2, 5])
+def test_the_order_by_amount_holds_however_many_of_the_largest_are_for_others(
+    cast, ask, signed_in, monkeypatch, others
+):
+    monkeypatch.setattr("openwop_host.runs.listing.SHORTLIST", 4)
+    ask("No amount")
+    for value in "12345":
+        ask(value, amount=euros(value))
+    for _ in range(others):
+        ask("Not mine", amount=euros("9"), approverGroupRefs=[], approverRoleRefs=["controller"])
+    source, seen = listing.Listing(callers.from_session(cast.clerk.member), order="amount"), []
+    found = source.find(3)
+    while found:
+        seen += [gate.title for gate in listing.load([entry.id for entry in found])]
+        found = source.find(3, source.after(found[-1].key))
+    assert seen == ["5", "4", "3", "2", "1", "No amount"]
 
 
 @pytest.mark.parametrize("query", [{}, {"sort": "oldest"}, {"view": "mine"}])
