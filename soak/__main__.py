@@ -11,8 +11,9 @@ import tempfile
 import threading
 import time
 from collections import Counter
-from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
+from concurrent.futures import FIRST_EXCEPTION, Future, ThreadPoolExecutor, wait
 from pathlib import Path
+from typing import Any
 
 from soak import checks
 from soak.installation import Installation, wait_until
@@ -54,10 +55,9 @@ def soak(form: str, folder: Path, runs: int, kills: int, seconds: int) -> bool:
         clients.subscribe()
         with ThreadPoolExecutor(CLIENTS + 1) as threads:
             faults = threads.submit(inflict, site, clients, runs, kills)
+            futures: list[Future[Any]] = [faults, *(threads.submit(clients.work) for _ in range(CLIENTS))]
             try:
-                ended, going = wait(
-                    [faults, *(threads.submit(clients.work) for _ in range(CLIENTS))], seconds, FIRST_EXCEPTION
-                )
+                ended, going = wait(futures, seconds, FIRST_EXCEPTION)
             finally:
                 clients.aborted = True
             for future in ended:
