@@ -58,7 +58,7 @@ class StatusFilter(admin.SimpleListFilter):
         return [(status, words) for status, (words, _tone) in STATUSES.items()]
 
     def queryset(self, request: HttpRequest, queryset: QuerySet[Run]) -> QuerySet[Run]:
-        return queryset.filter(status=self.value()) if self.value() in STATUSES else queryset
+        return searched_once(queryset, Q(status=self.value())) if self.value() in STATUSES else queryset
 
 
 @admin.register(Run)

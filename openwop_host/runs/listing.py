@@ -1,5 +1,5 @@
 """A person's lists of gates. Each reads an index that belongs to that person, or to a ref that they hold, no further
-than one page, so its cost does not grow with the number of gates. A search, or another order, may read the whole list."""
+than one page, so its cost does not grow with the number of gates. A search or another order may read it all."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
@@ -144,8 +144,8 @@ def matching(text: str) -> Iterator[Clause]:
     """Each word must be in the gate's text, in its batch's title, or in the name or address of whoever asked."""
     accounts = sql.fetch(
         f"""SELECT {directory.MEMBER_COLUMNS} FROM identity_account a
-        WHERE a.email IS NULL OR (SELECT 1 FROM runs_request r WHERE r.person_id = a.id LIMIT 1) = 1"""
-    )  # services, and the people who have ever asked
+        WHERE a.email IS NULL OR (SELECT min(gate_id) FROM runs_request r WHERE r.person_id = a.id) IS NOT NULL"""
+    )  # services, and people who have ever asked; `min` keeps PostgreSQL from scanning the table for each person
     names = {row[0]: searching.fold(" ".join(filter(None, row[2:]))) for row in accounts}
     for word in searching.fold(text).split():
         pattern = "%" + word.replace("!", "!!").replace("%", "!%").replace("_", "!_") + "%"
