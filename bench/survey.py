@@ -65,7 +65,7 @@ def cpu_clock() -> Callable[[], float]:
 
 
 def measure(work: Callable[[], Any]) -> Timing:
-    """Medians of up to 15 goes, after one that counts the queries. Work that takes seconds is done only once."""
+    """Medians of 3 to 15 goes, after one that counts the queries. Work that takes seconds is done only once."""
     cpu_time = cpu_clock()
 
     def once() -> tuple[float, float]:
@@ -76,7 +76,8 @@ def measure(work: Callable[[], Any]) -> Timing:
 
     with CaptureQueriesContext(connection) as captured:
         first = once()
-    queries, goes = len(captured), [first] if first[1] > 1000 else []
+    queries = len(captured)  # before the next request empties the log
+    goes = [first] if first[1] > 1000 else [once() for _ in range(3)]
     while len(goes) < 15 and sum(cpu for _, cpu in goes) < 100:
         goes.append(once())
     return Timing(statistics.median(ms for ms, _ in goes), statistics.median(cpu for _, cpu in goes), queries)
