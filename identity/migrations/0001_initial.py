@@ -66,6 +66,7 @@ class Migration(migrations.Migration):
                 ),
                 ("name", models.CharField(blank=True, max_length=200)),
                 ("is_active", models.BooleanField(default=True, verbose_name="active")),
+                ("time_zone", models.CharField(blank=True, editable=False, max_length=64)),
                 ("times_deactivated", models.PositiveIntegerField(default=0, editable=False)),
                 ("created_at", models.DateTimeField(auto_now_add=True)),
                 (
@@ -86,16 +87,6 @@ class Migration(migrations.Migration):
                     ),
                 ),
                 (
-                    "standing_requesters",
-                    models.ManyToManyField(
-                        blank=True,
-                        help_text="People who count as requesters of all this service's runs, and so cannot approve them.",
-                        limit_choices_to={"kind": "person"},
-                        related_name="+",
-                        to=settings.AUTH_USER_MODEL,
-                    ),
-                ),
-                (
                     "user_permissions",
                     models.ManyToManyField(
                         blank=True,
@@ -106,7 +97,46 @@ class Migration(migrations.Migration):
                         verbose_name="user permissions",
                     ),
                 ),
+                (
+                    "standing_requesters",
+                    models.ManyToManyField(
+                        blank=True,
+                        help_text="People who count as requesters of all this service's runs, and so cannot approve them.",
+                        limit_choices_to={"kind": "person"},
+                        related_name="+",
+                        to=settings.AUTH_USER_MODEL,
+                    ),
+                ),
             ],
+            options={
+                "constraints": [
+                    models.CheckConstraint(
+                        condition=models.Q(
+                            models.Q(("email__isnull", False), ("kind", "person"), ("service_name__isnull", True)),
+                            models.Q(("email__isnull", True), ("kind", "service"), ("service_name__isnull", False)),
+                            _connector="OR",
+                        ),
+                        name="account_is_person_or_service",
+                    )
+                ],
+            },
+        ),
+        migrations.CreateModel(
+            name="Person",
+            fields=[],
+            options={
+                "verbose_name_plural": "people",
+                "proxy": True,
+            },
+            bases=("identity.account",),
+        ),
+        migrations.CreateModel(
+            name="ServiceAccount",
+            fields=[],
+            options={
+                "proxy": True,
+            },
+            bases=("identity.account",),
         ),
         migrations.CreateModel(
             name="Group",
@@ -146,12 +176,6 @@ class Migration(migrations.Migration):
             ],
         ),
         migrations.CreateModel(
-            name="RetiredRef",
-            fields=[
-                ("ref", models.CharField(max_length=110, primary_key=True, serialize=False)),
-            ],
-        ),
-        migrations.CreateModel(
             name="Role",
             fields=[
                 ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
@@ -176,6 +200,99 @@ class Migration(migrations.Migration):
             },
         ),
         migrations.CreateModel(
+            name="RoleUserGrant",
+            fields=[
+                ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
+                ("permission", models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, to="auth.permission")),
+                ("user", models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, to=settings.AUTH_USER_MODEL)),
+                (
+                    "content_object",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.CASCADE, related_name="user_grants", to="identity.role"
+                    ),
+                ),
+            ],
+            options={
+                "unique_together": {("user", "permission", "content_object")},
+            },
+        ),
+        migrations.CreateModel(
+            name="RoleGroupGrant",
+            fields=[
+                ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
+                ("permission", models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, to="auth.permission")),
+                ("group", models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, to="auth.group")),
+                (
+                    "content_object",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.CASCADE, related_name="group_grants", to="identity.role"
+                    ),
+                ),
+            ],
+            options={
+                "unique_together": {("group", "permission", "content_object")},
+            },
+        ),
+        migrations.CreateModel(
+            name="RetiredRef",
+            fields=[
+                ("ref", models.CharField(max_length=110, primary_key=True, serialize=False)),
+            ],
+        ),
+        migrations.CreateModel(
+            name="Cover",
+            fields=[
+                ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
+                (
+                    "absent",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.PROTECT,
+                        related_name="covers_received",
+                        to=settings.AUTH_USER_MODEL,
+                    ),
+                ),
+                (
+                    "deputy",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.PROTECT,
+                        related_name="covers_given",
+                        to=settings.AUTH_USER_MODEL,
+                    ),
+                ),
+                ("starts_at", models.DateTimeField()),
+                ("ends_at", models.DateTimeField(db_index=True)),
+            ],
+        ),
+        migrations.CreateModel(
+            name="ApiKey",
+            fields=[
+                ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
+                (
+                    "owner",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.PROTECT,
+                        related_name="api_keys",
+                        to=settings.AUTH_USER_MODEL,
+                    ),
+                ),
+                ("label", models.CharField(blank=True, max_length=200)),
+                ("prefix", models.CharField(editable=False, max_length=12)),
+                ("digest", models.CharField(editable=False, max_length=64, unique=True)),
+                ("scopes", models.TextField(help_text="Separated by spaces.")),
+                (
+                    "workflows",
+                    models.TextField(blank=True, help_text="Workflow ids separated by spaces. Empty means all."),
+                ),
+                ("created_at", models.DateTimeField(auto_now_add=True)),
+                ("expires_at", models.DateTimeField(blank=True, null=True)),
+                ("last_used_at", models.DateTimeField(editable=False, help_text="To within five minutes.", null=True)),
+                ("revoked_at", models.DateTimeField(editable=False, null=True)),
+            ],
+            options={
+                "verbose_name": "API key",
+            },
+        ),
+        migrations.CreateModel(
             name="PasswordLink",
             fields=[
                 (
@@ -193,62 +310,10 @@ class Migration(migrations.Migration):
             ],
         ),
         migrations.CreateModel(
-            name="Person",
-            fields=[],
-            options={
-                "verbose_name_plural": "people",
-                "proxy": True,
-                "indexes": [],
-                "constraints": [],
-            },
-            bases=("identity.account",),
-        ),
-        migrations.CreateModel(
-            name="ServiceAccount",
-            fields=[],
-            options={
-                "proxy": True,
-                "indexes": [],
-                "constraints": [],
-            },
-            bases=("identity.account",),
-        ),
-        migrations.CreateModel(
-            name="ApiKey",
-            fields=[
-                ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
-                ("label", models.CharField(blank=True, max_length=200)),
-                ("prefix", models.CharField(editable=False, max_length=12)),
-                ("digest", models.CharField(editable=False, max_length=64, unique=True)),
-                ("scopes", models.TextField(help_text="Separated by spaces.")),
-                (
-                    "workflows",
-                    models.TextField(blank=True, help_text="Workflow ids separated by spaces. Empty means all."),
-                ),
-                ("created_at", models.DateTimeField(auto_now_add=True)),
-                ("expires_at", models.DateTimeField(blank=True, null=True)),
-                ("revoked_at", models.DateTimeField(editable=False, null=True)),
-                (
-                    "owner",
-                    models.ForeignKey(
-                        on_delete=django.db.models.deletion.PROTECT,
-                        related_name="api_keys",
-                        to=settings.AUTH_USER_MODEL,
-                    ),
-                ),
-            ],
-            options={
-                "verbose_name": "API key",
-            },
-        ),
-        migrations.CreateModel(
             name="AuditEntry",
             fields=[
                 ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
                 ("at", models.DateTimeField()),
-                ("action", models.CharField(max_length=64)),
-                ("target", models.CharField(max_length=300)),
-                ("details", models.TextField(help_text="A JSON object.")),
                 (
                     "actor",
                     models.ForeignKey(
@@ -259,63 +324,13 @@ class Migration(migrations.Migration):
                         to=settings.AUTH_USER_MODEL,
                     ),
                 ),
+                ("action", models.CharField(max_length=64)),
+                ("target", models.CharField(max_length=300)),
+                ("details", models.TextField(help_text="A JSON object.")),
             ],
             options={
                 "verbose_name_plural": "audit entries",
             },
-        ),
-        migrations.CreateModel(
-            name="RoleGroupGrant",
-            fields=[
-                ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
-                (
-                    "content_object",
-                    models.ForeignKey(
-                        on_delete=django.db.models.deletion.CASCADE, related_name="group_grants", to="identity.role"
-                    ),
-                ),
-                ("group", models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, to="auth.group")),
-                ("permission", models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, to="auth.permission")),
-            ],
-            options={
-                "abstract": False,
-            },
-        ),
-        migrations.CreateModel(
-            name="RoleUserGrant",
-            fields=[
-                ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
-                (
-                    "content_object",
-                    models.ForeignKey(
-                        on_delete=django.db.models.deletion.CASCADE, related_name="user_grants", to="identity.role"
-                    ),
-                ),
-                ("permission", models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, to="auth.permission")),
-                ("user", models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, to=settings.AUTH_USER_MODEL)),
-            ],
-            options={
-                "abstract": False,
-            },
-        ),
-        migrations.AddConstraint(
-            model_name="account",
-            constraint=models.CheckConstraint(
-                condition=models.Q(
-                    models.Q(("email__isnull", False), ("kind", "person"), ("service_name__isnull", True)),
-                    models.Q(("email__isnull", True), ("kind", "service"), ("service_name__isnull", False)),
-                    _connector="OR",
-                ),
-                name="account_is_person_or_service",
-            ),
-        ),
-        migrations.AlterUniqueTogether(
-            name="rolegroupgrant",
-            unique_together={("group", "permission", "content_object")},
-        ),
-        migrations.AlterUniqueTogether(
-            name="roleusergrant",
-            unique_together={("user", "permission", "content_object")},
         ),
         migrations.RunPython(create_cache_table, migrations.RunPython.noop),
     ]
