@@ -7,7 +7,7 @@ from contextlib import ExitStack
 
 from bench import fan_out, host, inbox, round_trips, streams
 
-PARTS = ("round-trips", "streams", "fan-out", "inbox")
+PARTS = ("round-trips", "streams", "fan-out", "stored", "inbox")
 
 
 def _print_memory(server: host.Host, when: str) -> None:
@@ -36,6 +36,11 @@ async def main() -> None:
         if "fan-out" in args.only:
             await fan_out.report(ours, unit)
             _print_memory(ours, "with batches of 10,000")
+        if "stored" in args.only:
+            with host.ours() as empty, host.ours() as full:
+                await inbox.fill(full)
+                print("With 100,000 open and 100,000 finished runs stored, against an empty store:")
+                await round_trips.report(full, empty, rounds=5)
         if "inbox" in args.only:
             await inbox.report(servers.enter_context(host.ours()) if len(args.only) > 1 else ours, unit)
 

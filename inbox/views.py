@@ -13,11 +13,12 @@ from django.views.decorators.cache import never_cache
 from django.views.decorators.http import require_http_methods
 
 from identity.callers import Caller
-from inbox import item_view, items, readable, wording
+from inbox import items, readable, wording
+from inbox.item.pane import context_of
+from inbox.item.submission import Submission
 from inbox.lists import page, rows
 from inbox.lists.query import Query
 from inbox.lists.views import query_of
-from inbox.submission import Submission
 from openwop_host.engine.errors import Refusal
 from openwop_host.runs.rows import GateRow, get_gate
 
@@ -63,7 +64,7 @@ def _show(
         "amount": rows.money(rows.amount_of(gate)),
         "back": query.list_url(),
     }
-    content = item_view.pane(request, query.caller, gate, sent, refusal) | {"frame": frame, "gate": gate}
+    content = context_of(request, query.caller, gate, sent, refusal) | {"frame": frame, "gate": gate}
     pane = render_to_string("inbox/lists/pane.html", content, request)
     if "X-Pane" in request.headers:  # the script, for a list that is already on screen
         return HttpResponse(pane)

@@ -127,6 +127,8 @@ elif not find_spec("psycopg"):
     refuse("DATABASE_URL", "names PostgreSQL, whose driver is missing. Run: pip install 'openwop-inbox[postgres]'")
 else:
     _database.setdefault("OPTIONS", {}).setdefault("connect_timeout", 5)  # psycopg would wait for over two minutes
+if _database["ENGINE"] != "openwop_host.sqlite":  # or a host that drops packets would hold requests for minutes
+    _database.setdefault("OPTIONS", {}).setdefault("connect_timeout", 5)
 DATABASES = {"default": {**_database, "CONN_MAX_AGE": None}}
 DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
 
@@ -181,7 +183,6 @@ CORS_ALLOW_HEADERS = [*_headers.split(), "openwop-version", "openwop-client-vers
 CORS_EXPOSE_HEADERS = ["ETag", "Retry-After", "OpenWOP-Version", "OpenWOP-Idempotent-Replay", "X-Request-ID"]
 ROOT_URLCONF = "openwop_host.urls"
 API_URLCONF = "openwop_host.api_urls"
-REST_FRAMEWORK = {"UNAUTHENTICATED_USER": None}
 TEMPLATES = [
     {
         "BACKEND": "django.template.backends.django.DjangoTemplates",

@@ -1,10 +1,10 @@
 """`/api/approvals`: the inbox, for programs."""
 
-from rest_framework.request import Request
-from rest_framework.response import Response
+from django.http import HttpRequest
 
 from inbox import items
 from openwop_host.api.base import ApiView
+from openwop_host.api.responses import Response
 from openwop_host.approvals import decide
 from openwop_host.engine.schemas import TEXT, Schema, closed
 from openwop_host.runs import listing
@@ -15,7 +15,7 @@ _ANSWER = Schema(closed("text", text=TEXT))
 class Approvals(ApiView):
     scopes = {"GET": "approvals:respond"}
 
-    def get(self, request: Request) -> Response:
+    def get(self, request: HttpRequest) -> Response:
         limit = self.number("limit", 50, 1, 100)
         page = listing.pending_for(self.caller, after=self.cursor(), limit=limit)
         results = [
@@ -28,14 +28,14 @@ class Approvals(ApiView):
 class Approval(ApiView):
     scopes = {"GET": "approvals:respond runs:read"}
 
-    def get(self, request: Request, gate_id: str) -> Response:
+    def get(self, request: HttpRequest, gate_id: str) -> Response:
         return Response(items.details([items.visible_gate(self.caller, gate_id)])[0])
 
 
 class Answers(ApiView):
     scopes = {"POST": "runs:create"}
 
-    def post(self, request: Request, gate_id: str) -> Response:
+    def post(self, request: HttpRequest, gate_id: str) -> Response:
         body, gate = self.body(_ANSWER), items.visible_gate(self.caller, gate_id)
 
         def answer(_: object) -> Response:

@@ -1,12 +1,12 @@
 """`/api/runs/{runId}/…`: what a requester can learn about the approvals of a run and its children."""
 
-from rest_framework.request import Request
-from rest_framework.response import Response
+from django.http import HttpRequest
 
 from inbox import items
 from openwop_host.api import waiting
 from openwop_host.api.base import ApiView
 from openwop_host.api.events import DEFAULT_WAIT
+from openwop_host.api.responses import Response
 from openwop_host.approvals import callbacks, decide, tokens
 from openwop_host.engine.schemas import Schema, closed, integer
 from openwop_host.engine.state import TERMINAL
@@ -19,7 +19,7 @@ _TOKEN_REQUEST = Schema(closed(expiresInMs=integer(1, tokens.LONGEST_LIFE_MS)))
 class RunApprovals(ApiView):
     scopes = {"GET": "runs:read"}
 
-    def get(self, request: Request, run_id: str) -> Response:
+    def get(self, request: HttpRequest, run_id: str) -> Response:
         run, limit = actions.own_run(self.caller, wire.opaque_id(run_id)), self.number("limit", 50, 1, PAGE_SIZE)
         gates = rows.gates_under(run, "id", self.cursor(), limit + 1)
         more = gates[limit - 1].id if len(gates) > limit else None
@@ -31,7 +31,7 @@ class Updates(ApiView):
 
     scopes = {"GET": "runs:read"}
 
-    def get(self, request: Request, run_id: str) -> Response:
+    def get(self, request: HttpRequest, run_id: str) -> Response:
         after, seconds = self.number("after", 0, 0, 2**31 - 1), self.number("timeout", DEFAULT_WAIT, 0, 60)
         run_id = wire.opaque_id(run_id)
         mark = waiting.marks([run_id]).get(run_id)
@@ -56,7 +56,7 @@ class Updates(ApiView):
 class InterruptToken(ApiView):
     scopes = {"POST": "runs:create"}
 
-    def post(self, request: Request, run_id: str, node_id: str) -> Response:
+    def post(self, request: HttpRequest, run_id: str, node_id: str) -> Response:
         body, run = self.body(_TOKEN_REQUEST), actions.own_run(self.caller, wire.opaque_id(run_id))
         with decide.open_gate(self.caller, run.id, node_id, None) as (_, _, gate):
             return Response(callbacks.describe_token(gate, body.get("expiresInMs", tokens.DEFAULT_LIFE_MS)), 201)

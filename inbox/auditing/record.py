@@ -6,8 +6,9 @@ from django.shortcuts import render
 from identity.models import Account, AuditEntry
 from identity.proof import sealing, verifying
 from identity.proof.models import Link
-from inbox import diff, items, readable
+from inbox import items, readable
 from inbox.auditing.log import for_auditors
+from inbox.item import diff
 from openwop_host.approvals.voting import content_digest
 from openwop_host.engine.values import ABSENT, Json, loads, same
 from openwop_host.runs import eligibility, rows

@@ -7,7 +7,7 @@ from django import forms
 from django.core.files.uploadedfile import UploadedFile
 from django.utils.translation import gettext as _
 
-from inbox.controls import Control, Kind, as_typed
+from inbox.item.controls import Control, Kind, as_typed
 from openwop_host.engine.values import Json
 
 

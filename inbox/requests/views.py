@@ -12,15 +12,15 @@ from django.urls import reverse
 from django.utils.translation import gettext as _
 from django.views.decorators.cache import never_cache
 from django.views.decorators.http import require_http_methods, require_POST, require_safe
-from rest_framework.response import Response
 
 from identity import callers
 from identity.callers import Caller
 from identity.models import Account
 from inbox import downloads, items, readable
-from inbox.controls import as_typed
+from inbox.item.controls import as_typed
 from inbox.requests.forms import ApprovalForm, RequestForm
 from openwop_host.api.idempotency import Claim
+from openwop_host.api.responses import Response
 from openwop_host.approvals import attachments
 from openwop_host.engine.errors import Refusal
 from openwop_host.engine.values import ABSENT, encode

@@ -1,11 +1,11 @@
 """`GET /audit/verify`, and the job that keeps the log sealed."""
 
-from rest_framework.request import Request
-from rest_framework.response import Response
+from django.http import HttpRequest
 
 from identity import directory
 from identity.proof import sealing, verifying
 from openwop_host.api.base import ProtocolView
+from openwop_host.api.responses import Response
 from openwop_host.engine.errors import Refusal, invalid
 from openwop_host.engine.values import Json
 from openwop_host.jobs import outbox
@@ -26,7 +26,7 @@ def seal(payload: Json) -> None:
 class Verify(ProtocolView):
     scopes = {"GET": "audit:read"}
 
-    def get(self, request: Request) -> Response:
+    def get(self, request: HttpRequest) -> Response:
         if self.caller.member.email and not directory.holds_role(self.caller.id, "auditor", "admin"):
             raise Refusal("forbidden", "A personal key needs its owner to be an auditor or an admin.")
         first, last = (self.number(name, -1, 0, verifying.END) for name in ("fromSeq", "toSeq"))

@@ -7,22 +7,17 @@ from urllib.parse import urlencode
 
 from django.conf import settings
 from django.core import signing
-from django.http import HttpRequest
-from rest_framework.authentication import BaseAuthentication
-from rest_framework.permissions import BasePermission
-from rest_framework.renderers import BaseRenderer
-from rest_framework.request import Request
-from rest_framework.response import Response
-from rest_framework.views import APIView
+from django.http import HttpRequest, HttpResponseBase
+from django.views import View
 
 from identity import callers
 from identity.callers import Caller
 from openwop_host.api import errors, rate_limit
 from openwop_host.api.idempotency import KEY_LENGTHS, Claim
+from openwop_host.api.responses import Response
 from openwop_host.engine.errors import Refusal, invalid
 from openwop_host.engine.parsing import parse_json
 from openwop_host.engine.schemas import Schema
-from openwop_host.engine.values import encode
 
 VERSIONS = {1: "1.1", 2: "2.0"}  # by major
 _VERSION = re.compile(r"([0-9]{1,9})(\.[0-9]+)*")
@@ -33,73 +28,55 @@ def protocol_versions() -> list[str]:
     return list(VERSIONS.values()) if settings.INBOX_SERVE_V1 else [VERSIONS[2]]
 
 
-class JsonRenderer(BaseRenderer):
-    media_type = "application/json"
-    charset = None
-
-    def render(self, data: Any, accepted_media_type: Any = None, renderer_context: Any = None) -> bytes:
-        return b"" if data is None else encode(data)
-
-
-_RENDERER = JsonRenderer()
-
-
-class KeyAuthentication(BaseAuthentication):
-    def authenticate(self, request: Request) -> tuple[None, Caller]:
-        scheme, _, secret = request.META.get("HTTP_AUTHORIZATION", "").partition(" ")
-        if scheme.lower() != "bearer" or not secret.strip():
-            raise Refusal("unauthenticated", "Send an API key in the header Authorization: Bearer <key>.")
-        try:
-            caller = callers.from_key(secret.strip())
-        except callers.KeyRefused as refused:
-            raise Refusal("credential_revoked" if refused.revoked else "unauthenticated", str(refused)) from None
-        rate_limit.count(caller.key_id)
-        return None, caller
+def _authenticate(request: HttpRequest) -> Caller:
+    scheme, _, secret = request.META.get("HTTP_AUTHORIZATION", "").partition(" ")
+    if scheme.lower() != "bearer" or not secret.strip():
+        raise Refusal("unauthenticated", "Send an API key in the header Authorization: Bearer <key>.")
+    try:
+        caller = callers.from_key(secret.strip())
+    except callers.KeyRefused as refused:
+        raise Refusal("credential_revoked" if refused.revoked else "unauthenticated", str(refused)) from None
+    rate_limit.count(caller.key_id)
+    return caller
 
 
-class HasScope(BasePermission):
-    def has_permission(self, request: Request, view: Any) -> bool:
-        # Any one of the scopes listed for the method will do.
-        wanted = view.scopes.get("GET" if request.method == "HEAD" else request.method, "").split()
-        if wanted and view.caller.scopes.isdisjoint(wanted):
-            raise Refusal("forbidden", f"This key lacks the scope {wanted[0]}.", requiredScope=wanted[0])
-        return True
-
-
-class ApiView(APIView):
-    scopes: ClassVar[dict[str, str]] = {}
+class ApiView(View):
+    scopes: ClassVar[dict[str, str]] = {}  # by method; any one of those listed will do
+    needs_key: ClassVar[bool] = True
     http_method_names = ["get", "head", "post", "put", "delete"]
-    authentication_classes = [KeyAuthentication]
-    permission_classes = [HasScope]
-    parser_classes = ()
     key_lengths = KEY_LENGTHS
+    caller: Caller
 
-    @property
-    def caller(self) -> Caller:
-        return self.request.auth  # type: ignore[return-value]
+    def dispatch(self, request: HttpRequest, *args: Any, **kwargs: Any) -> HttpResponseBase:
+        try:
+            self.admit(request)
+            response = super().dispatch(request, *args, **kwargs)
+        except Exception as error:
+            response = errors.handle(error)
+        self.finish(response)
+        return response
 
-    @property
-    def default_response_headers(self) -> dict[str, str]:
-        return {}
+    def admit(self, request: HttpRequest) -> None:
+        """Refuse a request before its method is called."""
+        if self.needs_key:
+            self.caller = _authenticate(request)
+            wanted = self.scopes.get("GET" if request.method == "HEAD" else str(request.method), "").split()
+            if wanted and self.caller.scopes.isdisjoint(wanted):
+                raise Refusal("forbidden", f"This key lacks the scope {wanted[0]}.", requiredScope=wanted[0])
 
-    def perform_content_negotiation(self, request: Request, force: bool = False) -> tuple[BaseRenderer, str]:
-        return _RENDERER, _RENDERER.media_type  # whatever Accept says
+    def finish(self, response: Any) -> None:
+        if isinstance(response, Response):
+            response.finish()
 
-    def initial(self, request: Request, *args: Any, **kwargs: Any) -> None:
-        """Without DRF's versioning and throttling, which we do not use and would pay for each time."""
-        self.perform_authentication(request)
-        self.check_permissions(request)
-
-    def http_method_not_allowed(self, request: Any, *args: Any, **kwargs: Any) -> Any:
-        self.headers["Allow"] = ", ".join(self.allowed_methods)
-        return super().http_method_not_allowed(request, *args, **kwargs)
-
-    def get_exception_handler(self) -> Any:
-        return errors.handle
+    def http_method_not_allowed(self, request: HttpRequest, *args: Any, **kwargs: Any) -> Response:
+        # The protocol's register has no code for 405.
+        refusal = Refusal("validation_error", f"This path does not take {request.method}.", reason="method_not_allowed")
+        allowed = ", ".join(method.upper() for method in self.http_method_names if hasattr(self, method))
+        return Response(refusal.envelope(), 405, {"Allow": allowed})
 
     def body(self, schema: Schema | None = None) -> Any:
         """The JSON body. None at all counts as an empty object."""
-        raw, media_type = self.request._request.body, (self.request._request.content_type or "").lower()
+        raw, media_type = self.request.body, (self.request.content_type or "").lower()
         if raw and media_type != "application/json" and not media_type.endswith("+json"):
             raise Refusal("unsupported_media_type", "Send the body with Content-Type: application/json.")
         value = parse_json(raw) if raw else {}
@@ -112,7 +89,7 @@ class ApiView(APIView):
         key = self.request.META.get("HTTP_IDEMPOTENCY_KEY")
         if key is None:
             return change(prepare())
-        who = self.caller.member.subject_id if self.caller else None
+        who = self.caller.member.subject_id if self.needs_key else None
         path = {name: value.replace("~2F", "/").rpartition("/")[2] for name, value in self.kwargs.items()}
         claim = Claim(key, type(self).__name__, [who, path, body], self.key_lengths)
         if replayed := claim.replay():
@@ -122,7 +99,7 @@ class ApiView(APIView):
 
     def number(self, name: str, default: int, lowest: int, highest: int) -> int:
         """A whole number from the query. One above `highest` is clamped."""
-        text = self.request.query_params.get(name)
+        text = self.request.GET.get(name)
         if text is None:
             return default
         if not re.fullmatch(r"-?[0-9]{1,18}", text) or int(text) < lowest:
@@ -130,7 +107,7 @@ class ApiView(APIView):
         return min(int(text), highest)
 
     def cursor(self) -> str:
-        text = self.request.query_params.get("cursor")
+        text = self.request.GET.get("cursor")
         try:
             return signing.Signer(salt=type(self).__name__).unsign(text) if text is not None else ""
         except signing.BadSignature:
@@ -155,11 +132,11 @@ class ProtocolView(ApiView):
 
     major = 2
 
-    @property
-    def default_response_headers(self) -> dict[str, str]:
-        return {"OpenWOP-Version": VERSIONS[self.major]}
+    def finish(self, response: Any) -> None:
+        response["OpenWOP-Version"] = VERSIONS[self.major]
+        super().finish(response)
 
-    def initial(self, request: Request, *args: Any, **kwargs: Any) -> None:
+    def admit(self, request: HttpRequest) -> None:
         if "HTTP_OPENWOP_VERSION" in request.META and (asked := asked_major(request)) != self.major:
             served = protocol_versions()
             if self.major == 1 or VERSIONS.get(asked) in served:
@@ -167,21 +144,21 @@ class ProtocolView(ApiView):
                 raise Refusal("protocol_version_mismatch", message)
             message = f"OpenWOP-Version: this host speaks {' and '.join(served)}"
             raise Refusal("protocol_version_unsupported", message, protocolVersions=served)
-        super().initial(request, *args, **kwargs)
+        super().admit(request)
 
 
-def asked_major(request: HttpRequest | Request, default: str = "") -> int:
+def asked_major(request: HttpRequest, default: str = "") -> int:
     """0 if the header holds no version."""
     match = _VERSION.fullmatch(request.META.get("HTTP_OPENWOP_VERSION", default).strip())
     return int(match[1]) if match else 0
 
 
 class NoSuchRoute(ApiView):
-    authentication_classes = []
+    needs_key = False
 
-    def check_permissions(self, request: Request) -> None:
+    def admit(self, request: HttpRequest) -> None:
         raise Refusal("not_found", "This host has no such operation.")
 
 
-class NoSuchOperation(NoSuchRoute, ProtocolView):
+class NoSuchOperation(ProtocolView, NoSuchRoute):
     pass

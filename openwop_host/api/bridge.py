@@ -16,14 +16,14 @@ from typing import IO, Any
 from django.conf import settings
 from django.core.handlers.asgi import ASGIRequest
 from django.core.handlers.base import BaseHandler
-from django.db import connection
+from django.db import InterfaceError, OperationalError, connection
 from django.http import HttpResponse, HttpResponseBase
 
 from openwop_host import logs
 from openwop_host.api.middleware import is_api_path
 from openwop_host.api.pool import Pool
 from openwop_host.api.proxy import Proxy, request_id_of
-from openwop_host.api.streams import STOPPING, EventStream, open_streams
+from openwop_host.api.streams import STOPPING, Chunk, EventStream, open_streams
 from openwop_host.api.waiting import Hold, Watcher
 
 Message = dict[str, Any]
@@ -102,7 +102,10 @@ class Bridge:
         open_streams.add(stream)
         try:
             while not gone.done():
-                chunk = await self._api.run(stream.pull)
+                try:
+                    chunk = await self._api.run(stream.pull)
+                except (OperationalError, InterfaceError):  # the client resumes once the database is back
+                    chunk = Chunk(STOPPING, last=True)
                 # This waits while the client is behind, so a slow reader costs one chunk.
                 await send({"type": "http.response.body", "body": chunk.content, "more_body": not chunk.last})
                 if chunk.last:

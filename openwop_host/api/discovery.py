@@ -6,13 +6,12 @@ from typing import Any
 
 from django.conf import settings
 from django.http import HttpRequest
-from rest_framework.request import Request
-from rest_framework.response import Response
 
 from identity.proof import keys, sealing
 from identity.sso import lanes
 from openwop_host.api import audit, streams
 from openwop_host.api.base import VERSIONS, ProtocolView, asked_major, protocol_versions
+from openwop_host.api.responses import Response
 from openwop_host.api.runs import MAX_PAGE_SIZE
 from openwop_host.api.v1 import capabilities
 from openwop_host.engine import limits
@@ -80,14 +79,14 @@ def document() -> Json:
 
 
 class Discovery(ProtocolView):
-    authentication_classes = []
+    needs_key = False
 
     def setup(self, request: HttpRequest, *args: Any, **kwargs: Any) -> None:
         super().setup(request, *args, **kwargs)
         if settings.INBOX_SERVE_V1 and asked_major(request, default="1") == 1:
             self.major = 1
 
-    def get(self, request: Request) -> Response:
+    def get(self, request: HttpRequest) -> Response:
         found = capabilities.translate(document()) if self.major == 1 else document()
         etag = f'"{hashlib.sha256(encode(found)).hexdigest()[:32]}"'
         headers = {"ETag": etag, "Vary": "OpenWOP-Version", "Cache-Control": "public, max-age=300"}

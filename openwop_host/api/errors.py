@@ -3,7 +3,6 @@
 import logging
 import secrets
 import sys
-from typing import Any
 
 from django.conf import settings
 from django.core.exceptions import RequestDataTooBig, SuspiciousOperation
@@ -11,10 +10,9 @@ from django.db import InterfaceError, OperationalError
 from django.http import HttpRequest, HttpResponse
 from django.utils.translation import gettext
 from django.views.defaults import server_error
-from rest_framework import exceptions
-from rest_framework.response import Response
 
 from openwop_host import logs
+from openwop_host.api.responses import Response
 from openwop_host.engine.errors import Refusal
 
 logger = logging.getLogger(__name__)
@@ -49,9 +47,7 @@ def respond(refusal: Refusal) -> Response:
     return Response(refusal.envelope(), status, headers=headers)
 
 
-def handle(error: Exception, context: Any) -> Response:
-    if isinstance(error, exceptions.MethodNotAllowed):  # the register has no code for 405
-        return Response(Refusal("validation_error", str(error.detail), reason="method_not_allowed").envelope(), 405)
+def handle(error: Exception) -> Response:
     return respond(_refusal(error))
 
 

@@ -1,11 +1,11 @@
 """Reading a run's log."""
 
-from rest_framework.request import Request
-from rest_framework.response import Response
+from django.http import HttpRequest
 
 from identity.callers import Caller
 from openwop_host.api import waiting
 from openwop_host.api.base import ProtocolView
+from openwop_host.api.responses import Response
 from openwop_host.engine.state import TERMINAL
 from openwop_host.engine.values import Json
 from openwop_host.runs import actions, log, wire
@@ -35,7 +35,7 @@ class Poll(ProtocolView):
     scopes = {"GET": "runs:read"}
     cursor_name = "afterSequence"
 
-    def get(self, request: Request, run_id: str) -> Response:
+    def get(self, request: HttpRequest, run_id: str) -> Response:
         after, seconds = self.number(self.cursor_name, -1, -1, 2**31 - 1), self.number("timeout", DEFAULT_WAIT, 1, 60)
         run_id = wire.opaque_id(run_id)
         page, mark = read(self.caller, run_id, after)

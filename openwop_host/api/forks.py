@@ -4,11 +4,11 @@ import hashlib
 from functools import cache
 from pathlib import Path
 
-from rest_framework.request import Request
-from rest_framework.response import Response
+from django.http import HttpRequest
 
 from openwop_host.api import run_requests
 from openwop_host.api.base import ProtocolView
+from openwop_host.api.responses import Response
 from openwop_host.api.runs import created
 from openwop_host.engine.errors import Refusal, invalid
 from openwop_host.engine.schemas import OBJECT, Schema, closed, integer, one_of
@@ -28,7 +28,7 @@ class Fork(ProtocolView):
     scopes = {"POST": "runs:create"}
     shape = Schema(closed("mode", mode=one_of("replay", "branch"), fromSeq=integer(0, 2**53), runOptionsOverlay=OBJECT))
 
-    def post(self, request: Request, run_id: str) -> Response:
+    def post(self, request: HttpRequest, run_id: str) -> Response:
         if "runs:read" not in self.caller.scopes:
             raise Refusal("forbidden", "This key lacks the scope runs:read.", requiredScope="runs:read")
         source_id, body = wire.opaque_id(run_id), self.body(self.shape)
@@ -48,10 +48,10 @@ class Fork(ProtocolView):
 class Diff(ProtocolView):
     scopes = {"GET": "runs:read"}
 
-    def get(self, request: Request, run_id: str) -> Response:
-        if "against" not in request.query_params:
+    def get(self, request: HttpRequest, run_id: str) -> Response:
+        if "against" not in request.GET:
             raise invalid("against", "is required")
-        ids = wire.opaque_id(run_id), wire.opaque_id(request.query_params["against"], "against")
+        ids = wire.opaque_id(run_id), wire.opaque_id(request.GET["against"], "against")
         return Response(forks.diff(*(actions.own_run(self.caller, each, with_state=True) for each in ids)))
 
 
@@ -64,7 +64,7 @@ def _build_digest() -> str:
 
 
 class EffectSeams(ProtocolView):
-    def get(self, request: Request) -> Response:
+    def get(self, request: HttpRequest) -> Response:
         host = {"name": "openwop-inbox", "build": {"kind": "artifact-sha256", "id": _build_digest()}}
         seams = [
             {"seam": seam, "kind": kind, "guarded": True, "guardedBy": guard, "branchReFires": True}

@@ -1,13 +1,13 @@
-from rest_framework.request import Request
-from rest_framework.response import Response
+from django.http import HttpRequest
 
 from identity import sql
 from openwop_host.api.base import ApiView
+from openwop_host.api.responses import Response
 
 
 class Health(ApiView):
-    authentication_classes = []
+    needs_key = False
 
-    def get(self, request: Request) -> Response:
+    def get(self, request: HttpRequest) -> Response:
         sql.fetch("SELECT 1 FROM runs_workflow LIMIT 1")
         return Response({"status": "ok"})

@@ -7,10 +7,10 @@ from collections.abc import Callable
 from typing import Any
 
 from django.db import transaction
-from rest_framework.response import Response
 
 from identity import sql
 from openwop_host.api import errors
+from openwop_host.api.responses import Response
 from openwop_host.engine.errors import Refusal
 from openwop_host.engine.values import dumps, loads
 from openwop_host.jobs.outbox import now_ms

@@ -1,9 +1,9 @@
 """Resolving interrupts."""
 
-from rest_framework.request import Request
-from rest_framework.response import Response
+from django.http import HttpRequest
 
 from openwop_host.api.base import ProtocolView
+from openwop_host.api.responses import Response
 from openwop_host.approvals import tokens
 from openwop_host.approvals.decide import decide, too_late
 from openwop_host.engine.schemas import ANY, Schema, closed
@@ -15,7 +15,7 @@ _BODY = Schema(closed("resumeValue", resumeValue=ANY))
 class Resolve(ProtocolView):
     scopes = {"POST": "approvals:respond"}
 
-    def post(self, request: Request, run_id: str, node_id: str) -> Response:
+    def post(self, request: HttpRequest, run_id: str, node_id: str) -> Response:
         run_id, body = wire.opaque_id(run_id), self.body(_BODY)
 
         def resolve(_: object) -> Response:
@@ -26,15 +26,15 @@ class Resolve(ProtocolView):
 
 
 class ByToken(ProtocolView):
-    authentication_classes = []
+    needs_key = False
 
-    def get(self, request: Request, token: str) -> Response:
+    def get(self, request: HttpRequest, token: str) -> Response:
         gate = tokens.gate_of(token)
         if eligibility.outcome(gate):
             raise too_late(None, gate)
         return Response(gate.payload, headers={"Cache-Control": "no-store"})
 
-    def post(self, request: Request, token: str) -> Response:
+    def post(self, request: HttpRequest, token: str) -> Response:
         gate, body = tokens.gate_of(token), self.body(_BODY)
 
         def resolve(_: object) -> Response:

@@ -27,6 +27,6 @@ def api_shortcut(get_response: Callable[[HttpRequest], HttpResponseBase]) -> Cal
         request.resolver_match = match = get_resolver(settings.API_URLCONF).resolve(request.path_info)
         response = match.func(request, **match.kwargs)
         response["X-Content-Type-Options"] = "nosniff"
-        return response.render() if hasattr(response, "render") else response
+        return response
 
     return middleware

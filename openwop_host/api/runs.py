@@ -3,12 +3,12 @@
 from functools import partial
 
 from django.conf import settings
-from rest_framework.request import Request
-from rest_framework.response import Response
+from django.http import HttpRequest
 
 from identity import sql
 from openwop_host.api import dedup, run_requests
 from openwop_host.api.base import ProtocolView
+from openwop_host.api.responses import Response
 from openwop_host.engine.errors import Refusal, invalid
 from openwop_host.engine.schemas import ID, Schema, closed, one_of
 from openwop_host.engine.state import TERMINAL
@@ -31,7 +31,7 @@ def created(run: RunRow) -> Json:
 class Runs(ProtocolView):
     scopes = {"POST": "runs:create", "GET": "runs:read"}
 
-    def post(self, request: Request) -> Response:
+    def post(self, request: HttpRequest) -> Response:
         if "HTTP_OPENWOP_FORCE_ENGINE_VERSION" in request.META:
             raise Refusal("force_engine_version_forbidden", "This key cannot choose an engine version.")
         body = run_requests.read(self.body())
@@ -46,10 +46,8 @@ class Runs(ProtocolView):
         start = partial(actions.start_run, admitted)
         return Response(created(dedup.start_in_scope(scope_id, start, alone=bool(alone)) if scope_id else start()), 201)
 
-    def get(self, request: Request) -> Response:
-        filters = {
-            name: request.query_params[name] for name in ("workflowId", "status") if name in request.query_params
-        }
+    def get(self, request: HttpRequest) -> Response:
+        filters = {name: request.GET[name] for name in ("workflowId", "status") if name in request.GET}
         _FILTERS.check(filters)
         limit, caller = self.number("limit", 50, 1, MAX_PAGE_SIZE), self.caller
         tests = {
@@ -79,7 +77,7 @@ class Runs(ProtocolView):
 class Run(ProtocolView):
     scopes = {"GET": "runs:read"}
 
-    def get(self, request: Request, run_id: str) -> Response:
+    def get(self, request: HttpRequest, run_id: str) -> Response:
         run_id = wire.opaque_id(run_id)
         if "HTTP_IF_NONE_MATCH" in request.META:
             etag = f'"{actions.own_run(self.caller, run_id).sequence}"'

@@ -1,9 +1,9 @@
 """Cancelling, pausing and resuming runs."""
 
-from rest_framework.request import Request
-from rest_framework.response import Response
+from django.http import HttpRequest
 
 from openwop_host.api.base import ProtocolView
+from openwop_host.api.responses import Response
 from openwop_host.engine.errors import Refusal, invalid
 from openwop_host.engine.schemas import NAME, Schema, array, closed, one_of
 from openwop_host.engine.values import Json, timestamp
@@ -19,7 +19,7 @@ class Steering(ProtocolView):
     shape = Schema(closed(reason=_REASON))
     success = 202
 
-    def post(self, request: Request, run_id: str) -> Response:
+    def post(self, request: HttpRequest, run_id: str) -> Response:
         run_id, body = wire.opaque_id(run_id), self.body(self.shape)
         named = {"runId": wire.wire_id(run_id)}
         return self.once(body, lambda _: Response(named | self.steer(run_id, body), self.success))
@@ -54,7 +54,7 @@ class BulkCancel(ProtocolView):
     scopes = {"POST": "runs:cancel"}
     shape = Schema(closed("runIds", runIds=array(NAME, 1, 100_000), reason=_REASON))
 
-    def post(self, request: Request) -> Response:
+    def post(self, request: HttpRequest) -> Response:
         body = self.body(self.shape)
         if len(body["runIds"]) > MAX_RUN_IDS:
             raise invalid("runIds", f"must have at most {MAX_RUN_IDS} items", maxRunIds=MAX_RUN_IDS)

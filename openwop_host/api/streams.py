@@ -10,8 +10,7 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import NamedTuple
 
-from django.http import HttpResponse
-from rest_framework.request import Request
+from django.http import HttpRequest, HttpResponse
 
 from identity import callers
 from openwop_host.api import waiting
@@ -135,7 +134,7 @@ class Events(ProtocolView):
         return snapshot
 
     def modes(self) -> list[str]:
-        written = self.request.query_params.get("streamMode", "updates")
+        written = self.request.GET.get("streamMode", "updates")
         modes = list(dict.fromkeys(mode.strip() for mode in written.split(",")))
         if not set(modes) <= set(MODES) or ("values" in modes and len(modes) > 1):
             message = (
@@ -144,7 +143,7 @@ class Events(ProtocolView):
             raise Refusal("unsupported_stream_mode", message, supported=MODES, field="streamMode")
         return modes
 
-    def get(self, request: Request, run_id: str) -> HttpResponse:
+    def get(self, request: HttpRequest, run_id: str) -> HttpResponse:
         modes = self.modes()
         if (buffer_ms := self.number("bufferMs", 0, 0, 5_001)) > 5_000:
             raise invalid("bufferMs", "must be at most 5000")
@@ -158,6 +157,6 @@ class Events(ProtocolView):
         response = HttpResponse(content_type="text/event-stream")
         response["Cache-Control"], response["X-Accel-Buffering"] = "no-store", "no"  # nginx would hold frames back
         if request.method == "GET":
-            resumable = request.query_params.get("resumable") == "true"
+            resumable = request.GET.get("resumable") == "true"
             response.stream = EventStream(self, run.id, after, modes, buffer_ms / 1000, resumable)  # type: ignore[attr-defined]
         return response

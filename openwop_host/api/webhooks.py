@@ -1,10 +1,10 @@
 """Registering and removing webhooks, and reading their dead letters."""
 
 from django.db.models import Q
-from rest_framework.request import Request
-from rest_framework.response import Response
+from django.http import HttpRequest
 
 from openwop_host.api.base import ProtocolView
+from openwop_host.api.responses import Response
 from openwop_host.engine.schemas import ID, NAME, Schema, array, closed, one_of
 from openwop_host.engine.values import Json, timestamp
 from openwop_host.runs.wire import opaque_id, wire_id
@@ -28,7 +28,7 @@ class Webhooks(ProtocolView):
         )
     )
 
-    def post(self, request: Request) -> Response:
+    def post(self, request: HttpRequest) -> Response:
         body = self.body(self.shape)
         # Only the same key can have the reply repeated, and the record of it holds no secret.
         response = self.once([self.caller.key_id, body], lambda _: Response(self._register(body), 201))
@@ -52,7 +52,7 @@ class Webhooks(ProtocolView):
 class Webhook(ProtocolView):
     scopes = {"DELETE": SCOPE}
 
-    def delete(self, request: Request, webhook_id: str) -> Response:
+    def delete(self, request: HttpRequest, webhook_id: str) -> Response:
         opaque = opaque_id(webhook_id, "webhookId")
 
         def remove(_: object) -> Response:
@@ -65,7 +65,7 @@ class Webhook(ProtocolView):
 class DeadLetters(ProtocolView):
     scopes = {"GET": SCOPE}
 
-    def get(self, request: Request, webhook_id: str) -> Response:
+    def get(self, request: HttpRequest, webhook_id: str) -> Response:
         dead = actions.dead_letters(self.caller, opaque_id(webhook_id, "webhookId"))
         limit = self.number("limit", policy.MAX_PAGE_SIZE, 1, policy.MAX_PAGE_SIZE)
         if cursor := self.cursor():

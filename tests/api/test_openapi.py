@@ -47,16 +47,16 @@ def test_every_route_is_described_and_every_description_is_served(settings):
     served = {
         (route.callback, method.upper())
         for route in resolver.url_patterns
-        if route not in major_1.urlpatterns and not issubclass(route.callback.cls, NoSuchRoute)
+        if route not in major_1.urlpatterns and not issubclass(route.callback.view_class, NoSuchRoute)
         for method in ("get", "post", "put", "delete")
-        if hasattr(route.callback.cls, method)
+        if hasattr(route.callback.view_class, method)
     }
     described = set()
     for operation in OPERATIONS.values():
         found = resolver.resolve(re.sub(r"{\w+}", "a" * 32, operation.path)).func
-        assert issubclass(found.cls, operation.view), operation.route
+        assert issubclass(found.view_class, operation.view), operation.route
         described.add((found, operation.method))
-    assert {(view.cls.__name__, method) for view, method in served ^ described} == set()
+    assert {(view.view_class.__name__, method) for view, method in served ^ described} == set()
 
 
 def test_anyone_can_read_the_document_and_it_is_valid_openapi():
@@ -174,7 +174,7 @@ def test_no_request_gets_a_500_or_a_reply_that_breaks_its_schema(schema, cast, o
     key, parts = scene.working_request(operation)
     media_type = next(iter(described.definition.raw["requestBody"]["content"])) if "body" in parts else None
     case = described.Case(**parts, media_type=media_type)
-    if operation.view.authentication_classes:
+    if operation.view.needs_key:
         assert send(case, "unknown").status_code == 401
     assert (response := send(case, key)).status_code < 300, response.text
 

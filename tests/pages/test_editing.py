@@ -1,4 +1,4 @@
-from inbox import diff
+from inbox.item import diff
 from openwop_host.engine.values import dumps, loads
 from openwop_host.runs import rows
 from tests.pages.forms import EVERY_ACTION, filled, gate_with, send, show

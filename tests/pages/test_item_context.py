@@ -8,7 +8,7 @@ from django.utils import timezone
 
 from identity import callers
 from identity.models import Account, Cover
-from inbox import markup
+from inbox.item import markup
 from openwop_host.approvals import attachments
 from openwop_host.runs import rows
 from openwop_host.runs.models import Gate

@@ -135,7 +135,7 @@ class Operation:
         }
 
     def _security(self) -> list[Json]:
-        if not self.view.authentication_classes:
+        if not self.view.needs_key:
             return []
         choices = self.view.scopes.get(self.method, "").split()
         return [{"apiKey": [scope, *self.also_needs]} for scope in choices] or [{"apiKey": []}]
@@ -158,7 +158,7 @@ class Operation:
     def _codes(self) -> set[str]:
         implied = {
             "validation_error internal_error service_unavailable": True,
-            "unauthenticated credential_revoked rate_limited": self.view.authentication_classes,
+            "unauthenticated credential_revoked rate_limited": self.view.needs_key,
             "forbidden": self.view.scopes,
             "not_found": "{" in self.path,
             "id_tenant_mismatch": "{runId}" in self.path or "{webhookId}" in self.path,

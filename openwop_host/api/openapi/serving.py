@@ -5,11 +5,11 @@ from importlib import import_module
 from importlib.metadata import version
 
 from django.conf import settings
-from rest_framework.request import Request
-from rest_framework.response import Response
+from django.http import HttpRequest
 
 from openwop_host.api.base import ProtocolView
 from openwop_host.api.openapi.operations import SCHEMAS, SECTIONS
+from openwop_host.api.responses import Response
 from openwop_host.engine.values import Json
 
 _ABOUT = (
@@ -39,7 +39,7 @@ def document() -> Json:
 
 
 class OpenApi(ProtocolView):
-    authentication_classes = []
+    needs_key = False
 
-    def get(self, request: Request) -> Response:
+    def get(self, request: HttpRequest) -> Response:
         return Response(document(), headers={"Vary": "OpenWOP-Version", "Cache-Control": "public, max-age=300"})

@@ -4,12 +4,11 @@ import hashlib
 from typing import Any
 
 from django.conf import settings
-from django.http import HttpResponse
-from rest_framework.request import Request
-from rest_framework.response import Response
+from django.http import HttpRequest, HttpResponse
 
 from openwop_host.api import effects, events, forks, interrupts, openapi, runs, steering, streams, webhooks
 from openwop_host.api.base import ProtocolView
+from openwop_host.api.responses import Response
 from openwop_host.api.v1 import description, options, shapes
 from openwop_host.engine.errors import Refusal
 from openwop_host.engine.schemas import Schema
@@ -32,9 +31,9 @@ class Major1(ProtocolView):
     def show(self, reply: Json) -> Json:
         return shapes.record(reply)
 
-    def initial(self, request: Request, *args: Any, **kwargs: Any) -> None:
+    def admit(self, request: HttpRequest) -> None:
         request.META.update({new: request.META[old] for old, new in _HEADERS.items() if old in request.META})
-        super().initial(request, *args, **kwargs)
+        super().admit(request)
 
     def body(self, schema: Schema | None = None) -> Any:
         value = super().body()
@@ -44,12 +43,12 @@ class Major1(ProtocolView):
             schema.check(value)
         return value
 
-    def finalize_response(self, request: Request, response: Any, *args: Any, **kwargs: Any) -> Any:
+    def finish(self, response: Any) -> None:
         if response.status_code >= 400:
             self._show_refusal(response)
         elif isinstance(getattr(response, "data", None), dict):
             response.data = self.show(response.data)
-        return super().finalize_response(request, response, *args, **kwargs)
+        super().finish(response)
 
     def _show_refusal(self, response: Response) -> None:
         envelope, details = response.data, shapes.record(response.data.get("details", {}))
@@ -86,7 +85,7 @@ class Runs1(Major1, runs.Runs):
 
 
 class Run1(Major1, runs.Run):
-    def get(self, request: Request, run_id: str) -> Response:
+    def get(self, request: HttpRequest, run_id: str) -> Response:
         response = super().get(request, run_id)
         if response.data:
             response.data |= shapes.relatives(wire.opaque_id(run_id))
@@ -117,7 +116,7 @@ class Events1(Major1, streams.Events):
     def show(self, reply: Json) -> Json:
         return _page(reply)
 
-    def get(self, request: Request, run_id: str) -> HttpResponse:
+    def get(self, request: HttpRequest, run_id: str) -> HttpResponse:
         if "text/event-stream" in request.META.get("HTTP_ACCEPT", "").lower():
             return super().get(request, run_id)
         self.modes()  # a bad one is refused whatever Accept says
@@ -207,8 +206,8 @@ class Webhooks1(Major1, webhooks.Webhooks):
 
 
 class Webhook1(Major1, webhooks.Webhook):
-    def delete(self, request: Request, webhook_id: str) -> Response:
-        _check_tenant(request.query_params.get("tenantId"))
+    def delete(self, request: HttpRequest, webhook_id: str) -> Response:
+        _check_tenant(request.GET.get("tenantId"))
         return super().delete(request, webhook_id)
 
 

@@ -5,9 +5,9 @@ from typing import Any
 from django.utils.translation import gettext as _
 
 from identity.callers import Caller
-from inbox.answer_form import AnswerForm
-from inbox.edit_form import EditForm
-from inbox.submission import Submission
+from inbox.item.answer_form import AnswerForm
+from inbox.item.edit_form import EditForm
+from inbox.item.submission import Submission
 from openwop_host.approvals.tokens import PROGRAM_KINDS
 from openwop_host.runs import eligibility
 from openwop_host.runs.rows import GateRow

@@ -14,7 +14,8 @@ from identity import directory
 from identity.callers import Caller
 from identity.directory import Bound, Kind
 from identity.models import Group, Role
-from inbox import diff, markup, outlook, readable, timeline, wording
+from inbox import readable, wording
+from inbox.item import diff, markup, outlook, timeline
 from openwop_host.approvals.attachments import PDF, UNKNOWN
 from openwop_host.approvals.decide import too_late
 from openwop_host.approvals.tokens import PROGRAM_KINDS

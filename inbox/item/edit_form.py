@@ -12,7 +12,7 @@ from django.utils.safestring import SafeString
 from django.utils.translation import gettext as _
 
 from inbox import readable
-from inbox.controls import Control, as_typed
+from inbox.item.controls import Control, as_typed
 from inbox.readable import Path
 from openwop_host.engine.masking import MASK
 from openwop_host.engine.values import ABSENT, dumps, is_number, same

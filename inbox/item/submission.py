@@ -5,10 +5,10 @@ from django.http import QueryDict
 from django.utils.translation import gettext as _
 
 from identity.callers import Caller
-from inbox import diff
-from inbox.answer_form import AnswerForm
-from inbox.controls import as_typed
-from inbox.edit_form import EditForm
+from inbox.item import diff
+from inbox.item.answer_form import AnswerForm
+from inbox.item.controls import as_typed
+from inbox.item.edit_form import EditForm
 from openwop_host.approvals import voting
 from openwop_host.approvals.decide import answer_question, decide, too_late
 from openwop_host.engine import limits

@@ -6,7 +6,7 @@ from django.http import QueryDict
 from django.utils.translation import gettext as _
 
 from inbox import readable
-from inbox.controls import Control, Kind
+from inbox.item.controls import Control, Kind
 from openwop_host.engine.schemas import Schema
 from openwop_host.engine.values import Json, dumps
 

@@ -6,13 +6,14 @@ from django.http import HttpRequest
 from django.urls import reverse
 
 from identity.callers import Caller
-from inbox import display, offers, wording
-from inbox.submission import Submission
+from inbox import wording
+from inbox.item import display, offers
+from inbox.item.submission import Submission
 from openwop_host.engine.errors import Refusal
 from openwop_host.runs.rows import GateRow
 
 
-def pane(
+def context_of(
     request: HttpRequest, caller: Caller, gate: GateRow, sent: Submission | None = None, refusal: Refusal | None = None
 ) -> dict[str, Any]:
     """`sent` is a form that was refused: the pane keeps what was typed, and says why."""
