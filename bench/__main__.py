@@ -26,16 +26,18 @@ async def main() -> None:
         unit = None
         if "round-trips" in args.only:
             unit = await round_trips.report(ours, baseline)
+            _print_memory(ours, "under that load")
         elif baseline:
             unit = (await round_trips.measure(baseline, 1, 600)).median_ms
         if unit:
             print(f"One unit is {unit:.2f} ms")
         if "streams" in args.only:
             await streams.report(ours, unit)
-        _print_memory(ours, "so far")
+            _print_memory(ours, "with the streams")
         if "fan-out" in args.only:
-            await fan_out.report(ours, unit)
-            _print_memory(ours, "with batches of 10,000")
+            with host.ours() as fresh:  # it approves everything that waits, so nothing else may
+                await fan_out.report(fresh, unit)
+                _print_memory(fresh, "with batches of 10,000")
         if "stored" in args.only:
             with host.ours() as empty, host.ours() as full:
                 await inbox.fill(full)
