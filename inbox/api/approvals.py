@@ -9,7 +9,7 @@ from openwop_host.approvals import decide
 from openwop_host.engine.schemas import TEXT, Schema, closed
 from openwop_host.runs import listing
 
-_ANSWER = Schema(closed("text", text=TEXT))
+ANSWER = Schema(closed("text", text=TEXT))
 
 
 class Approvals(ApiView):
@@ -36,7 +36,7 @@ class Answers(ApiView):
     scopes = {"POST": "runs:create"}
 
     def post(self, request: HttpRequest, gate_id: str) -> Response:
-        body, gate = self.body(_ANSWER), items.visible_gate(self.caller, gate_id)
+        body, gate = self.body(ANSWER), items.visible_gate(self.caller, gate_id)
 
         def answer(_: object) -> Response:
             decide.answer_question(caller=self.caller, gate=gate, text=body["text"])

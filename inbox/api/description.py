@@ -101,7 +101,7 @@ OPERATIONS = (
         approvals.Answers,
         "Answer an approver's question",
         {201: reply("The item, with the answer in its thread.", _ITEM)},
-        body=approvals._ANSWER.source,
+        body=approvals.ANSWER.source,
         example={"text": "The order number is 7731."},
         refusals="interrupt_already_resolved run_terminal run_state_conflict",
     ),
@@ -141,7 +141,7 @@ OPERATIONS = (
             )
         },
         "It lasts 30 minutes unless you say otherwise, and never outlives its interrupt.",
-        body=runs._TOKEN_REQUEST.source,
+        body=runs.TOKEN_REQUEST.source,
         refusals="interrupt_already_resolved run_terminal",
         repeatable=False,
     ),

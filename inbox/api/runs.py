@@ -13,7 +13,7 @@ from openwop_host.engine.state import TERMINAL
 from openwop_host.runs import actions, rows, wire
 
 PAGE_SIZE = 100
-_TOKEN_REQUEST = Schema(closed(expiresInMs=integer(1, tokens.LONGEST_LIFE_MS)))
+TOKEN_REQUEST = Schema(closed(expiresInMs=integer(1, tokens.LONGEST_LIFE_MS)))
 
 
 class RunApprovals(ApiView):
@@ -57,6 +57,6 @@ class InterruptToken(ApiView):
     scopes = {"POST": "runs:create"}
 
     def post(self, request: HttpRequest, run_id: str, node_id: str) -> Response:
-        body, run = self.body(_TOKEN_REQUEST), actions.own_run(self.caller, wire.opaque_id(run_id))
+        body, run = self.body(TOKEN_REQUEST), actions.own_run(self.caller, wire.opaque_id(run_id))
         with decide.open_gate(self.caller, run.id, node_id, None) as (_, _, gate):
             return Response(callbacks.describe_token(gate, body.get("expiresInMs", tokens.DEFAULT_LIFE_MS)), 201)

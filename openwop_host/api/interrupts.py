@@ -9,14 +9,14 @@ from openwop_host.approvals.decide import decide, too_late
 from openwop_host.engine.schemas import ANY, Schema, closed
 from openwop_host.runs import eligibility, wire
 
-_BODY = Schema(closed("resumeValue", resumeValue=ANY))
+BODY = Schema(closed("resumeValue", resumeValue=ANY))
 
 
 class Resolve(ProtocolView):
     scopes = {"POST": "approvals:respond"}
 
     def post(self, request: HttpRequest, run_id: str, node_id: str) -> Response:
-        run_id, body = wire.opaque_id(run_id), self.body(_BODY)
+        run_id, body = wire.opaque_id(run_id), self.body(BODY)
 
         def resolve(_: object) -> Response:
             status = decide(caller=self.caller, run_id=run_id, node_id=node_id, value=body["resumeValue"])
@@ -35,7 +35,7 @@ class ByToken(ProtocolView):
         return Response(gate.payload, headers={"Cache-Control": "no-store"})
 
     def post(self, request: HttpRequest, token: str) -> Response:
-        gate, body = tokens.gate_of(token), self.body(_BODY)
+        gate, body = tokens.gate_of(token), self.body(BODY)
 
         def resolve(_: object) -> Response:
             where = {"run_id": gate.run_id, "node_id": gate.node_id, "gate_id": gate.id}

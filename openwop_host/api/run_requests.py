@@ -27,7 +27,7 @@ _CONFIGURABLE = closed(
 )
 _OPTIONS = {"configurable": _CONFIGURABLE, "tags": array(NAME, at_most=100), "metadata": OBJECT}
 _OPTIONS_SCHEMA = Schema(closed(**_OPTIONS))
-_SCHEMA = Schema(
+SCHEMA = Schema(
     closed(
         "workflowId",
         workflowId=ID,
@@ -46,7 +46,7 @@ def read(body: Any) -> Json:
             raise Refusal("capability_not_provided", "This host runs no evaluations.", field="mode")
         if isinstance(body.get("configurable"), dict):
             body = body | {"configurable": _configurable(body["configurable"])}
-    _SCHEMA.check(body)
+    SCHEMA.check(body)
     if body.get("tenantId", settings.INBOX_TENANT) != settings.INBOX_TENANT:
         raise Refusal("forbidden", f"tenantId: this host serves only {settings.INBOX_TENANT}", field="tenantId")
     if "callbackUrl" in body:

@@ -19,7 +19,7 @@ from openwop_host.runs.rows import RUNS, RunRow
 MAX_PAGE_SIZE = 100
 _PAGE_BYTES = 8 * 1024 * 1024
 _STATUSES = ("pending", "running", "paused", "waiting-approval", "waiting-input", "waiting-external", "cancelling")
-_FILTERS = Schema(closed(workflowId=ID, status=one_of(*_STATUSES, *TERMINAL)))
+FILTERS = Schema(closed(workflowId=ID, status=one_of(*_STATUSES, *TERMINAL)))
 
 
 def created(run: RunRow) -> Json:
@@ -48,7 +48,7 @@ class Runs(ProtocolView):
 
     def get(self, request: HttpRequest) -> Response:
         filters = {name: request.GET[name] for name in ("workflowId", "status") if name in request.GET}
-        _FILTERS.check(filters)
+        FILTERS.check(filters)
         limit, caller = self.number("limit", 50, 1, MAX_PAGE_SIZE), self.caller
         tests = {
             "id < %s": self.cursor(),

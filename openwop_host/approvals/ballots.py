@@ -27,7 +27,7 @@ _MEMBERS = {
     **dict.fromkeys(["feedback", "comment", "reason", "question"], TEXT),
 }
 # Open, because clients of other hosts send members such as `voter` and `decidedAt`. Those mean nothing here.
-_SCHEMA = Schema({"type": "object", "required": ["action"], "properties": _MEMBERS})
+SCHEMA = Schema({"type": "object", "required": ["action"], "properties": _MEMBERS})
 _CARRIES = {"edit-accept": "editedArtifactData", "refine": "refineFeedback", "ask": "question"}
 
 
@@ -45,7 +45,7 @@ class Ballot:
 
 
 def read(value: Any, gate: GateRow) -> Ballot:
-    _SCHEMA.check(value, "resumeValue")
+    SCHEMA.check(value, "resumeValue")
     action, override = value["action"], value.get("override", False)
     if action not in (offered := gate.settings["actions"]):
         raise invalid("resumeValue.action", f"this gate offers {', '.join(offered)}", reason="action_not_offered")

@@ -44,7 +44,7 @@ _NOT_OFFERED = "capability_not_provided capability_required"
 _TOO_LATE = f"interrupt_already_resolved {_RUN_STATE}"
 _BAD_TOKEN = "interrupt_token_invalid interrupt_expired"
 _RESUME_VALUE = {
-    "anyOf": [named("Ballot", ballots._SCHEMA.source), {}],
+    "anyOf": [named("Ballot", ballots.SCHEMA.source), {}],
     "description": "A ballot for an approval, `{answers: {id: answer}}` for a clarification, or else the event's data.",
 }
 
@@ -59,7 +59,7 @@ register(
         "To ask for one approval, start the built-in workflow `approval`. A run that has already ended still says "
         "`running` here.",
         [header("OpenWOP-Dedup", one_of("enforce"), "Refuse while a run with the same `scopeId` has not ended.")],
-        run_requests._SCHEMA.source,
+        run_requests.SCHEMA.source,
         {"workflowId": "approval", "inputs": {"title": "Pay invoice 42", "approverGroupRefs": ["group:finance"]}},
         refusals=f"run_already_active force_engine_version_forbidden {_NO_MODELS} {_NOT_OFFERED}",
     ),
@@ -140,7 +140,7 @@ register(
         "Decide a gate",
         {200: reply("The vote counted, or repeated one that had.", replies.RESOLVED)},
         "The voter is the key's owner. Once the content has changed, a vote must carry the item's current `version`.",
-        body=refined(interrupts._BODY.source, resumeValue=_RESUME_VALUE),
+        body=refined(interrupts.BODY.source, resumeValue=_RESUME_VALUE),
         example={"resumeValue": {"action": "accept", "feedback": "Matches the order"}},
         refusals=f"version_conflict {_TOO_LATE}",
     ),
@@ -159,7 +159,7 @@ register(
         "Answer an interrupt with a token",
         {200: reply("Answered.", replies.RESOLVED)},
         "Only for `external-event` and `custom` interrupts, because a token does not say who is deciding.",
-        body=interrupts._BODY.source,
+        body=interrupts.BODY.source,
         refusals=f"forbidden {_BAD_TOKEN} {_TOO_LATE}",
     ),
 )

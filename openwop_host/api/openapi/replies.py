@@ -9,7 +9,7 @@ from openwop_host.engine.values import Json
 INTEGER: Json = {"type": "integer"}
 TIME: Json = {"type": "string", "format": "date-time"}
 BOUND_ID: Json = {"type": "string", "pattern": "^[A-Za-z0-9._~-]+/[A-Za-z0-9._~-]{16,128}$"}
-FILTERS: Json = runs._FILTERS.source["properties"]
+FILTERS: Json = runs.FILTERS.source["properties"]
 STATUS = named("RunStatus", FILTERS["status"])
 
 
