@@ -5,7 +5,7 @@ from itertools import zip_longest
 import msgspec
 from django.conf import settings
 
-from identity import audit, sql
+from identity import audit, directory, sql
 from identity.callers import Caller
 from openwop_host.engine.errors import Refusal
 from openwop_host.engine.replay import Replay
@@ -24,7 +24,10 @@ def fork(caller: Caller, source_id: str, mode: str, from_sequence: int, overlay:
         if from_sequence >= len(record):
             raise Refusal("fork_point_invalid", f"fromSeq: the log ends at {len(record) - 1}", field="fromSeq")
         before = rows.load_origin(source.origin)
-        origin = Origin(list(dict.fromkeys([*before.requesters, caller.id])), before.requested_by)
+        requesters = [*before.requesters, caller.id]
+        for account_id in (source.owner_id, caller.id):  # a fork is a new request, so today's lists count too
+            requesters += directory.requester_policy(account_id)[1]
+        origin = Origin(list(dict.fromkeys(requesters)), before.requested_by)
         origin.workflows, origin.forked_from, origin.replay = before.workflows, source_id, mode == "replay"
         if mode == "branch":
             _check_branch(caller, source, origin)

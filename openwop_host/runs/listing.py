@@ -217,5 +217,7 @@ def pending_for(caller: Caller, *, after: str = "", limit: int = 50) -> Page:
     """What the caller can decide now, soonest deadline first."""
     listing = Listing(caller)
     found = listing.find(limit + 1, listing.after(after))
-    gates = list(load([gate.id for gate in found[:limit]], with_content=True))
+    loaded = load([gate.id for gate in found[:limit]], with_content=True)
+    # No lock is held, so a reassignment or the absent person's own vote may have come in between.
+    gates = [gate for gate in loaded if eligibility.through(listing.holdings, gate)]
     return Page(gates, listing.holdings, found[limit - 1].key if len(found) > limit else None)
