@@ -29,12 +29,28 @@ SECTIONS.append(
     {
         "title": _("Requests"),
         "items": [
-            {"title": title, "icon": icon, "summary": summary, "link": reverse_lazy(f"admin:{model}_changelist")}
-            for model, title, icon, summary in [
-                ("runs_gate", _("Approvals"), "task_alt", _("What is open, closed or stuck. Reassign an item.")),
-                ("runs_run", _("Runs"), "play_circle", _("Find a run, see where it stands, or cancel it.")),
-                ("runs_workflow", _("Workflows"), "account_tree", _("Upload definitions and see their graphs.")),
-                ("jobs_job", _("Failed jobs"), "sync_problem", _("Background work that went wrong.")),
+            {"title": title, "icon": icon, "summary": summary, "link": reverse_lazy(view)}
+            for view, title, icon, summary in [
+                (
+                    "admin:runs_gate_changelist",
+                    _("Approvals"),
+                    "task_alt",
+                    _("What is open, closed or stuck. Reassign an item."),
+                ),
+                ("auditing:log", _("Who approved?"), "verified_user", _("Search, verify and export the signed log.")),
+                (
+                    "admin:runs_run_changelist",
+                    _("Runs"),
+                    "play_circle",
+                    _("Find a run, see where it stands, or cancel it."),
+                ),
+                (
+                    "admin:runs_workflow_changelist",
+                    _("Workflows"),
+                    "account_tree",
+                    _("Upload definitions and see their graphs."),
+                ),
+                ("admin:jobs_job_changelist", _("Failed jobs"), "sync_problem", _("Background work that went wrong.")),
             ]
         ],
     },

@@ -27,12 +27,23 @@ _LINK = '<a class="text-link" href="{}">{}</a>'
 
 SECTIONS.append(
     {
-        "title": _("Webhooks"),
+        "title": _("Programs"),
         "items": [
-            {"title": title, "icon": icon, "summary": summary, "link": reverse_lazy(f"admin:{model}_changelist")}
-            for model, title, icon, summary in [
-                ("webhooks_subscription", _("Webhooks"), "webhook", _("Which programs are told of which events.")),
-                ("webhooks_delivery", _("Deliveries"), "outbox", _("What was sent or failed. Send one again.")),
+            {"title": title, "icon": icon, "summary": summary, "link": reverse_lazy(view)}
+            for view, title, icon, summary in [
+                ("api-reference", _("API reference"), "code", _("Every route that a program can call.")),
+                (
+                    "admin:webhooks_subscription_changelist",
+                    _("Webhooks"),
+                    "webhook",
+                    _("Which programs are told of which events."),
+                ),
+                (
+                    "admin:webhooks_delivery_changelist",
+                    _("Deliveries"),
+                    "outbox",
+                    _("What was sent or failed. Send one again."),
+                ),
             ]
         ],
     },

@@ -8,7 +8,8 @@ from typing import Any
 from django import forms
 from django.contrib.auth.decorators import login_required
 from django.core.exceptions import PermissionDenied
-from django.db.models import Q, QuerySet
+from django.db.models import Exists, OuterRef, Q, QuerySet
+from django.db.models.functions import Substr
 from django.http import HttpRequest, HttpResponse, HttpResponseBase, StreamingHttpResponse
 from django.shortcuts import render
 from django.utils import timezone
@@ -20,11 +21,15 @@ from identity import directory
 from identity.models import Account, AuditEntry
 from identity.proof import chain, sealing, verifying
 from identity.proof.models import Link
+from inbox import readable
 from inbox.lists import export as spreadsheet
 from openwop_host.engine.values import dumps, loads
+from openwop_host.runs import searching
+from openwop_host.runs.models import Gate
 
 PAGE_SIZE = 50
 _CHUNK = 500
+_GATE = "gate:"  # how the target of an entry about an item starts
 
 
 def is_auditor(request: HttpRequest) -> bool:
@@ -60,10 +65,16 @@ class Search(forms.Form):
         for word in asked["q"].split()[:10]:
             named = Account.objects.filter(Q(email__icontains=word) | Q(name__icontains=word) | Q(service_name=word))
             text = Q(action__icontains=word) | Q(target__icontains=word) | Q(details__icontains=word)
-            found = found.filter(text | Q(actor__in=named))
+            found = found.filter(text | Q(actor__in=named) | _about_an_item_with(word))
         if asked["since"]:
             found = found.filter(at__gte=_midnight(asked["since"]))
         return found.filter(at__lt=_midnight(asked["until"]) + timedelta(days=1)) if asked["until"] else found
+
+
+def _about_an_item_with(word: str) -> Q:
+    """An entry names its item by id alone, while people know it by its title, amount or data."""
+    item = Gate.objects.filter(pk=Substr(OuterRef("target"), len(_GATE) + 1), search__contains=searching.fold(word))
+    return Q(Exists(item), target__startswith=_GATE)
 
 
 def _midnight(day: date) -> datetime:
@@ -77,13 +88,15 @@ def page(request: HttpRequest) -> HttpResponse:
     if before := search.cleaned_data.get("before"):
         found = found.filter(id__lt=before)
     entries = list(found[: PAGE_SIZE + 1])
-    rows = [(entry, _gate_id(entry), _summary(entry)) for entry in entries[:PAGE_SIZE]]
+    gates = Gate.objects.filter(pk__in=[_gate_id(entry) for entry in entries]).values_list("pk", "title")
+    items = {key: {"id": key, "title": readable.unmasked(title)} for key, title in gates}
+    rows = [(entry, items.get(_gate_id(entry)), _summary(entry)) for entry in entries[:PAGE_SIZE]]
     context = {"search": search, "rows": rows, "next": entries[-2].id if len(entries) > PAGE_SIZE else None}
     return render(request, "auditing/log.html", context | {"check": request.method == "POST" and verifying.verify()})
 
 
 def _gate_id(entry: AuditEntry) -> str:
-    return entry.target.removeprefix("gate:") if entry.target.startswith("gate:") else ""
+    return entry.target.removeprefix(_GATE) if entry.target.startswith(_GATE) else ""
 
 
 def _summary(entry: AuditEntry) -> str:

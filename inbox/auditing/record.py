@@ -6,7 +6,7 @@ from django.shortcuts import render
 from identity.models import Account, AuditEntry
 from identity.proof import sealing, verifying
 from identity.proof.models import Link
-from inbox import items, readable
+from inbox import items, readable, wording
 from inbox.auditing.log import for_auditors
 from inbox.item import diff
 from openwop_host.approvals.voting import content_digest
@@ -36,6 +36,7 @@ def page(request: HttpRequest, gate_id: str) -> HttpResponse:
     context = {
         "gate": gate,
         "item": item,
+        "outcome": wording.OUTCOMES[eligibility.outcome(gate)][0],
         "versions": [(v.number, None if v.content is ABSENT else readable.render(v.content)) for v in versions],
         "files": gate.settings.get("attachments", []),
         "eligible": [people[key] for key in eligible],

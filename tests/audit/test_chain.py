@@ -177,6 +177,26 @@ def test_search_and_csv_export(cast, auditor):
     assert b"are as they were signed" in auditor.post("/inbox/audit/").content
 
 
+def test_a_payment_is_found_by_its_title_or_data(api, auditor):
+    api.clerk.vote(api.service.ask(title="Pay INV-7", artifactData={"payee": "Ärzte Ltd"}))
+    api.analyst.vote(api.service.ask(title="Pay INV-8"))
+    for words in ("inv-7", "ÄRZTE", "pay clerk@example.com"):
+        page = auditor.get("/inbox/audit/", {"q": words})
+        assert [(entry.action, item["title"]) for entry, item, _ in page.context["rows"]] == [
+            ("vote.cast", "Pay INV-7")
+        ]
+    assert "Pay INV-7" in page.text
+
+
+def test_the_admin_site_leads_to_the_log_a_record_and_the_api_reference(api, cast, client):
+    api.service.ask()
+    client.force_login(cast.admin)
+    front, gate_id = client.get("/admin/").text, Gate.objects.get().id
+    assert 'href="/inbox/audit/"' in front
+    assert 'href="/docs/api/"' in front
+    assert f'href="/inbox/{gate_id}/record/"' in client.get(f"/admin/runs/gate/{gate_id}/change/").text
+
+
 @pytest.mark.parametrize("tampered", [None, "vote", "content"])
 def test_the_record_says_who_approved_and_whether_the_log_agrees(api, cast, auditor, tampered):
     run_id = api.service.ask(artifactData={"total": 12}, actions=["edit-accept"], requestedBy="requester@example.com")
@@ -189,4 +209,5 @@ def test_the_record_says_who_approved_and_whether_the_log_agrees(api, cast, audi
     page = auditor.get(f"/inbox/{Gate.objects.get().id}/record/")
     assert page.context["proved"] == (not tampered)
     assert page.context["eligible"] == [cast.clerk, cast.analyst, cast.treasurer]
+    assert "<strong>Approved</strong>" in page.text
     assert [number for number, _ in page.context["versions"]] == [1, 2]
