@@ -58,4 +58,10 @@ def test_no_page_breaks_wcag_aa(office):
         phone.goto(office.url + path)
         check(phone)
         assert phone.evaluate("document.documentElement.scrollWidth") == 360
+
+    admin = office.sign_in("admin", viewport={"width": 360, "height": 740})
+    for path in ("/inbox/audit/", f"{item.partition('?')[0]}record/"):
+        assert admin.goto(office.url + path).ok
+        check(admin)
+        assert admin.evaluate("document.documentElement.scrollWidth") == 360
     assert not found, "\n".join(map(str, found))
