@@ -67,6 +67,19 @@ UNFOLD = {
     "SCRIPTS": [f"{STATIC_URL}identity/admin.js"],
     "SIDEBAR": {"navigation": "identity.admin.site.navigation"},
     "COLORS": {
+        "base": {  # the inbox's greys
+            "50": "#f7f7f9",
+            "100": "#f1f2f5",
+            "200": "#e0e2e8",
+            "300": "#d0d3db",
+            "400": "#a0a6b5",
+            "500": "#686e7e",
+            "600": "#4d5362",
+            "700": "#3b3f4b",
+            "800": "#262932",
+            "900": "#17191f",
+            "950": "#0f1014",
+        },
         "primary": {
             "50": "#eef2ff",
             "100": "#e0e7ff",
@@ -79,6 +92,6 @@ UNFOLD = {
             "800": "#3730a3",
             "900": "#312e81",
             "950": "#1e1b4b",
-        }
+        },
     },
 }
