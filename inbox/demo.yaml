@@ -7,6 +7,7 @@ people:
   treasurer: {name: Treasurer, groups: [finance]}
   eng-lead: {name: Engineering Lead, groups: [engineering, security], roles: [release-manager]}
   developer: {name: Backend Developer, groups: [engineering]}
+  auditor: {name: Internal Auditor, roles: [auditor]}
   admin: {name: Administrator, roles: [admin]}
 approvals:
   - title: Pay invoice INV-20418 for cloud hosting
