@@ -129,6 +129,8 @@ else:
     _database.setdefault("OPTIONS", {}).setdefault("connect_timeout", 5)  # psycopg would wait for over two minutes
 if _database["ENGINE"] != "openwop_host.sqlite":  # or a host that drops packets would hold requests for minutes
     _database.setdefault("OPTIONS", {}).setdefault("connect_timeout", 5)
+    # psycopg's READ_COMMITTED, whatever the server's default: a run must be read afresh once its lock is taken.
+    _database["OPTIONS"]["isolation_level"] = 2
 DATABASES = {"default": {**_database, "CONN_MAX_AGE": None}}
 DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
 

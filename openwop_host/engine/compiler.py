@@ -47,7 +47,9 @@ def _name_faults(definition: Json, fixture: bool) -> Iterator[Fault]:
             if edge[end] not in node_ids:
                 yield Fault(f"edges[{index}].{end}", f"there is no node {edge[end]}{suggest(edge[end], node_ids)}")
     for index, variable in enumerate(definition["variables"]):
-        if "defaultValue" in variable:
+        if variable["name"] == REQUESTED_BY and (variable["type"] != "string" or "defaultValue" in variable):
+            yield Fault(f"variables[{index}]", f"{REQUESTED_BY} is a string that each caller gives, with no default")
+        elif "defaultValue" in variable:
             of_its_type = Schema({"type": variable["type"]})
             yield from of_its_type.faults(variable["defaultValue"], f"variables[{index}].defaultValue")
     if "configurableSchema" in definition:
@@ -127,3 +129,15 @@ def _source_faults(workflow: Workflow, node: Node) -> Iterator[Fault]:
             yield Fault(field, f"there is no variable {variable}{suggest(variable, variables)}")
         for source in sorted(port.nodes - earlier - {EVERYTHING}):
             yield Fault(field, f"no path of edges leads here from a node {source}{suggest(source, earlier)}")
+        for source, output in sorted(_outputs_read(port)):
+            known = workflow.nodes[source].type.outputs if source in earlier and not workflow.fixture else ()
+            # An expression would give null, and a gate would then open without its data.
+            if known and output not in (*known, "error"):
+                advice = suggest(output, known) or f"; it has {', '.join(known)}"
+                yield Fault(field, f"{source} has no output {output}{advice}")
+
+
+def _outputs_read(port: Port) -> set[tuple[str, str]]:
+    if port.kind == "expression":
+        return port.source.outputs_read()
+    return {port.source} if port.kind == "connection" else set()

@@ -16,7 +16,7 @@ def input_faults(workflow: Workflow, given: Json, field: str, fixed: set[str]) -
     for name, value in given.items():
         path = join_path(field, [name[:100]])
         if name in workflow.variables or name == REQUESTED_BY:
-            schema = _of_type(workflow.variables[name]["type"] if name in workflow.variables else "ref")
+            schema = _of_type("ref" if name == REQUESTED_BY else workflow.variables[name]["type"])
             yield from schema.faults(value, path)
         if workflow.fixture:
             continue
@@ -25,7 +25,7 @@ def input_faults(workflow: Workflow, given: Json, field: str, fixed: set[str]) -
         elif name not in workflow.variables and name != REQUESTED_BY:
             yield Fault(path, f"is not a variable of {workflow.id}{suggest(name, [*workflow.variables, REQUESTED_BY])}")
         elif name in fixed:
-            yield Fault(path, "says who may approve, and the workflow sets it")
+            yield Fault(path, "bears on who must approve, so its value in the workflow cannot be replaced")
 
 
 def missing_inputs(workflow: Workflow, given: Iterable[str], field: str) -> Iterator[Fault]:
@@ -41,10 +41,10 @@ def _of_type(name: str) -> Schema:
 
 
 def routing_variables(workflow: Workflow, to_children: Iterable[Port]) -> set[str]:
-    """The variables from which, directly or through other nodes, a gate learns who may decide it."""
+    """The variables from which, directly or through other nodes, it follows who is asked, or whether anyone is."""
     nodes = workflow.nodes.values()
     pending = [port for node in nodes for name, port in node.ports.items() if name in node.type.routing_settings]
-    pending += to_children
+    pending += [*to_children, *_ports_that_choose_gates(workflow)]
     variables: set[str] = set()
     followed: set[str] = set()
     while pending:
@@ -57,6 +57,17 @@ def routing_variables(workflow: Workflow, to_children: Iterable[Port]) -> set[st
                 followed.add(node.id)
                 pending += node.ports.values()
     return variables
+
+
+def _ports_that_choose_gates(workflow: Workflow) -> Iterator[Port]:
+    """The inputs of each node whose outputs a condition reads on the way to a gate or to child runs."""
+    asking = [node for node in workflow.nodes.values() if node.type.routing_settings or node.type.has_children]
+    leads_to_one = {node_id for node in asking for node_id in (node.id, *node.ancestors)}
+    for edge in workflow.edges:
+        if edge.condition and edge.target in leads_to_one:
+            source = workflow.nodes[edge.source]
+            # Of a gate's own inputs, only its data comes out again.
+            yield from (port for name, port in source.ports.items() if source not in asking or name == "artifactData")
 
 
 def variables_read(workflow: Workflow, port: Port) -> set[str]:

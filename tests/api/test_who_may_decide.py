@@ -173,6 +173,26 @@ def test_inputs_are_no_way_round_a_gate(api):
     api.service.start("pay", title="A default that routes nothing can be replaced")
 
 
+def test_a_default_that_chooses_the_gate_or_limits_its_edits_cannot_be_replaced(api):
+    load("""
+id: pay
+variables:
+  - {name: total, type: number, required: true}
+  - {name: free, type: number, defaultValue: 100}
+  - {name: fields, type: array, defaultValue: [note]}
+nodes:
+  - {id: size, typeId: core.identity, inputs: {large: variables.total > variables.free}}
+  - id: gate
+    typeId: core.approvalGate
+    config: {approverGroupRefs: [finance]}
+    inputs: {editableFields: variables.fields}
+edges: [{sourceNodeId: size, targetNodeId: gate, condition: {type: truthy, left: large}}]
+""")
+    assert field_of(api.service.create("pay", total=500, free=1000)) == "inputs.free"
+    assert field_of(api.service.create("pay", total=500, fields=[])) == "inputs.fields"
+    assert api.service.status(api.service.start("pay", total=500)) == "waiting-approval"
+
+
 def test_a_late_approver_is_told_who_decided_and_an_outsider_is_not(api):
     run_id = api.service.ask()
     api.clerk.vote(run_id)

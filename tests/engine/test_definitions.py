@@ -20,6 +20,10 @@ def gate(members):
     return f"nodes: [{{id: g, typeId: core.approvalGate, {members}}}]"
 
 
+def after_gate(port):
+    return f"nodes: [{{id: g, typeId: core.approvalGate}}, {{id: i, typeId: core.identity, inputs: {{x: {port}}}}}]"
+
+
 def edges(*members):
     ends = (f"{{sourceNodeId: {text[0]}, targetNodeId: {text[1]}{text[2:]}}}" for text in members)
     return f"{NOOPS}\nedges: [{', '.join(ends)}]"
@@ -52,12 +56,20 @@ def edges(*members):
         (f"{NOOPS}\ntriggers: [{{id: t, type: schedule}}]", "triggers[0].type"),
         (f"{NOOPS}\nconfigurableSchema: {{$ref: 'https://example.com/s'}}", "must point inside this schema"),
         (f"{NOOPS}\nconfigurableSchema: {{patternProperties: {{'(a+)+': {{}}}}}}", "is not supported here"),
+        (f"{NOOPS}\nvariables: [{{name: requestedBy, type: array}}]", "that each caller gives"),
         (edges("az"), "edges[0].targetNodeId: there is no node z"),
         (edges("ac", "bc, triggerRule: any_success"), "edges[1].triggerRule: must be all_success"),
         (edges("ab, condition: {type: equals, left: x}"), "edges[0].condition.right: is required"),
         (edges("ab, condition: {type: regex, left: x, right: '(a'}"), "is not a regular expression"),
         (edges("ab", "ba, loopback: {on: refine, maxIterations: 1}"), "to be an approval gate with refine"),
         ("nodes: [", "is not valid YAML"),
+        ("nodes:\n\t- id: a", "is not valid YAML at line 3, column 1 (while scanning"),
+        (after_gate("nodes.g.artifactdata"), "g has no output artifactdata; did you mean artifactData?"),
+        (after_gate("'nodes.g.vote[0].voter'"), "g has no output vote; did you mean votes?"),
+        (after_gate("nodes.g.data.total"), "g has no output data; it has decision, votes, artifactData"),
+        (after_gate("{nodeId: g, outputKey: vote}"), "g has no output vote"),
+        (after_gate("nodes.line-manager.votes"), "put a name that has a hyphen in double quotes"),
+        (after_gate("'{{nodes.g.votes}}'"), "write a path without braces"),
         ("nodes: &a [*a]", "nested more than"),
         ("x0: &x0 [1, 1]\n" + "".join(f"x{n + 1}: &x{n + 1} [*x{n}, *x{n}]\n" for n in range(40)), "aliases"),
     ],
@@ -67,6 +79,14 @@ def test_a_bad_definition_is_refused_with_its_cause(text, said):
     with pytest.raises(Refusal) as refused:
         compiled(text)
     assert said in refused.value.message
+
+
+@pytest.mark.parametrize(
+    "path",
+    ["nodes.g", "nodes.g.*", "nodes.*.votes", "nodes.g.error.code", 'nodes."g".votes[0].x', "nodes.g.{a: votes}"],
+)
+def test_any_path_to_a_real_output_is_accepted(path):
+    assert compiled(after_gate(f"'{path}'")).nodes["i"].ports["x"].kind == "expression"
 
 
 def test_every_fault_of_one_stage_is_listed():

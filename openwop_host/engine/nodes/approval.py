@@ -45,6 +45,7 @@ class ApprovalGate(Routed):
         "onTimeout": one_of("reject", "approve", "escalate"),  # accepted, but a timeout always rejects
         "resultVariable": NAME,
     }
+    outputs = ("decision", "votes", "artifactData", "refineFeedback")
     fixture_settings = {"profile": STRING}
     config_only = (*Routed.config_only, "resultVariable")
     routing_settings = (
@@ -53,6 +54,8 @@ class ApprovalGate(Routed):
         "rejectionPolicy",
         "overrideRoleRefs",
         "escalation",
+        "actions",
+        "editableFields",
     )
 
     def writes(self, node: Node) -> Iterable[str]:
