@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import Any
 
 import jmespath
-from jmespath.exceptions import JMESPathError, JMESPathTypeError
+from jmespath.exceptions import JMESPathError, JMESPathTypeError, LexerError
 from jmespath.functions import Functions
 
 from openwop_host.engine import limits
@@ -22,7 +22,7 @@ class Expression:
             self._compiled = jmespath.compile(text)
             _check_functions(self._compiled.parsed)
         except (JMESPathError, RecursionError) as error:
-            raise ValueError(f"is not a JMESPath expression ({str(error).splitlines()[0].rstrip(':')})") from None
+            raise ValueError(f"is not a JMESPath expression ({_advice(text, error)})") from None
 
     def evaluate(self, scope: Any) -> Any:
         try:
@@ -39,7 +39,20 @@ class Expression:
 
     def reads(self) -> set[tuple[str, str]]:
         """The first two names of each path from the root, such as ("variables", "amount")."""
-        return set(_reads(self._compiled.parsed))
+        return {(root, name) for root, name, _ in _reads(self._compiled.parsed)}
+
+    def outputs_read(self) -> set[tuple[str, str]]:
+        """The node and the output of each path that names both."""
+        paths = _reads(self._compiled.parsed)
+        return {(node, output) for root, node, output in paths if root == "nodes" and output != EVERYTHING}
+
+
+def _advice(text: str, error: Exception) -> str:
+    if text.startswith(("{{", "${")):
+        return "write a path without braces, as in variables.order"
+    if isinstance(error, LexerError) and error.lexer_value == "-":
+        return 'put a name that has a hyphen in double quotes, as in nodes."line-manager".votes'
+    return str(error).splitlines()[0].removesuffix(":").removesuffix(", for expression")
 
 
 def _too_large(value: Any) -> bool:
@@ -66,17 +79,21 @@ def _check_functions(tree: Any) -> None:
             _check_functions(child)
 
 
-def _reads(tree: Any) -> Iterator[tuple[str, str]]:
+def _first_name(tree: Any) -> str:
+    while tree["type"] in _CHAINS or tree["type"] == "flatten":
+        tree = tree["children"][0]
+    return tree["value"] if tree["type"] == "field" else EVERYTHING
+
+
+def _reads(tree: Any) -> Iterator[tuple[str, str, str]]:
     kind, children = tree["type"], tree["children"]
     if kind == "subexpression" and children[0]["type"] == "field":
-        second = children[1]
-        while second["type"] in _CHAINS or second["type"] == "flatten":
-            second = second["children"][0]
-        yield children[0]["value"], second["value"] if second["type"] == "field" else EVERYTHING
+        third = _first_name(children[2]) if len(children) > 2 and children[1]["type"] == "field" else EVERYTHING
+        yield children[0]["value"], _first_name(children[1]), third
     elif kind == "field":
-        yield tree["value"], EVERYTHING
+        yield tree["value"], EVERYTHING, EVERYTHING
     elif kind in ("current", "identity"):
-        yield from (("variables", EVERYTHING), ("nodes", EVERYTHING))
+        yield from ((root, EVERYTHING, EVERYTHING) for root in ("variables", "nodes"))
     elif kind != "expref":
         for child in children[:1] if kind in _CHAINS else children:
             yield from _reads(child)

@@ -79,6 +79,12 @@ def parse_yaml(source: bytes) -> Any:
         value = _from_yaml(root, iter(range(limits.YAML_VALUES, 0, -1))) if root else None
     except RecursionError:
         raise _too_deep() from None
+    except yaml.MarkedYAMLError as error:
+        mark = error.problem_mark
+        where = f" at line {mark.line + 1}, column {mark.column + 1}" if mark else ""
+        raise invalid(
+            "body", f"is not valid YAML{where} ({', '.join(filter(None, [error.context, error.problem]))})"
+        ) from None
     except (yaml.YAMLError, ValueError) as error:
         raise invalid("body", f"is not valid YAML ({' '.join(str(error).split())})") from None
     _check(value, [])

@@ -23,6 +23,7 @@ class NodeType:
     config_only: ClassVar[tuple[str, ...]] = ()
     fixture_settings: ClassVar[Json] = {}
     routing_settings: ClassVar[tuple[str, ...]] = ()  # those that bear on who may decide
+    outputs: ClassVar[tuple[str, ...]] = ()  # where they are fixed, so that a misspelt one is refused at load
     takes_any_input: ClassVar[bool] = False
     fixtures_only: ClassVar[bool] = False
     leads_loop: ClassVar[bool] = False

@@ -102,6 +102,7 @@ class CallsHttp(NodeType):
 
 class Fetch(CallsHttp):
     settings = CallsHttp.settings | {"method": one_of("GET", "HEAD", "POST", "PUT", "PATCH", "DELETE"), "body": ANY}
+    outputs = ("status", "headers", "body", "durationMs", "attempts", "idempotencyKey")
 
     def faults(self, workflow: Workflow, node: Node) -> Iterator[Fault]:
         yield from super().faults(workflow, node)

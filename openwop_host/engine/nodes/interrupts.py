@@ -42,6 +42,7 @@ def take_answer(step: Step, resolution: Resolution) -> None:
 class ClarificationGate(Routed):
     settings = Routed.settings | WORDING | {"questions": _QUESTIONS, "contextType": NAME, "resumeSchema": OBJECT}
     required = ("questions",)
+    outputs = ("answers", "answeredBy")
     config_only = (*Routed.config_only, "resumeSchema")
 
     def faults(self, workflow: Workflow, node: Node) -> Iterable[Fault]:
@@ -81,6 +82,7 @@ class Interrupt(NodeType):
 
     settings = {"kind": one_of(*_DATA), "data": OBJECT, "timeoutMs": DURATION, "resumeSchema": OBJECT}
     required = ("kind", "data")
+    outputs = ("resumeValue",)
     config_only = ("kind", "resumeSchema")
     can_be_disabled = False
 
