@@ -6,6 +6,7 @@ import os
 import re
 from contextvars import ContextVar
 from datetime import UTC, datetime
+from functools import cache
 
 from django.conf import settings
 from django.http import HttpRequest
@@ -16,12 +17,18 @@ request_id: ContextVar[str] = ContextVar("request_id", default="")
 _PRIVATE = re.compile(
     r"(?<=/interrupts/)[^\s'\"<(]+|(?<=\S\?)[^\s'\"=]+=[^\s'\"]*|(?<=://)[^\s/]+(?=@)|(?<=Bearer )\S+"
 )
+_NAMED_GROUP = re.compile(r"\(\?P<(\w+)>(?:[^()]|\([^()]*\))*\)")
 _SHORTEST_SECRET = 6  # a shorter one would match ordinary text
 
 
 def route_of(request: HttpRequest) -> str:
     """The pattern that matched, which unlike the path holds no token and has few values."""
-    return f"/{request.resolver_match.route.lstrip('^').rstrip('$')}" if request.resolver_match else "other"
+    return _readable(request.resolver_match.route) if request.resolver_match else "other"
+
+
+@cache
+def _readable(route: str) -> str:
+    return "/" + _NAMED_GROUP.sub(r"<\1>", route).lstrip("^").rstrip("$").removesuffix(r"\Z")
 
 
 class Formatter(logging.Formatter):

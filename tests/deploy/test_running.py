@@ -12,7 +12,7 @@ def test_metrics_and_logs_follow_requests_and_keep_secrets(site):
     token, key = secrets.token_hex(16), site.staff()["service"]
     site.env |= {"INBOX_METRICS_TOKEN": token, "INBOX_LOG_FORMAT": "json", "INBOX_LOG_REQUESTS": "true"}
     site.start()
-    for path in ("/interrupts/hunter2", "/inbox/?token=hunter2", "/hunter2"):
+    for path in ("/interrupts/hunter2", "/runs/hunter2/events", "/inbox/?token=hunter2", "/hunter2"):
         reply = requests.get(site.url + path, headers={"X-Request-ID": "not sane"})
         assert len(reply.headers["X-Request-ID"]) == 24
     requests.post(f"{site.url}/accounts/login/?token=hunter2")  # Django logs a failed CSRF check
@@ -33,6 +33,7 @@ def test_metrics_and_logs_follow_requests_and_keep_secrets(site):
     samples = [sample for family in text_string_to_metric_families(text) for sample in family.samples]
     counts = {(s.labels["route"], s.labels["status"]): s.value for s in samples if s.name.endswith("seconds_count")}
     assert counts["/healthz", str(failed.status_code)] == 1 and counts["/inbox/", "302"] == 1
+    assert counts["/runs/<run_id>/events", "401"] == 1
     assert {s.name: s.value for s in samples}.items() >= {"inbox_jobs_failed": 2, "inbox_open_streams": 0}.items()
     assert not [secret for secret in ("hunter2", token, key) if secret in site.log() + text]
 
