@@ -4,6 +4,7 @@ import shutil
 import sqlite3
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
+from importlib.util import find_spec
 from itertools import chain
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -27,6 +28,8 @@ def move(url: str) -> dict[str, int]:
     """Returns the number of rows in each table."""
     if urlsplit(url).scheme not in ("postgres", "postgresql"):
         raise CommandError("The URL must look like postgres://inbox@db.example.com/inbox")
+    if not find_spec("psycopg"):
+        raise CommandError("PostgreSQL's driver is missing. Run: pip install 'openwop-inbox[postgres]'")
     if connection.vendor != "sqlite":
         raise CommandError("This installation is on PostgreSQL already. Unset DATABASE_URL to move its SQLite data.")
     if not (path := Path(connection.settings_dict["NAME"])).exists():
