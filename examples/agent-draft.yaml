@@ -1,5 +1,6 @@
 # An agent hands in a draft. A reviewer approves it, edits it first, or sends it back for another try.
-# Each round waits at `draft` until the agent resolves that interrupt with its next text.
+# Each round waits at `draft` until the agent resolves that interrupt with its next text:
+# POST /api/runs/{runId}/interrupts/draft/token, then POST {"resumeValue": {"to": ..., "text": ...}} to /interrupts/{token}.
 id: agent-draft
 name: Review an agent's reply
 variables:
