@@ -9,10 +9,10 @@ demo: .venv/.runtime
 	INBOX_DATA_DIR="$(CURDIR)/.data" $(BIN)/openwop-inbox serve --demo --port $(PORT)
 
 test: .venv/.dev .venv/.sdk1
-	$(BIN)/pytest -n auto $(ARGS)
+	$(BIN)/pytest -n auto --dist worksteal $(ARGS)
 
 test-postgres: .venv/.dev .venv/.sdk1
-	.ci/with-postgres $(BIN)/pytest -n auto $(ARGS)
+	.ci/with-postgres $(BIN)/pytest -n auto --dist worksteal $(ARGS)
 
 lint: .venv/.dev
 	$(BIN)/ruff check

@@ -29,6 +29,7 @@ def compile_workflow(written: Any, *, fixture: bool = False) -> Workflow:
     for node in nodes.values():
         faults += _source_faults(workflow, node)
         faults += node.type.faults(workflow, node)
+    faults += _condition_faults(workflow)
     refuse_faults(faults)
     return workflow
 
@@ -135,6 +136,15 @@ def _source_faults(workflow: Workflow, node: Node) -> Iterator[Fault]:
             if known and output not in (*known, "error"):
                 advice = suggest(output, known) or f"; it has {', '.join(known)}"
                 yield Fault(field, f"{source} has no output {output}{advice}")
+
+
+def _condition_faults(workflow: Workflow) -> Iterator[Fault]:
+    """A condition on a misspelt output is never true, and would quietly skip the gate behind it."""
+    for edge in workflow.edges:
+        known = workflow.nodes[edge.source].type.outputs
+        output = (edge.condition or {}).get("left", "error").partition(".")[0]
+        if known and output not in (*known, "error"):
+            yield Fault(f"{edge.field}.condition.left", f"{edge.source} has no output {output}{suggest(output, known)}")
 
 
 def _outputs_read(port: Port) -> set[tuple[str, str]]:

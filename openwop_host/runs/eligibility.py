@@ -127,4 +127,4 @@ def stuck_cause(gate: GateRow, router: Router) -> str | None:
     if left >= missing:
         return None
     unknown = f" These refs name nothing: {', '.join(who.unknown)}." if who.unknown else ""
-    return f"It needs {missing} more approval(s), and {left} could still vote.{unknown}"
+    return f"It needs {missing} more to approve, and {left} could still vote.{unknown}"

@@ -121,7 +121,7 @@ class Forecast:
         if voters < reach.needed:
             refs = ", ".join(ref.ref for ref in reach.eligible) if not routing.sensitive else "its approvers"
             problem = (
-                f"{node.name} needs {reach.needed} approval(s), but only {voters} could vote through {refs}; "
+                f"{node.name} needs {reach.needed} to approve, but only {voters} could vote through {refs}; "
                 "requesters and deactivated people do not count"
             )
             setting = "requiredApprovals" if reach.needed > 1 else next(iter(routing.refs))

@@ -57,6 +57,7 @@ def edges(*members):
         (f"{NOOPS}\nconfigurableSchema: {{$ref: 'https://example.com/s'}}", "must point inside this schema"),
         (f"{NOOPS}\nconfigurableSchema: {{patternProperties: {{'(a+)+': {{}}}}}}", "is not supported here"),
         (f"{NOOPS}\nvariables: [{{name: requestedBy, type: array}}]", "that each caller gives"),
+        (edges("ab, condition: {type: truthy, left: decison}").replace("core.noop", "core.approvalGate"), "decision?"),
         (edges("az"), "edges[0].targetNodeId: there is no node z"),
         (edges("ac", "bc, triggerRule: any_success"), "edges[1].triggerRule: must be all_success"),
         (edges("ab, condition: {type: equals, left: x}"), "edges[0].condition.right: is required"),

@@ -100,6 +100,7 @@ class If(NodeType):
     }
     required = ("predicate", "value")
     config_only = ("predicate",)
+    outputs = ("branch", "matched", "value")
 
     def faults(self, workflow: Workflow, node: Node) -> Iterable[Fault]:
         predicate, field = node.config["predicate"], f"{node.field}.config.predicate.value"
@@ -141,6 +142,7 @@ class Switch(NodeType):
     settings = {"cases": mapping(NAME), "default": NAME, "value": ANY}
     required = ("cases", "value")
     config_only = ("cases", "default")
+    outputs = ("label", "matched", "value")
 
     def faults(self, workflow: Workflow, node: Node) -> Iterable[Fault]:
         return _dead_ends(node, "label", [*node.config["cases"].values(), *filter(None, [node.config.get("default")])])
@@ -159,11 +161,8 @@ def _choose_label(settings: Json) -> Json:
 
 def _dead_ends(node: Node, output: str, choices: list[str]) -> Iterable[Fault]:
     """A misspelt condition is never true, and would quietly skip the gate behind it."""
-    outputs = [output, "matched", "value"]
     for edge in node.outgoing:
         condition, field = edge.condition or {}, f"{edge.field}.condition"
-        left, right = condition.get("left", output), condition.get("right")
-        if left.partition(".")[0] not in outputs:
-            yield Fault(f"{field}.left", f"{node.id} has no output {left}{suggest(left, outputs)}")
-        elif left == output and condition.get("type") in ("equals", "notEquals") and right not in choices:
+        left, right = condition.get("left"), condition.get("right")
+        if left == output and condition.get("type") in ("equals", "notEquals") and right not in choices:
             yield Fault(f"{field}.right", f"must be one of {', '.join(choices)}{suggest(right, choices)}")
