@@ -34,7 +34,7 @@ nodes:
   - {id: shelve, name: Shelve, typeId: core.noop}
 edges:
   - {id: a, sourceNodeId: draft, targetNodeId: review}
-  - {id: b, sourceNodeId: review, targetNodeId: ship, condition: {type: equals, left: action, right: accept}}
+  - {id: b, sourceNodeId: review, targetNodeId: ship, condition: {type: equals, left: decision, right: accept}}
   - {id: c, sourceNodeId: review, targetNodeId: shelve, triggerRule: any_failed}
   - {id: d, sourceNodeId: review, targetNodeId: draft, loopback: {on: refine, maxIterations: 3}}
 """
@@ -158,7 +158,7 @@ def test_a_failed_job_hides_its_address_and_is_tried_again(admin):
 
 def test_a_workflow_is_uploaded_drawn_and_versioned(admin):
     page = admin.post(UPLOAD, {"file": SimpleUploadedFile("release.yaml", RELEASE.encode())}, follow=True).text
-    assert all(label in page for label in ("any_failed", "on refine, at most 3 times", "if action = "))
+    assert all(label in page for label in ("any_failed", "on refine, at most 3 times", "if decision = "))
     assert "hush-hush" not in page
     first = Definition.objects.get(workflow_id="release").digest
     assert "Send out" in admin.post(UPLOAD, {"text": RELEASE.replace("name: Ship", "name: Send out")}, follow=True).text
