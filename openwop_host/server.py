@@ -1,8 +1,10 @@
 """One process that serves pages and the API and runs jobs, unless Celery does."""
 
+import ctypes
 import gc
 import logging
 import os
+import platform
 import resource
 import signal
 import socket
@@ -25,6 +27,8 @@ if TYPE_CHECKING:
 OPEN_FILES = 20_000  # each waiting client holds one
 # A request gives up the interpreter at each query. Beside a busy thread it would wait 5 ms to get it back each time.
 SWITCH_SECONDS = 0.0005
+# Left alone, glibc raises this as large blocks are freed, and each thread then keeps a big batch's buffers for good.
+M_MMAP_THRESHOLD, OWN_MAPPING_BYTES = -3, 512 * 1024
 
 logger = logging.getLogger(__name__)
 
@@ -80,6 +84,8 @@ def serve(listener: socket.socket, on_ready: Callable[[], None]) -> None:
     soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
     with suppress(ValueError):  # the system allows no more
         resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, min(OPEN_FILES, hard)), hard))
+    if platform.libc_ver()[0] == "glibc":
+        ctypes.CDLL(None).mallopt(M_MMAP_THRESHOLD, OWN_MAPPING_BYTES)
 
     async def main() -> None:
         await _Server(on_ready).serve([listener])

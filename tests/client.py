@@ -8,8 +8,7 @@ from django.test import Client
 from identity import actions
 from openwop_host.engine.compiler import compile_workflow
 from openwop_host.engine.parsing import parse_yaml
-from openwop_host.engine.state import fold
-from openwop_host.engine.values import dumps
+from openwop_host.engine.state import dump_state, fold
 from openwop_host.runs import catalogue, rows, wire
 from tests import corpus
 
@@ -96,7 +95,7 @@ class Api:
         """The snapshot. Also checks the events, and that they fold into the stored state."""
         self.events(run_id)
         stored = rows.get_run(wire.opaque_id(run_id))
-        assert dumps(fold(rows.events_after(stored.id, -1))) == stored.state
+        assert dump_state(fold(rows.events_after(stored.id, -1))) == stored.state
         return self.get(path_of(run_id)).json()
 
     def status(self, run_id):

@@ -7,6 +7,7 @@ from queue import Empty, SimpleQueue
 from typing import Any, NamedTuple
 
 from django.db import DatabaseError, connections, transaction
+from django.db.backends.base.base import BaseDatabaseWrapper
 
 from openwop_host.jobs.database import drop_if_stale
 
@@ -41,12 +42,14 @@ class Pool:
     def _serve(self) -> None:
         database = connections["default"]
         while True:
-            tasks = self._take()
-            drop_if_stale(database)
-            results = run_together(tasks) if sum(task.writes for task in tasks) > 1 else None
-            self._loop.call_soon_threadsafe(_answer, tasks, results or [_attempt(task) for task in tasks])
-            if database.errors_occurred:  # so that the next request reconnects
-                database.close_if_unusable_or_obsolete()
+            self._do(self._take(), database)  # a call of its own, so that an idle thread keeps no request in memory
+
+    def _do(self, tasks: list[Task], database: BaseDatabaseWrapper) -> None:
+        drop_if_stale(database)
+        results = run_together(tasks) if sum(task.writes for task in tasks) > 1 else None
+        self._loop.call_soon_threadsafe(_answer, tasks, results or [_attempt(task) for task in tasks])
+        if database.errors_occurred:  # so that the next request reconnects
+            database.close_if_unusable_or_obsolete()
 
     def _take(self) -> list[Task]:
         tasks = [self._queue.get()]

@@ -136,6 +136,14 @@ load_outline = msgspec.json.Decoder(Outline, float_hook=values.number).decode
 load_state = msgspec.json.Decoder(RunState, float_hook=values.number).decode
 
 
+def dump_state(state: RunState) -> str:
+    """An ended run is stored without what only its nodes would read. The log keeps that, and it can be large."""
+    if state.outcome:
+        nodes = {name: NodeState(node.status, interrupt_id=node.interrupt_id) for name, node in state.nodes.items()}
+        state = msgspec.structs.replace(state, nodes=nodes)
+    return values.dumps(state)
+
+
 def fold(events: Iterable[Event]) -> RunState:
     state = RunState()
     for event in events:

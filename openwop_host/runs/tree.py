@@ -15,7 +15,7 @@ from identity import sql
 from openwop_host.engine.commands import CloseInterrupt, OpenInterrupt
 from openwop_host.engine.errors import Refusal
 from openwop_host.engine.machine import Machine
-from openwop_host.engine.state import Event, RunState
+from openwop_host.engine.state import Event, RunState, dump_state
 from openwop_host.engine.values import Json, dumps
 from openwop_host.jobs import outbox
 from openwop_host.runs import catalogue, gates, rows
@@ -171,7 +171,7 @@ class Tree:
         moved = [run for run in self.runs.values() if run.machine.events]
         for run in moved:
             row, state = run.row, run.machine.state
-            row.status, row.sequence, row.state = state.status, run.machine.next_sequence - 1, dumps(state)
+            row.status, row.sequence, row.state = state.status, run.machine.next_sequence - 1, dump_state(state)
             self._set_timer(run)
         sql.execute_many(RUNS.insert, [RUNS.values(run.row) for run in moved if not run.stored])
         sql.execute_many(
@@ -217,3 +217,4 @@ def drive(run_id: str | None = None, router: Router | None = None) -> Iterator[T
         tree = Tree(router)
         yield tree
         tree.write()
+        tree.dispatches.clear()  # they point back at the tree, which would keep a large one in memory
