@@ -40,14 +40,20 @@ def admit(caller: Caller, request: Json) -> Admitted:
     workflow, inputs, router = entry.workflow, request.get("inputs", {}), Router()
     if "configurableSchema" in workflow.document and "configurable" in request:
         Schema(workflow.document["configurableSchema"]).check(request["configurable"], "configurable")
-    if not caller.member.email:
-        must_name_requester, standing = directory.requester_policy(caller.id)
-        origin.requesters += standing
-        if must_name_requester and REQUESTED_BY not in inputs:
-            raise invalid(f"inputs.{REQUESTED_BY}", f"is required of {caller.member.ref}", reason="requester_required")
+    origin.requesters += standing_requesters(caller, named=REQUESTED_BY in inputs)
     origin = admission.check_inputs(workflow, inputs, {}, "inputs", origin, router)
     Forecast(workflow, inputs, "inputs", origin, router).check()
     return Admitted(caller, entry, request, origin, router)
+
+
+def standing_requesters(caller: Caller, *, named: bool) -> list[int]:
+    """Those who count as the requesters of all that a service asks. `named` says that this request has its own."""
+    if caller.member.email:
+        return []
+    must_name_requester, standing = directory.requester_policy(caller.id)
+    if must_name_requester and not named:
+        raise invalid(f"inputs.{REQUESTED_BY}", f"is required of {caller.member.ref}", reason="requester_required")
+    return standing
 
 
 def start_run(admitted: Admitted) -> RunRow:

@@ -24,9 +24,9 @@ def fork(caller: Caller, source_id: str, mode: str, from_sequence: int, overlay:
         if from_sequence >= len(record):
             raise Refusal("fork_point_invalid", f"fromSeq: the log ends at {len(record) - 1}", field="fromSeq")
         before = rows.load_origin(source.origin)
-        requesters = [*before.requesters, caller.id]
-        for account_id in (source.owner_id, caller.id):  # a fork is a new request, so today's lists count too
-            requesters += directory.requester_policy(account_id)[1]
+        # A fork is a new request, so today's rules count too. A replay asks nobody, and so needs no requester.
+        requesters = [*before.requesters, caller.id, *directory.requester_policy(source.owner_id)[1]]
+        requesters += actions.standing_requesters(caller, named=bool(before.requested_by) or mode == "replay")
         origin = Origin(list(dict.fromkeys(requesters)), before.requested_by)
         origin.workflows, origin.forked_from, origin.replay = before.workflows, source_id, mode == "replay"
         if mode == "branch":

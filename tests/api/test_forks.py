@@ -48,6 +48,15 @@ def test_a_replay_from_any_point_asks_nobody_and_sends_nothing(api, cast, paid):
     assert (Job.objects.count(), Gate.objects.count(), len(bank.requests)) == (jobs, 1, 1)
 
 
+def test_a_service_that_must_name_its_requester_cannot_branch_a_run_that_names_none(api, cast):
+    unnamed, named = api.service.ask(), api.service.ask(requestedBy="requester@example.com")
+    cast.service.must_name_requester = True
+    cast.service.save()
+    assert field_of(fork(api.service, unnamed, "branch", fromSeq=0)) == "inputs.requestedBy"
+    assert fork(api.service, unnamed).status_code == 201
+    assert fork(api.service, named, "branch", fromSeq=0).status_code == 201
+
+
 def test_a_replay_starts_no_child_again(api):
     run_id = api.service.start("approval-batch", items=[ITEM] * 2)
     for child in children_of(api.service, run_id):
