@@ -10,8 +10,9 @@ from allauth.account.forms import SetPasswordForm
 from allauth.core.exceptions import ImmediateHttpResponse
 from django.conf import settings
 from django.contrib import messages
+from django.core.cache import cache
 from django.core.exceptions import ValidationError
-from django.db import transaction
+from django.db import OperationalError, transaction
 from django.http import Http404, HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
 from django.utils import timezone
@@ -70,7 +71,11 @@ class Adapter(DefaultAccountAdapter):
 def login(request: HttpRequest) -> HttpResponse:
     if request.method not in ("GET", "HEAD") and not settings.INBOX_PASSWORD_SIGN_IN:
         return render(request, "account/login.html", status=403)
-    return cast(HttpResponse, allauth_views.login(request))
+    response = cast(HttpResponse, allauth_views.login(request))
+    # Django's cache hides a failed write, which allauth takes for too many attempts. The probe expires at once.
+    if response.status_code == 429 and not cache.add("write-probe", True, timeout=0):
+        raise OperationalError("A sign-in attempt could not be counted.")
+    return response
 
 
 def with_passwords(view_path: str) -> Callable[[HttpRequest], HttpResponse]:

@@ -38,10 +38,13 @@ class Office(ExitStack):
         return self.call(path_of(created)).json().get("status")
 
     def sign_in(self, browser):
+        assert self.try_sign_in(browser).url.endswith("/inbox/")
+
+    def try_sign_in(self, browser):
         url = f"{self.site.url}/accounts/login/"
         browser.get(url)
         form = {"login": "clerk@example.com", "password": PASSWORD, "csrfmiddlewaretoken": browser.cookies["csrftoken"]}
-        assert browser.post(url, form).url.endswith("/inbox/")
+        return browser.post(url, form)
 
 
 def path_of(created):

@@ -32,6 +32,7 @@ def test_a_full_disk_keeps_nothing_by_half_and_service_resumes(on_sqlite):
     assert_unavailable(office.accept(waiting))
     form = {"csrfmiddlewaretoken": browser.cookies["csrftoken"]}
     assert_plain_page(browser.post(f"{office.site.url}/accounts/logout/", form))
+    assert_plain_page(office.try_sign_in(requests.Session()))
     assert office.status(waiting) == "waiting-approval"
     eventually(lambda: "due jobs" in office.site.log())
 
