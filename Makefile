@@ -3,15 +3,19 @@ PORT ?= 8000
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt --editable
 
-.PHONY: demo test test-postgres lint bench soak
+.PHONY: demo compiled test test-postgres lint bench soak
 
 demo: .venv/.runtime
 	INBOX_DATA_DIR="$(CURDIR)/.data" $(BIN)/openwop-inbox serve --demo --port $(PORT)
 
-test: .venv/.dev .venv/.sdk1
+# The tests start many servers, and where Python is told to write no bytecode each would compile the source again.
+compiled: .venv/.dev
+	@$(BIN)/python -m compileall -q identity inbox openwop_host
+
+test: compiled .venv/.sdk1
 	$(BIN)/pytest -n auto --dist worksteal $(ARGS)
 
-test-postgres: .venv/.dev .venv/.sdk1
+test-postgres: compiled .venv/.sdk1
 	.ci/with-postgres $(BIN)/pytest -n auto --dist worksteal $(ARGS)
 
 lint: .venv/.dev

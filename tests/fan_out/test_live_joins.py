@@ -21,6 +21,13 @@ def payloads(sdk, run_id, type_):
     return [event.payload for event in sdk.runs_poll_events(run_id).events if event.type == type_]
 
 
+def crash(site):
+    """Comes back once the leases of the jobs in hand have run out, without the wait."""
+    site.kill()
+    site.manage("shell", "-c", "Job.objects.filter(kind='dispatch').update(due_at=1)")
+    site.start()
+
+
 def test_a_join_fires_once_across_processes_and_a_crash(site, tmp_path):
     keys = site.staff()
     (tmp_path / "race.yaml").write_text(RACE)
@@ -41,13 +48,11 @@ def test_a_join_fires_once_across_processes_and_a_crash(site, tmp_path):
             assert sorted(answers) == ["completed"] * 2 + ["interrupt_already_resolved"] * 4
 
     run_id = sdk.runs_create(CreateRunRequest("race", {"items": [ITEM] * 900})).runId
-    site.kill()  # while jobs are still starting children
-    site.start()
+    crash(site)  # while jobs are still starting children
     eventually(lambda: len(payloads(sdk, run_id, "node.dispatched")) >= 900)
     made = [payload["childRunId"] for payload in payloads(sdk, run_id, "node.dispatched")]
     assert [decide(clerks[0], child) for child in made[:2]] == ["completed"] * 2
-    site.kill()  # while jobs are still cancelling the losers
-    site.start()
+    crash(site)  # while jobs are still cancelling the losers
     assert (len(set(made)), len(made), clerks[0]._request_json("GET", "/api/approvals")["results"]) == (900, 900, [])
     eventually(lambda: not sdk.runs_list(status="waiting-approval").runs)
     assert [joined["cancelledCount"] for joined in payloads(sdk, run_id, "dispatch.joined")] == [898]
