@@ -68,8 +68,7 @@ class Bridge:
             return
         with body:
             size = body.seek(0, io.SEEK_END)
-            quick = is_api_path(scope["path"]) and size < LARGE_BODY_BYTES and not scope["path"].startswith(SLOW_PATHS)
-            pool = self._api if quick else self._pages
+            pool = self._api if _is_quick(scope["method"], scope["path"], size) else self._pages
             respond, began, looks = partial(self._respond, scope, body, size), self._loop.time(), 0
             while True:
                 response, content = await pool.run(respond, writes=scope["method"] != "GET")
@@ -164,6 +163,11 @@ class Bridge:
         changed.cancel()
         gone.cancel()
         return again
+
+
+def _is_quick(method: str, path: str, body_bytes: int) -> bool:
+    lists_runs = method != "POST" and path in ("/runs", "/v1/runs")  # a filter that few runs meet reads them all
+    return is_api_path(path) and body_bytes < LARGE_BODY_BYTES and not path.startswith(SLOW_PATHS) and not lists_runs
 
 
 def _log(method: str, route: str, status: int, seconds: float) -> None:
