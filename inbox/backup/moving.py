@@ -51,6 +51,8 @@ def move(url: str) -> dict[str, int]:
             counts = {table: _copy(source, table) for table in tables}
             _continue_sequences(source)
             _check_audit_log()
+            with connection.cursor() as cursor:
+                cursor.execute("ANALYZE")  # until autovacuum did this, a sorted inbox would be planned blind
     return counts
 
 

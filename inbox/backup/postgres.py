@@ -16,7 +16,8 @@ def load(script: Path) -> None:
     """Puts the dump in place of every table, in one transaction."""
     tables = ", ".join(map(connection.ops.quote_name, connection.introspection.table_names()))
     drop = [f"--command=DROP TABLE {tables} CASCADE"] if tables else []
-    _run("psql", "--no-psqlrc", "--quiet", "--single-transaction", "--set=ON_ERROR_STOP=1", *drop, f"--file={script}")
+    steps = [*drop, f"--file={script}", "--command=ANALYZE"]  # a dump holds no statistics for the planner
+    _run("psql", "--no-psqlrc", "--quiet", "--single-transaction", "--set=ON_ERROR_STOP=1", *steps)
 
 
 def other_clients() -> int:

@@ -188,6 +188,7 @@ def test_the_move_is_all_or_nothing_and_leaves_sqlite_alone(site):
     assert "has tables already" in refusal(site, "move_to_postgres", site.postgres)
 
     site.env["DATABASE_URL"] = site.postgres
+    assert sql(site, "SELECT 1 FROM pg_stats WHERE tablename = 'runs_gate'")
     site.start()
     decide_an_open_item(site, site.printed)
     assert "intact" in site.manage("verify_audit")
