@@ -22,6 +22,7 @@ from soak.work import CLIENTS, Clients
 
 FORMS = {"embedded": Installation.start_embedded, "scaled-out": Installation.start_scaled_out}
 KILLS_PER_OUTAGE = 5
+LONG_RUNS, DOOMED = 5_000, 20  # a delivery takes over four minutes to become a dead letter, too long for a short soak
 UNFINISHED = """SELECT (SELECT count(*) FROM runs_run WHERE status NOT IN ('completed', 'failed', 'cancelled')),
     (SELECT count(*) FROM webhooks_delivery WHERE state = 'pending')"""
 
@@ -53,6 +54,8 @@ def soak(form: str, folder: Path, runs: int, kills: int, seconds: int) -> bool:
         FORMS[form](site)
         clients = Clients(site, receiver.host)
         clients.subscribe()
+        if runs >= LONG_RUNS:
+            clients.doom(DOOMED)
         with ThreadPoolExecutor(CLIENTS + 1) as threads:
             faults = threads.submit(inflict, site, clients, runs, kills)
             futures: list[Future[Any]] = [faults, *(threads.submit(clients.work) for _ in range(CLIENTS))]

@@ -32,7 +32,7 @@ class _Handler(BaseHTTPRequestHandler):
     def do_POST(self) -> None:
         with suppress(ConnectionError, json.JSONDecodeError):  # the sender was killed
             body = json.loads(self.rfile.read(int(self.headers.get("Content-Length", 0))))
-            refused = random.random() < REFUSED_SHARE
+            refused = self.path == "/refuse" or random.random() < REFUSED_SHARE
             if self.path == "/pay":
                 self.server.payments.append(Payment(body["ticket"], self.headers["Idempotency-Key"], time.monotonic()))
                 time.sleep(0.05)  # so that kills find requests in flight

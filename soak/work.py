@@ -41,8 +41,17 @@ class Clients:
 
     def subscribe(self) -> None:
         for number in range(WEBHOOKS):
-            events = ["run.completed", "run.failed"]
-            self._call("/webhooks", {"url": f"{self.receiver_url}/hook", "events": events, "tags": [f"hook-{number}"]})
+            self._subscribe("/hook", f"hook-{number}")
+
+    def _subscribe(self, path: str, tag: str) -> None:
+        events = ["run.completed", "run.failed"]
+        self._call("/webhooks", {"url": self.receiver_url + path, "events": events, "tags": [tag]})
+
+    def doom(self, count: int) -> None:
+        """Ends some runs whose webhook is always refused, so that its retries go on through the faults."""
+        self._subscribe("/refuse", "doomed")
+        for _ in range(count):
+            self._decide(self._create("approval", APPROVAL, tags=["doomed"]), _action())
 
     def work(self) -> None:
         """Starts runs as far as `allowed` lets it, until `closing`."""
@@ -79,14 +88,15 @@ class Clients:
         self._decide(run, action)
 
     def _batch(self) -> None:
-        run = self._create("approval-batch", {"items": [APPROVAL] * BATCH_SIZE}, may_hook=False)
+        run = self._create("approval-batch", {"items": [APPROVAL] * BATCH_SIZE}, tags=[])
         self.told.endings[run] = "completed"
         events = self._call(f"/runs/default~2F{run}/events/poll")["events"]
         for child in {event["payload"].get("childRunId") for event in events} - {None}:
             self._decide(child.rpartition("/")[2], _action())
 
-    def _create(self, workflow_id: str, inputs: dict[str, Any], *, may_hook: bool = True) -> str:
-        tags = [f"hook-{random.randrange(WEBHOOKS)}"] if may_hook and random.random() < 0.25 else []
+    def _create(self, workflow_id: str, inputs: dict[str, Any], *, tags: list[str] | None = None) -> str:
+        if tags is None:
+            tags = [f"hook-{random.randrange(WEBHOOKS)}"] if random.random() < 0.25 else []
         run = self._call("/runs", {"workflowId": workflow_id, "inputs": inputs, "tags": tags})["runId"].split("/")[1]
         if tags:
             self.told.hooked.add(run)
