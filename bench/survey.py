@@ -39,7 +39,7 @@ READS = {
     "/admin/runs/gate/{gate}/change/ /admin/runs/run/ /admin/runs/run/?status=failed /admin/runs/run/?q=absent "
     "/admin/runs/run/{run}/change/ /admin/runs/workflow/ /admin/jobs/job/ /admin/identity/person/ "
     "/admin/identity/person/?q=staff77 /admin/identity/group/ /admin/identity/group/{staff}/change/ "
-    "/admin/identity/role/ /admin/identity/apikey/ /admin/identity/auditentry/",
+    "/admin/identity/role/ /admin/identity/apikey/",
     "APPROVER": "/api/approvals /api/approvals/{gate}",
     "SERVICE": "/runs /runs?status=failed /runs?workflowId=bench-noop /runs/{path_id} "
     "/runs/{path_id}/events/poll /api/runs/{path_id}/approvals /healthz",

@@ -33,7 +33,6 @@ SECTIONS: list[dict[str, Any]] = [
             _page("role", _("Roles"), "badge", _("Duties, held directly or through a group.")),
             _page("serviceaccount", _("Service accounts"), "smart_toy", _("Scripts and agents that ask for approval.")),
             _page("apikey", _("API keys"), "key", _("Issue, limit and revoke keys.")),
-            _page("auditentry", _("Audit log"), "history", _("Who changed what, and when.")),
         ],
     }
 ]

@@ -36,7 +36,7 @@ def test_pages_cost_the_same_with_more_rows(cast, admin):
     key, _ = actions.issue_key(actor=None, owner=cast.service)
     actions.grant_role(actor=None, role=cast.controller_role, holder=cast.finance)
     rows = {"person": cast.clerk, "serviceaccount": cast.service, "group": cast.finance, "apikey": key}
-    rows |= {"role": cast.controller_role, "auditentry": AuditEntry.objects.first()}
+    rows |= {"role": cast.controller_role}
     paths = [f"{AT}/{model}/{page}" for model, row in rows.items() for page in ["", "?q=e", f"{row.pk}/change/"]]
 
     def cost(path):
@@ -103,11 +103,16 @@ def test_a_group_keeps_its_key_even_after_deletion(cast, admin):
     assert "never used again" in admin.post(f"{AT}/group/add/", {"key": "legal", "label": "Legal"}).text
 
 
-def test_accounts_built_in_roles_and_the_log_cannot_be_deleted(cast, admin):
-    auditor, entry = Role.objects.get(key="auditor"), AuditEntry.objects.first()
-    for model, row in [("person", cast.clerk), ("role", auditor), ("auditentry", entry)]:
+def test_a_groups_page_leads_to_its_history(cast, admin):
+    page = admin.get(f"{AT}/group/{cast.finance.pk}/change/").text
+    log = admin.get(re.search('href="([^"]+)">Show in the audit log', page)[1])
+    assert {entry.action for entry, *_ in log.context["rows"]} == {"group.created", "group.member_added"}
+
+
+def test_accounts_and_built_in_roles_cannot_be_deleted(cast, admin):
+    auditor = Role.objects.get(key="auditor")
+    for model, row in [("person", cast.clerk), ("role", auditor)]:
         assert admin.post(f"{AT}/{model}/{row.pk}/delete/", {"post": "yes"}).status_code == 403
-    assert admin.post(f"{AT}/auditentry/{entry.pk}/change/", {"action": "x"}).status_code == 403
     assert "built in" in bulk(admin, "role", "delete_selected", auditor, cast.controller_role).text
     assert Role.objects.filter(key="controller").exists()
 
