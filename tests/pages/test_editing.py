@@ -29,6 +29,13 @@ def test_only_what_was_changed_changes(cast, signed_in):
     assert rows.get_gate(gate.id).edited == DATA.replace("1e3", "2.50").replace("false", "true").replace("007", "008")
 
 
+def test_the_headline_amount_says_when_an_edit_has_overtaken_it(cast, signed_in):
+    gate, analyst = draft(cast, amount={"value": "5", "currency": "EUR"}, requiredApprovals=2), signed_in(cast.analyst)
+    assert "Before the edit" not in show(analyst, gate).text
+    edit(signed_in(cast.clerk), gate, qty="200")
+    assert "Before the edit" in show(analyst, gate).text
+
+
 def test_a_wrong_type_is_refused_by_field_and_the_rest_kept(cast, signed_in):
     gate = draft(cast)
     page = edit(signed_in(cast.clerk), gate, price="1,5", qty="true", none="{", to="New")
