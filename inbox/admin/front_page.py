@@ -14,6 +14,7 @@ from django.utils.translation import gettext as _
 from identity import sql
 from inbox.admin import backlog, jobs
 from inbox.admin.base import when
+from openwop_host.engine.tally import DECIDED_BY_PEOPLE
 from openwop_host.jobs.outbox import now_ms
 from openwop_host.runs.models import Gate
 from openwop_host.runs.rows import load_reach
@@ -22,7 +23,6 @@ DAYS = 30
 BARS = 10
 KEPT_SECONDS = 60
 _CACHE_KEY = "admin-front-page"
-_DECIDED = ("granted", "overridden", "rejected", "changes_requested", "answered")
 
 
 def forget() -> None:
@@ -40,9 +40,9 @@ def _busiest_groups() -> list[tuple[str, int, float | None]]:
     """Each one's ref, its number of items, and their median time to a decision. People named singly count as ''."""
     first_id = f"{(now_ms() - DAYS * backlog.DAY_MS) * 1000:014x}"  # a gate's id begins with the time of its run
     found = sql.fetch(
-        f"""SELECT reach, CASE WHEN outcome IN ({sql.slots(_DECIDED)}) THEN closed_at - opened_at END
+        f"""SELECT reach, CASE WHEN outcome IN ({sql.slots(DECIDED_BY_PEOPLE)}) THEN closed_at - opened_at END
         FROM runs_gate WHERE id >= %s""",
-        [*_DECIDED, first_id],
+        [*DECIDED_BY_PEOPLE, first_id],
     )
     by_reach = defaultdict(list)
     for reach, wait in found:

@@ -11,6 +11,7 @@ from django.utils.translation import gettext_lazy as _
 
 from identity.callers import Caller
 from inbox.lists import snoozing
+from openwop_host.engine.tally import GRANTS
 from openwop_host.runs import eligibility, listing
 from openwop_host.runs.listing import Listing
 
@@ -70,7 +71,7 @@ SORTS = {"newest": _("Newest first"), "oldest": _("Oldest first"), "amount": _("
 DUE = {"24": _("Within a day"), "168": _("Within a week")}
 OUTCOMES = {
     "open": (_("Open"), [""]),
-    "approved": (_("Approved"), ["granted", "overridden"]),
+    "approved": (_("Approved"), GRANTS),
     "rejected": (_("Rejected"), ["rejected", "changes_requested", "timeout"]),
     "other": (_("Answered, withdrawn or not needed"), ["answered", "cancelled", "not_needed"]),
 }

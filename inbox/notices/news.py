@@ -22,6 +22,7 @@ from inbox.notices import covering, queue
 from inbox.notices.models import Notice
 from inbox.notices.topics import Survey, requesters
 from openwop_host.approvals.models import Message
+from openwop_host.engine.tally import GRANTS
 from openwop_host.engine.values import loads, moment
 from openwop_host.jobs.outbox import now_ms
 from openwop_host.runs import eligibility, listing, rows
@@ -213,7 +214,7 @@ class Reader:
                 self.told.append(notice)
                 gates += ended
                 run = rows.get_run(notice.about, with_state=False)
-                granted = all(gate.outcome in ("granted", "overridden") for gate in ended)
+                granted = all(gate.outcome in GRANTS for gate in ended)
                 failed |= bool(granted and run and run.status != "completed")
         if not gates:
             return
@@ -236,7 +237,7 @@ class Reader:
         last = []
         for steps in runs.values():
             decided = [gate for gate in steps.values() if gate.outcome != "not_needed"] or [*steps.values()]
-            last += [gate for gate in decided if gate.outcome not in ("granted", "overridden")] or decided[-1:]
+            last += [gate for gate in decided if gate.outcome not in GRANTS] or decided[-1:]
         return last
 
     def _cover(self, notices: list[Notice]) -> Iterator[Section]:

@@ -8,6 +8,7 @@ from identity.callers import Caller
 from openwop_host.approvals import answers, thread, tokens, voting
 from openwop_host.engine.commands import Resolution
 from openwop_host.engine.errors import Refusal
+from openwop_host.engine.tally import DECIDED_BY_PEOPLE
 from openwop_host.runs import actions, eligibility, rows
 from openwop_host.runs.rows import GateRow
 from openwop_host.runs.tree import LiveRun, Tree, drive
@@ -22,7 +23,6 @@ _ENDINGS = {
     "cancelled": "was withdrawn",
     "not_needed": "is no longer needed",
 }
-DECIDED_BY_PEOPLE = ("granted", "overridden", "rejected", "changes_requested", "answered")
 
 
 def decide(*, caller: Caller | None, run_id: str, node_id: str, value: Any, gate_id: str | None = None) -> str:

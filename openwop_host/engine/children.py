@@ -8,10 +8,9 @@ import msgspec
 from openwop_host.engine.joins import JoinPolicy
 from openwop_host.engine.masking import Value, plain
 from openwop_host.engine.state import RunState
+from openwop_host.engine.tally import GRANTS
 from openwop_host.engine.values import Json, same
 from openwop_host.engine.workflow import Workflow
-
-_GRANTS = ("granted", "overridden")
 
 
 class Worker(msgspec.Struct):
@@ -92,7 +91,7 @@ def summary(workflow: Workflow, state: RunState) -> dict[str, Value]:
         if "votes" in result.real:
             votes += result.real["votes"]
             # The first refusal speaks for the child, and otherwise its last grant.
-            deciding = deciding if deciding and deciding.real["decision"] not in _GRANTS else result
+            deciding = deciding if deciding and deciding.real["decision"] not in GRANTS else result
     if deciding:
         found |= {name: deciding.pick(name) for name in ("decision", "artifactData") if name in deciding.real}
     found["votes"] = plain(votes)

@@ -5,6 +5,8 @@ from collections.abc import Sequence
 from openwop_host.engine.values import Json
 
 ACCEPTS = ("accept", "edit-accept")
+GRANTS = ("granted", "overridden")  # the outcomes that let a run through
+DECIDED_BY_PEOPLE = (*GRANTS, "rejected", "changes_requested", "answered")
 
 
 def stands(vote: Json, version: int) -> bool:

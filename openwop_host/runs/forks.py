@@ -11,6 +11,7 @@ from openwop_host.engine.errors import Refusal
 from openwop_host.engine.replay import Replay
 from openwop_host.engine.schemas import Schema
 from openwop_host.engine.state import TERMINAL, Event, RunState
+from openwop_host.engine.tally import GRANTS
 from openwop_host.engine.values import Json, dumps, loads, same
 from openwop_host.runs import actions, admission, catalogue, log, rows, wire
 from openwop_host.runs.rows import Origin, RunRow
@@ -70,8 +71,8 @@ def _check_branch(caller: Caller, source: RunRow, origin: Origin) -> None:
 
 def _holds_a_grant(run: RunRow | None) -> bool:
     while run:
-        granted = "SELECT 1 FROM runs_gate WHERE root_id = %s AND outcome IN ('granted', 'overridden') LIMIT 1"
-        if sql.fetch(granted, [run.root_id]):
+        granted = f"SELECT 1 FROM runs_gate WHERE root_id = %s AND outcome IN ({sql.slots(GRANTS)}) LIMIT 1"
+        if sql.fetch(granted, [run.root_id, *GRANTS]):
             return True
         root = rows.get_run(run.root_id, with_state=False)
         earlier = rows.load_origin(root.origin).forked_from if root else None

@@ -9,12 +9,12 @@ from openwop_host.engine.masking import Value, gather, pack, plain, unmask, unpa
 from openwop_host.engine.nodes.routed import ELIGIBILITY, REFS, WORDING, Routed
 from openwop_host.engine.schemas import ANY, NAME, STRING, array, closed, integer, one_of
 from openwop_host.engine.step import Step
+from openwop_host.engine.tally import GRANTS
 from openwop_host.engine.values import ABSENT, Json, encode
 from openwop_host.engine.workflow import Node
 
 ACTIONS = ("accept", "reject", "refine", "edit-accept", "ask")
 MAX_ATTACHMENTS = 20
-GRANTS = ("granted", "overridden")
 _IN_PAYLOAD = ("description", "artifactData", "requiredApprovals", "rejectionPolicy", *ELIGIBILITY, "audience")
 _REFUSALS = {
     "rejected": "The request was rejected.",
