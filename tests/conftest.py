@@ -1,3 +1,4 @@
+import os
 from types import SimpleNamespace
 
 import pytest
@@ -35,3 +36,8 @@ def clock(monkeypatch):
 def forget_the_audit_anchor(settings):
     """It is a file, so rolling the database back leaves it."""
     (settings.INBOX_DATA_DIR / "audit-anchor").unlink(missing_ok=True)
+
+
+def pytest_xdist_auto_num_workers():
+    """One more than the cores, since the tests of real servers spend much of their time waiting."""
+    return os.cpu_count() + 1
