@@ -1,11 +1,12 @@
 """What a ref names, and who holds it. Always read afresh, so a change of membership counts at once."""
 
 from collections.abc import Collection, Iterable
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal, NamedTuple, get_args
 
 from identity import sql
 
 Kind = Literal["user", "group", "role"]
+KINDS: tuple[Kind, ...] = get_args(Kind)
 
 
 class Member(NamedTuple):

@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 
 from django.conf import settings
+from django.http import Http404
 
 from identity import directory
 from identity.callers import Caller
@@ -23,6 +24,21 @@ def visible_gate(caller: Caller, gate_id: str) -> GateRow:
     if not gate or not eligibility.may_see(caller, gate):
         raise Refusal("not_found", "There is no such approval.")
     return gate
+
+
+def gate_or_404(caller: Caller, gate_id: str) -> GateRow:
+    """`visible_gate`, for pages."""
+    try:
+        return visible_gate(caller, gate_id)
+    except Refusal:
+        raise Http404 from None
+
+
+def votes_by_gate(gate_ids: Sequence[str]) -> defaultdict[str, list[Json]]:
+    votes = defaultdict(list)
+    for gate_id, record in Vote.objects.filter(gate_id__in=gate_ids).order_by("id").values_list("gate_id", "record"):
+        votes[gate_id].append(loads(record))
+    return votes
 
 
 def summaries(gates: Sequence[GateRow]) -> list[Json]:
@@ -53,9 +69,8 @@ def summaries(gates: Sequence[GateRow]) -> list[Json]:
 
 def details(gates: Sequence[GateRow]) -> list[Json]:
     """Summaries, with what is asked, the votes and the question thread."""
-    votes, messages, ids = defaultdict(list), defaultdict(list), [gate.id for gate in gates]
-    for gate_id, record in Vote.objects.filter(gate_id__in=ids).order_by("id").values_list("gate_id", "record"):
-        votes[gate_id].append(loads(record))
+    ids = [gate.id for gate in gates]
+    votes, messages = votes_by_gate(ids), defaultdict(list)
     for message in Message.objects.filter(gate_id__in=ids).select_related("author"):
         author, at = message.author.member.describe(), timestamp(message.at)
         messages[message.gate_id].append({"kind": message.kind, "author": author, "text": message.text, "at": at})

@@ -4,7 +4,7 @@ from typing import Any
 
 from django.contrib import messages
 from django.contrib.auth.decorators import login_required
-from django.http import Http404, HttpRequest, HttpResponse
+from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
 from django.template.loader import render_to_string
 from django.urls import reverse
@@ -12,7 +12,6 @@ from django.utils.translation import gettext as _
 from django.views.decorators.cache import never_cache
 from django.views.decorators.http import require_http_methods
 
-from identity.callers import Caller
 from inbox import items, readable, wording
 from inbox.item.pane import context_of
 from inbox.item.submission import Submission
@@ -25,26 +24,21 @@ from openwop_host.runs.rows import GateRow, get_gate
 _STATUSES = {"validation_error": 400, "forbidden": 403}  # any other refusal is a conflict
 
 
-def _visible(caller: Caller, gate_id: str) -> GateRow:
-    try:
-        return items.visible_gate(caller, gate_id)
-    except Refusal:
-        raise Http404 from None
-
-
 @never_cache
 @require_http_methods(["GET", "HEAD", "POST"])
 @login_required
 def item(request: HttpRequest, gate_id: str) -> HttpResponse:
     query = query_of(request)
-    gate = _visible(query.caller, gate_id)
+    gate = items.gate_or_404(query.caller, gate_id)
     if request.method != "POST":
         return _show(request, query, gate)
     sent = Submission(query.caller, gate, request.POST)
     try:
         sent.send()
     except Refusal as refusal:
-        gate = _visible(query.caller, gate_id)  # what caused the refusal may have happened since this request began
+        gate = items.gate_or_404(
+            query.caller, gate_id
+        )  # what caused the refusal may have happened since this request began
         return _show(request, query, gate, sent, refusal)
     done = wording.DONE[sent.action] % {"title": readable.unmasked(gate.title)}
     if sent.action in ("ask", "reply"):

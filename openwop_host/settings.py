@@ -126,8 +126,7 @@ if _database["ENGINE"] == "django.db.backends.sqlite3":
 elif not find_spec("psycopg"):
     refuse("DATABASE_URL", "names PostgreSQL, whose driver is missing. Run: pip install 'openwop-inbox[postgres]'")
 else:
-    _database.setdefault("OPTIONS", {}).setdefault("connect_timeout", 5)  # psycopg would wait for over two minutes
-if _database["ENGINE"] != "openwop_host.sqlite":  # or a host that drops packets would hold requests for minutes
+    # Or a host that drops packets would hold requests for over two minutes.
     _database.setdefault("OPTIONS", {}).setdefault("connect_timeout", 5)
     # psycopg's READ_COMMITTED, whatever the server's default: a run must be read afresh once its lock is taken.
     _database["OPTIONS"]["isolation_level"] = 2

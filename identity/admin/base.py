@@ -158,7 +158,7 @@ class ActionAdmin(ModelAdmin):
 
     @property
     def list_url(self) -> str:
-        return url(self.opts.model_name, "changelist")
+        return reverse(f"admin:{self.opts.app_label}_{self.opts.model_name}_changelist")
 
     def row(self, request: HttpRequest, object_id: str) -> Any:
         if (row := self.get_object(request, object_id)) is None:

@@ -6,7 +6,7 @@ from django import forms
 from django.conf import settings
 from django.contrib import admin
 from django.http import HttpRequest, HttpResponse
-from django.urls import reverse, reverse_lazy
+from django.urls import reverse_lazy
 from django.utils.translation import gettext_lazy as _
 from unfold.decorators import action, display
 
@@ -33,10 +33,6 @@ class ConnectionAdmin(ActionAdmin):
     actions_detail = ["rotate", "revoke"]
     add_fieldsets = [(None, {"fields": ["provider", "label"]})]
     fields = ["label", "provider", "status", "address", "people", "groups", "created_at", "last_used_at", "history"]
-
-    @property
-    def list_url(self) -> str:
-        return reverse("admin:scim_connection_changelist")
 
     def has_change_permission(self, request: HttpRequest, obj: Any = None) -> bool:
         return False

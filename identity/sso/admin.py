@@ -8,7 +8,7 @@ from django.contrib import admin
 from django.core.exceptions import ValidationError
 from django.db.models import OuterRef, QuerySet, Subquery
 from django.http import HttpRequest, HttpResponse
-from django.urls import reverse, reverse_lazy
+from django.urls import reverse_lazy
 from django.utils.html import format_html_join
 from django.utils.translation import gettext_lazy as _
 from unfold.widgets import UnfoldAdminPasswordWidget, UnfoldAdminTextareaWidget
@@ -77,14 +77,8 @@ class ProviderForm(forms.ModelForm):
             self.add_error(None, error)
 
 
-class SsoAdmin(ActionAdmin):
-    @property
-    def list_url(self) -> str:
-        return reverse(f"admin:sso_{self.opts.model_name}_changelist")
-
-
 @admin.register(Provider)
-class ProviderAdmin(SsoAdmin):
+class ProviderAdmin(ActionAdmin):
     form = ProviderForm
     list_display = ["label", "protocol", "issuer", "enabled"]
     fieldsets = [
@@ -125,7 +119,7 @@ class StateFilter(admin.SimpleListFilter):
 
 
 @admin.register(Identity)
-class IdentityAdmin(SsoAdmin):
+class IdentityAdmin(ActionAdmin):
     list_display = ["email", "name", "provider", "key", "person", "provisioned", "denied_at"]
     list_display_links = None
     list_filter = [StateFilter, "provider"]

@@ -16,7 +16,6 @@ from openwop_host.runs.routing import Router
 from openwop_host.runs.rows import GATES, GateRow
 
 DAY_MS = 86_400_000
-_BLANK = dict.fromkeys(GATES.names, "")
 
 
 def row_of(gate: Gate) -> GateRow:
@@ -56,12 +55,7 @@ def stuck_ids() -> list[str]:
         WHERE outcome = '' AND kind IN ({sql.slots(ROUTED_KINDS)}) AND {live.text}""",
         [*ROUTED_KINDS, *live.params],
     )
-    # Gates that agree in these three columns are stuck alike, so each combination is judged once.
-    stuck = {
-        (reach, barred, accepts)
-        for reach, barred, accepts in {row[1:] for row in found}
-        if eligibility.stuck_cause(GateRow(**_BLANK | {"reach": reach, "barred": barred, "accepts": accepts}), router)  # type: ignore[arg-type]
-    }
+    stuck = eligibility.stuck_among((row[1:] for row in found), router)
     return [row[0] for row in found if row[1:] in stuck]
 
 

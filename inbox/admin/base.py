@@ -30,6 +30,11 @@ def badge(text: Any, tone: str) -> str:
     return format_html('<span class="ops-badge ops-{}">{}</span>', tone, text)
 
 
+def row_button(address: str, text: Any) -> str:
+    """Posts the list's own form to `address`."""
+    return format_html('<button class="text-link ops-button" formaction="{}">{}</button>', address, text)
+
+
 def paged(request: HttpRequest, name: str, rows: Any) -> Page:
     return Paginator(rows, PAGE_SIZE).get_page(request.GET.get(name))
 

@@ -9,12 +9,11 @@ from django.db.models import F, QuerySet
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
 from django.urls import reverse
-from django.utils.html import format_html
 from django.utils.translation import gettext_lazy as _
 
 from identity import audit
 from identity.admin.base import actor
-from inbox.admin.base import ReadOnlyAdmin, badge, when
+from inbox.admin.base import ReadOnlyAdmin, badge, row_button, when
 from openwop_host.engine.masking import MASK
 from openwop_host.engine.values import loads
 from openwop_host.jobs import outbox
@@ -76,4 +75,4 @@ class JobAdmin(ReadOnlyAdmin):
         if job.due_at:
             return when(job.due_at)
         address = reverse("admin:jobs_job_change", args=[job.pk])
-        return format_html('<button class="text-link ops-button" formaction="{}">{}</button>', address, _("Try again"))
+        return row_button(address, _("Try again"))

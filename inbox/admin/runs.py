@@ -119,7 +119,7 @@ class RunAdmin(ReadOnlyAdmin):
             title=_title(row),
             run={"workflow": row.workflow_id, "version": row.definition_id, "owner": row.owner},
             run_id=wire.wire_id(row.pk),
-            parent=row.lineage and rows.dispatch_ids(row.lineage)[-1].rpartition("-")[0],
+            parent=row.lineage and rows.parent_id(row.lineage),
             status=_status(row.status),
             started=when(state.started_at),
             ended=state.ended_at and when(state.ended_at),

@@ -8,12 +8,11 @@ from django.db.models import Count, Q, QuerySet
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
 from django.urls import reverse, reverse_lazy
-from django.utils.html import format_html
 from django.utils.translation import gettext_lazy as _
 
-from identity.admin.base import actor
+from identity.admin.base import actor, link
 from identity.admin.site import SECTIONS
-from inbox.admin.base import ReadOnlyAdmin, badge, when
+from inbox.admin.base import ReadOnlyAdmin, badge, row_button, when
 from openwop_host.webhooks import actions, audience
 from openwop_host.webhooks.models import Delivery, Subscription
 
@@ -23,7 +22,6 @@ _STATES = {
     "dead": (_("Dead letter"), "danger"),
     "dropped": (_("Dropped"), "neutral"),
 }
-_LINK = '<a class="text-link" href="{}">{}</a>'
 
 SECTIONS.append(
     {
@@ -73,7 +71,7 @@ class SubscriptionAdmin(ReadOnlyAdmin):
 
     @admin.display(description=_("Receiver"))
     def receiver(self, row: Subscription) -> str:
-        return format_html(_LINK, f"{reverse('admin:webhooks_delivery_changelist')}?q={row.pk}", _host(row))
+        return link(f"{reverse('admin:webhooks_delivery_changelist')}?q={row.pk}", _host(row))
 
     @admin.display(description=_("Owner and key"))
     def owner(self, row: Subscription) -> str:
@@ -132,7 +130,7 @@ class DeliveryAdmin(ReadOnlyAdmin):
 
     @admin.display(description=_("Event"))
     def event(self, row: Delivery) -> str:
-        return format_html(_LINK, reverse("admin:runs_run_change", args=[row.run_id]), row.type)
+        return link(reverse("admin:runs_run_change", args=[row.run_id]), row.type)
 
     @admin.display(description=_("Receiver"))
     def receiver(self, row: Delivery) -> str:
@@ -157,4 +155,4 @@ class DeliveryAdmin(ReadOnlyAdmin):
         if row.subscription.removed_at:
             return ""
         address = reverse("admin:webhooks_delivery_change", args=[row.pk])
-        return format_html('<button class="text-link ops-button" formaction="{}">{}</button>', address, _("Send again"))
+        return row_button(address, _("Send again"))

@@ -3,7 +3,6 @@
 from collections.abc import Collection
 from dataclasses import dataclass
 from datetime import datetime
-from decimal import Decimal
 from itertools import pairwise
 from typing import Any
 
@@ -13,16 +12,17 @@ from django.utils.translation import gettext as _
 from identity import directory
 from identity.callers import Caller
 from identity.directory import Bound, Kind
-from identity.models import Group, Role
 from inbox import readable, wording
 from inbox.item import diff, markup, outlook, timeline
+from inbox.lists.rows import amount_of, labels_of
 from openwop_host.approvals.attachments import PDF, UNKNOWN
 from openwop_host.approvals.decide import too_late
 from openwop_host.approvals.tokens import PROGRAM_KINDS
 from openwop_host.engine import tally
-from openwop_host.engine.values import ABSENT, Json, loads, moment
+from openwop_host.engine.values import ABSENT, Json, moment
 from openwop_host.jobs.outbox import now_ms
 from openwop_host.runs import eligibility, rows
+from openwop_host.runs.gates import ids_in
 from openwop_host.runs.routing import Router
 from openwop_host.runs.rows import GateRow
 
@@ -35,11 +35,7 @@ class Labels:
     """What people call some groups and roles."""
 
     def __init__(self, refs: Collection[tuple[Kind, int]]) -> None:
-        self._labels: dict[tuple[Kind, int], str] = {
-            (model.ref_kind, row.pk): row.label
-            for model in (Group, Role)
-            for row in model.objects.filter(pk__in=[pk for kind, pk in refs if kind == model.ref_kind])
-        }
+        self._labels = labels_of(set(refs))
 
     def of(self, ref: Bound | eligibility.Standing) -> str:
         """A person, or a group or role that has been deleted, goes by its ref."""
@@ -68,13 +64,13 @@ class Heading:
 
 def _heading(gate: GateRow) -> Heading:
     people = directory.members(gate.who.requesters)
-    owner, amount = people[gate.who.requesters[0]], loads(gate.extras).get("amount")
-    asker = people[gate.who.requested_by or owner.id]
+    owner, amount = people[gate.who.requesters[0]], amount_of(gate)
+    asker = people[gate.who.asker]
     loopback = gate.settings.get("loopback")  # counts the times that it was sent back
     return Heading(
         title=readable.unmasked(gate.title),
-        amount=f"{Decimal(amount['value']):,f}" if amount else "",
-        currency=amount["currency"] if amount else "",
+        amount=f"{amount[0]:,f}" if amount else "",
+        currency=amount[1] if amount else "",
         asker=asker.label,
         sender="" if asker == owner else owner.label,
         accepts=gate.accepts,
@@ -122,7 +118,7 @@ def item(caller: Caller, gate: GateRow) -> dict[str, Any]:
 
 def _others(caller: Caller, gate: GateRow, voters: dict[int, eligibility.Standing]) -> str:
     """Who else can still vote: a few by name, and a count of the rest."""
-    passed_over = {caller.id, *eligibility.all_barred(gate)}
+    passed_over = {caller.id, *ids_in(gate.barred)}
     left = [key for key in voters if key not in passed_over]
     named = left[:NAMED_OTHERS]
     people = directory.members({*named, *filter(None, (voters[key].covering for key in named))})

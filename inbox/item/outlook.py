@@ -12,6 +12,7 @@ from django.utils.translation import gettext_lazy
 from inbox import readable
 from openwop_host.engine.nodes.routed import Routed
 from openwop_host.engine.nodes.supervisor import Supervisor
+from openwop_host.engine.state import load_outline
 from openwop_host.engine.workflow import Node, Workflow
 from openwop_host.runs import catalogue, rows
 from openwop_host.runs.models import Dispatch
@@ -37,11 +38,11 @@ class Effect(NamedTuple):
 def of(gate: GateRow) -> dict[str, Any]:
     run = rows.get_run(gate.run_id)
     assert run, "a gate's run is never deleted"
-    workflow, state = catalogue.compiled(run.definition_id), run.load_state()
+    workflow, nodes = catalogue.compiled(run.definition_id), load_outline(run.state).nodes
     steps = [
         {
             "name": readable.unmasked(node.name),
-            "state": (status := state.node(node.id).status),
+            "state": (status := nodes[node.id].status if node.id in nodes else "pending"),
             "label": _STATES[status],
             "is_this": node.id == gate.node_id,
         }

@@ -2,15 +2,14 @@
 
 import csv
 import io
-from collections import defaultdict
 from collections.abc import Iterator
 from functools import cache
 
 from identity import directory
+from inbox import items
 from openwop_host.engine import tally
 from openwop_host.engine.values import Json, loads, timestamp
 from openwop_host.runs import eligibility, listing, rows, wire
-from openwop_host.runs.models import Vote
 from openwop_host.runs.rows import GateRow
 
 COLUMNS = """id title amount currency requester approvers outcome approvals required_approvals votes opened_at deadline
@@ -22,10 +21,8 @@ def lines(source: listing.Listing) -> Iterator[str]:
     yield "\N{BYTE ORDER MARK}" + as_csv([COLUMNS])  # without the mark, Excel does not read it as UTF-8
     ids, abandonment = [found.id for found in source.find(listing.EVERYTHING)], cache(rows.abandonment)
     for start in range(0, len(ids), _CHUNK):
-        chunk, votes = ids[start : start + _CHUNK], defaultdict(list)
-        gates = list(listing.load(chunk))
-        for gate_id, record in Vote.objects.filter(gate_id__in=chunk).order_by("id").values_list("gate_id", "record"):
-            votes[gate_id].append(loads(record))
+        chunk = ids[start : start + _CHUNK]
+        gates, votes = list(listing.load(chunk)), items.votes_by_gate(chunk)
         people = directory.members({gate.who.asker for gate in gates})
         batches = listing.batches({gate.batch for gate in gates} - {""})
         table = []

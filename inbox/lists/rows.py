@@ -30,7 +30,7 @@ def money(amount: tuple[Decimal, str] | None) -> str:
     return f"{amount[0]:,f} {amount[1]}" if amount else ""
 
 
-def labels(refs: set[tuple[directory.Kind, int]]) -> dict[tuple[str, int], str]:
+def labels_of(refs: set[tuple[directory.Kind, int]]) -> dict[tuple[str, int], str]:
     """What people call these groups and roles."""
     groups, roles = ([key for kind, key in refs if kind == wanted] or [0] for wanted in ("group", "role"))
     found = sql.fetch(
@@ -48,7 +48,7 @@ class Writer:
         self._query, self._now, self._zone = query, now_ms(), timezone.get_current_timezone()
         self._people = directory.members({gate.who.asker for gate in gates} | set(query.holdings))
         addressed = {(ref.kind, ref.id) for gate in gates for ref in gate.who.eligible}
-        self.labels = labels(addressed.union(*query.holdings.values()))
+        self.labels = labels_of(addressed.union(*query.holdings.values()))
         self._abandonment = cache(rows.abandonment)
         self._from, self._to, self._to_you = _("From %(name)s"), _("To %(name)s"), _("To you")
         self._approved = _("%(accepts)s of %(needed)s approved")

@@ -10,7 +10,7 @@ from django.db.models import QuerySet
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
 from django.template.response import TemplateResponse
-from django.urls import path, reverse, reverse_lazy
+from django.urls import path, reverse_lazy
 from django.utils.functional import lazy
 from django.utils.translation import gettext_lazy as _
 from unfold.admin import ModelAdmin
@@ -120,10 +120,6 @@ class ChatAdmin(ActionAdmin):
     list_display = ["group", "service", "problem"]
     ordering = ["group__key"]
     actions_row = actions_detail = ["send_test", "remove"]
-
-    @property
-    def list_url(self) -> str:
-        return reverse("admin:notices_chataddress_changelist")
 
     def save_model(self, request: HttpRequest, obj: Any, form: forms.ModelForm, change: bool) -> None:
         saved = chat.set_address(actor=actor(request), group=obj.group, address=form.cleaned_data["new_address"])

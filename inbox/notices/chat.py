@@ -8,10 +8,11 @@ from django.utils.translation import gettext as _
 
 from identity import audit, sql
 from identity.models import Account, Group
+from inbox.lists.rows import amount_of, money
 from inbox.notices import chat_services
 from inbox.notices.chat_services import ChatError, plain
 from inbox.notices.models import ChatAddress, ChatTopic
-from inbox.notices.news import address, amount_of, one_line
+from inbox.notices.news import address, one_line
 from inbox.notices.topics import Survey
 from openwop_host.engine.values import Json
 from openwop_host.jobs import outbox
@@ -90,7 +91,7 @@ def _announcement(group: Group, gates: list[GateRow]) -> str:
     if len(gates) > 1:
         what, url = _("%(count)d requests") % {"count": len(gates)}, address("inbox:list")
     else:
-        what = ", ".join(filter(None, [Truncator(one_line(gates[0].title)).chars(200), amount_of(gates[0])]))
+        what = ", ".join(filter(None, [Truncator(one_line(gates[0].title)).chars(200), money(amount_of(gates[0]))]))
         url = address("inbox:item", gates[0].id)
     return plain(f"{lead % {'group': one_line(group.label)}}: {what}") + f"\n{url}"
 

@@ -4,7 +4,6 @@ from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from datetime import datetime
-from decimal import Decimal
 from urllib.parse import urljoin
 
 from django.conf import settings
@@ -18,12 +17,14 @@ from identity import callers, directory, sql
 from identity.models import Account
 from inbox import readable, wording
 from inbox.lists import snoozing
+from inbox.lists.rows import amount_of, money
 from inbox.notices import covering, queue
 from inbox.notices.models import Notice
 from inbox.notices.topics import Survey, requesters
 from openwop_host.approvals.models import Message
+from openwop_host.engine.state import TERMINAL
 from openwop_host.engine.tally import GRANTS
-from openwop_host.engine.values import loads, moment
+from openwop_host.engine.values import moment
 from openwop_host.jobs.outbox import now_ms
 from openwop_host.runs import eligibility, listing, rows
 from openwop_host.runs.rows import GATES, GateRow
@@ -39,11 +40,6 @@ def address(name: str, *args: str) -> str:
 
 def one_line(text: str) -> str:
     return readable.unmasked(" ".join(text.split()))
-
-
-def amount_of(gate: GateRow) -> str:
-    amount = loads(gate.extras).get("amount")
-    return f"{Decimal(amount['value']):,f} {amount['currency']}" if amount else ""
 
 
 @dataclass
@@ -101,14 +97,13 @@ class Reader:
                 quotes.append((f"{voter}: {wording.VOTES[vote['action']][0]}", _excerpt(said)))
         else:
             due = moment(gate.deadline) if gate.deadline else None
-            asker = gate.who.requested_by or gate.who.requesters[0]
-            if asker != self.person.pk:
+            if (asker := gate.who.asker) != self.person.pk:
                 facts.append(_("From %(name)s") % {"name": _name(asker)})
             if gate.who.needed > 1:
                 facts.append(_("%(count)d of %(needed)d approved") % {"count": gate.accepts, "needed": gate.who.needed})
             if (standing := self.survey.voters(gate).get(self.person.pk)) and standing.covering:
                 facts.append(_("You stand in for %(name)s") % {"name": _name(standing.covering)})
-        return Entry(one_line(gate.title), address("inbox:item", gate.id), amount_of(gate), facts, due, quotes)
+        return Entry(one_line(gate.title), address("inbox:item", gate.id), money(amount_of(gate)), facts, due, quotes)
 
     def _listing(self, gates: list[GateRow], heading: str, prefix: str, note: str = "") -> Section:
         """`prefix` goes before the title, in the subject of a mail about one item."""
@@ -198,7 +193,7 @@ class Reader:
         for notice in notices:
             gate = rows.get_gate(notice.about)
             run = gate and rows.get_run(gate.root_id, with_state=False)
-            if gate and run and run.status not in ("completed", "failed", "cancelled"):  # or its outcome says it
+            if gate and run and run.status not in TERMINAL:  # or its outcome says it
                 self.told.append(notice)
                 gates.append(gate)
         if gates:

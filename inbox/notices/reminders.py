@@ -5,7 +5,7 @@ from django.db import transaction
 from django.db.models import Q
 
 from identity import directory, sql
-from identity.directory import Bound, Kind
+from identity.directory import Bound
 from inbox.notices import queue
 from inbox.notices.models import ChatTopic, Notice
 from openwop_host.engine.values import Json
@@ -15,7 +15,6 @@ from openwop_host.runs.gates import PERMISSION
 
 EVERY_MS = 3_600_000
 KEPT_MS = 60 * 86_400_000  # longer than the longest time between reminders
-_KINDS: tuple[Kind, ...] = ("user", "group", "role")
 
 
 def keep_sweeping() -> None:
@@ -31,7 +30,7 @@ def _asked_before(moment: int) -> set[int]:
     """Read from the grants, so it includes whoever has joined a group since. Some may have voted already."""
     refs = [
         Bound(kind, key, "")
-        for kind in _KINDS
+        for kind in directory.KINDS
         for (key,) in sql.fetch(
             f"""SELECT DISTINCT x.{kind}_id FROM runs_{kind}grant x JOIN runs_gate g ON g.id = x.content_object_id
             WHERE x.permission_id = {PERMISSION} AND g.opened_at <= %s""",

@@ -1,9 +1,9 @@
 """What counts as one piece of news: a gate, or one step of a whole batch."""
 
+from functools import cache
 from typing import NamedTuple
 
 from identity import directory, sql
-from openwop_host.jobs.outbox import now_ms
 from openwop_host.runs import eligibility, rows
 from openwop_host.runs.eligibility import Standing
 from openwop_host.runs.rows import GATES, GateRow
@@ -16,7 +16,7 @@ class Batch(NamedTuple):
 
 def requesters(gate: GateRow) -> set[int]:
     """Those who want the answer. A service's standing requesters are only barred from voting."""
-    return {gate.who.requesters[0], gate.who.requested_by or gate.who.requesters[0]}
+    return {gate.who.requesters[0], gate.who.asker}
 
 
 class Survey:
@@ -24,7 +24,7 @@ class Survey:
 
     def __init__(self) -> None:
         self._batches: dict[str, Batch | None] = {}
-        self._abandoned: dict[str, str] = {}
+        self._abandonment = cache(rows.abandonment)
         self._open: dict[str, list[GateRow]] = {}
         self._voters: dict[tuple[str, str], dict[int, Standing]] = {}
         self._audiences: dict[str, set[int]] = {}
@@ -48,11 +48,7 @@ class Survey:
         return bool(batch and sql.fetch("SELECT 1 FROM jobs_job WHERE key = %s", [f"dispatch:{batch.id}"]))
 
     def is_open(self, gate: GateRow) -> bool:
-        if gate.outcome or (gate.deadline and gate.deadline <= now_ms()):
-            return False
-        if gate.lineage not in self._abandoned:
-            self._abandoned[gate.lineage] = rows.abandonment(gate.lineage)
-        return not self._abandoned[gate.lineage]
+        return not eligibility.outcome(gate, self._abandonment)
 
     def open_with(self, gate_id: str) -> list[GateRow]:
         """The open gates that share a topic with this one, the most urgent first."""

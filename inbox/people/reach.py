@@ -4,9 +4,7 @@ import re
 from dataclasses import dataclass, field
 
 from identity import directory
-from identity.directory import Bound, Kind
-
-_KINDS: tuple[Kind, ...] = ("user", "group", "role")
+from identity.directory import Bound
 
 
 @dataclass
@@ -27,7 +25,7 @@ def reached_by(refs: list[str]) -> Reached:
     """A bare key counts as a group and as a role, since only its place in a gate would tell."""
     reached = Reached()
     for ref in refs:
-        named = [bound for kind in _KINDS if (bound := directory.bind(kind, ref))]
+        named = [bound for kind in directory.KINDS if (bound := directory.bind(kind, ref))]
         if not named:
             reached.unknown.append(ref)
         for bound in named:

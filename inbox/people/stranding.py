@@ -4,8 +4,7 @@ The change is really made and then rolled back, so the answer comes from the rul
 """
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import replace
+from collections.abc import Iterator, Sequence
 
 from django.db import transaction
 from django.urls import reverse
@@ -19,15 +18,13 @@ from openwop_host.engine.inputs import variables_read
 from openwop_host.engine.nodes.routed import Routed
 from openwop_host.engine.workflow import Node, Workflow
 from openwop_host.runs import catalogue, eligibility, models
+from openwop_host.runs.eligibility import Case
 from openwop_host.runs.forecast import Forecast
 from openwop_host.runs.routing import Router
-from openwop_host.runs.rows import GateRow, Origin
+from openwop_host.runs.rows import Origin
 
 SHOWN = 25
 MOST_PATTERNS = 30  # with more, it is quicker to judge every routing than to search for the affected ones
-
-Case = tuple[str, str, int]  # a gate's reach, barred and accepts: gates that agree in these are stuck alike
-_BLANK = GateRow("", "", "", "", "", "", "", "", 0, None, "", "", "", 0, "", "")
 
 
 def stranded_by(loss: Loss) -> Stranded | None:
@@ -35,9 +32,9 @@ def stranded_by(loss: Loss) -> Stranded | None:
     gates, workflows = _open_gates(loss.rows), _workflows()
     with transaction.atomic():
         loss.make()
-        stuck, faults = _stuck(gates), _faults(workflows)
+        stuck, faults = eligibility.stuck_among(gates, Router()), _faults(workflows)
         transaction.set_rollback(True)
-    for case in _stuck(stuck):
+    for case in eligibility.stuck_among(stuck, Router()):
         del stuck[case]
     faulty_before = _faults(workflows) if faults else {}
     broken = [Casualty(key[0], "", cause) for key, cause in faults.items() if key not in faulty_before]
@@ -73,15 +70,6 @@ def _open_gates(rows: Sequence[Account | Group | Role]) -> dict[Case, list[str]]
     for gate_id, reach, barred, accepts in found:
         gates[reach, barred, accepts].append(gate_id)
     return gates
-
-
-def _stuck(cases: Iterable[Case]) -> dict[Case, str]:
-    router = Router()
-    return {
-        (reach, barred, accepts): cause
-        for reach, barred, accepts in cases
-        if (cause := eligibility.stuck_cause(replace(_BLANK, reach=reach, barred=barred, accepts=accepts), router))
-    }
 
 
 def _workflows() -> list[Workflow]:

@@ -26,20 +26,13 @@ from openwop_host.engine.errors import Refusal
 from openwop_host.engine.values import ABSENT, encode
 from openwop_host.engine.workflow import Workflow
 from openwop_host.runs import actions, admission, models
-from openwop_host.runs.rows import GateRow, Origin
+from openwop_host.runs.rows import Origin
 
 BUILT_IN = "approval"
 
 
 def _caller(request: HttpRequest) -> Caller:
     return callers.from_session(cast(Account, request.user).member)
-
-
-def _visible(request: HttpRequest, gate_id: str) -> GateRow:
-    try:
-        return items.visible_gate(_caller(request), gate_id)
-    except Refusal:
-        raise Http404 from None
 
 
 def _startable(caller: Caller) -> dict[str, Workflow]:
@@ -100,7 +93,7 @@ def _show_run(request: HttpRequest, run_id: str) -> HttpResponse:
 @require_POST
 @login_required
 def withdraw(request: HttpRequest, gate_id: str) -> HttpResponse:
-    gate = _visible(request, gate_id)
+    gate = items.gate_or_404(_caller(request), gate_id)
     run_id = gate.run_id if request.POST.get("scope") == "item" else gate.root_id
     reason = as_typed(request.POST.get("reason", "")).replace("\0", "").strip()
     try:
@@ -119,7 +112,7 @@ def withdraw(request: HttpRequest, gate_id: str) -> HttpResponse:
 @login_required
 def file(request: HttpRequest, gate_id: str, attachment_id: str) -> HttpResponse:
     try:
-        listed, content = attachments.read(_visible(request, gate_id), attachment_id)
+        listed, content = attachments.read(items.gate_or_404(_caller(request), gate_id), attachment_id)
     except Refusal:
         raise Http404 from None
     return downloads.respond(listed["name"], listed["mediaType"], content, inline="inline" in request.GET)
@@ -128,7 +121,7 @@ def file(request: HttpRequest, gate_id: str, attachment_id: str) -> HttpResponse
 @require_safe
 @login_required
 def data(request: HttpRequest, gate_id: str) -> HttpResponse:
-    gate = _visible(request, gate_id)
+    gate = items.gate_or_404(_caller(request), gate_id)
     if gate.content is ABSENT:
         raise Http404
     return downloads.respond(f"request-{gate.id}-v{gate.version}.json", "application/json", encode(gate.content))

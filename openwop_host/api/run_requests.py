@@ -47,14 +47,18 @@ def read(body: Any) -> Json:
         if isinstance(body.get("configurable"), dict):
             body = body | {"configurable": _configurable(body["configurable"])}
     SCHEMA.check(body)
-    if body.get("tenantId", settings.INBOX_TENANT) != settings.INBOX_TENANT:
-        raise Refusal("forbidden", f"tenantId: this host serves only {settings.INBOX_TENANT}", field="tenantId")
+    check_tenant(body.get("tenantId"))
     if "callbackUrl" in body:
         try:
             http.check_url(body["callbackUrl"])
         except http.Denied as denied:
             raise invalid("callbackUrl", str(denied), reason="egress_denied") from None
     return body
+
+
+def check_tenant(named: object) -> None:
+    if named not in (None, settings.INBOX_TENANT):
+        raise Refusal("forbidden", f"tenantId: this host serves only {settings.INBOX_TENANT}", field="tenantId")
 
 
 def read_options(options: Json, field: str) -> Json:

@@ -69,14 +69,15 @@ def check_edit(edited: Any, gate: GateRow) -> None:
     content, allowed = gate.content, gate.settings.get("editableFields")
     if isinstance(content, dict) and not isinstance(edited, dict):
         raise invalid("resumeValue.editedArtifactData", "must be the whole object, with your changes in it")
-    for path, before in _changes(content, edited, ""):
+    changes = _changes(content, edited, "")
+    for path, before in changes:
         # Masks are matched to their secrets by place, so a moved row would be given another row's secret.
         if isinstance(before, list) and MASK in dumps(before):
             field = f"resumeValue.editedArtifactData.{path}".rstrip(".")
             raise invalid(field, "cannot be edited, because it holds sensitive values", reason="field_not_editable")
     if not allowed or gate.who.fixture:
         return
-    for path, _ in _changes(content, edited, ""):
+    for path, _ in changes:
         if not any(path == field or path.startswith(f"{field}.") for field in allowed):
             field = f"resumeValue.editedArtifactData.{path}".rstrip(".")
             raise invalid(field, f"cannot be edited; only {', '.join(allowed)} can", reason="field_not_editable")

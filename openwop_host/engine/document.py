@@ -19,6 +19,7 @@ from openwop_host.engine.schemas import (
     integer,
     mapping,
     one_of,
+    tagged,
 )
 from openwop_host.engine.values import Json, dumps, is_number
 
@@ -29,15 +30,7 @@ PORT_SHAPES = {
     "connection": closed("nodeId", "outputKey", type=ANY, nodeId=ID, outputKey=NAME, optional=BOOLEAN),
     "expression": closed("expression", type=ANY, expression={"type": "string", "minLength": 1, "maxLength": 10_000}),
 }
-_PORT = {
-    "type": "object",
-    "required": ["type"],
-    "properties": {"type": one_of(*PORT_SHAPES)},
-    "allOf": [
-        {"if": {"required": ["type"], "properties": {"type": one_of(kind)}}, "then": shape}
-        for kind, shape in PORT_SHAPES.items()
-    ],
-}
+_PORT = tagged("type", PORT_SHAPES)
 _POSITION = closed("x", "y", x=NUMBER, y=NUMBER)
 _NODE = closed(
     "id",

@@ -43,6 +43,19 @@ def one_of(*choices: Any) -> Json:
     return {"enum": list(choices)}
 
 
+def tagged(key: str, shapes: dict[str, Json]) -> Json:
+    """An object whose member `key` says which of the shapes it must have."""
+    return {
+        "type": "object",
+        "required": [key],
+        "properties": {key: one_of(*shapes)},
+        "allOf": [
+            {"if": {"required": [key], "properties": {key: one_of(tag)}}, "then": shape}
+            for tag, shape in shapes.items()
+        ],
+    }
+
+
 def integer(lowest: int, highest: int) -> Json:
     return {"type": "integer", "minimum": lowest, "maximum": highest}
 

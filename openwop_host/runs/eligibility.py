@@ -1,16 +1,18 @@
 """Who may decide a gate and who may see it. The list, the buttons and the decision all ask here."""
 
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from typing import Any, NamedTuple
 
 from identity import directory
 from identity.callers import Caller
 from identity.directory import Bound
 from openwop_host.jobs.outbox import now_ms
+from openwop_host.runs.gates import ids_in
 from openwop_host.runs.routing import Router
-from openwop_host.runs.rows import GateRow, abandonment, who_voted
+from openwop_host.runs.rows import GateRow, Reach, abandonment, load_reach, who_voted
 
 Held = set[tuple[directory.Kind, int]]
+Case = tuple[str, str, int]  # a gate's reach, barred and accepts: gates that agree in these are stuck alike
 
 
 class Clause(NamedTuple):
@@ -85,10 +87,6 @@ def is_barred(account_id: int, gate: GateRow) -> bool:
     return f",{account_id}," in gate.barred
 
 
-def all_barred(gate: GateRow) -> set[int]:
-    return {int(account_id) for account_id in gate.barred.split(",") if account_id}
-
-
 def outcome(gate: GateRow, abandoned: Callable[[str], str] = abandonment) -> str:
     """How a gate ended, counting what is certain but not yet written to its row. Empty while it is open."""
     if gate.outcome:
@@ -122,8 +120,18 @@ def may_see(caller: Caller, gate: GateRow) -> bool:
 
 def stuck_cause(gate: GateRow, router: Router) -> str | None:
     """Why an open gate cannot be granted as things stand."""
-    who, missing = gate.who, gate.who.needed - gate.accepts
-    left = router.voters(who.eligible, all_barred(gate), missing)
+    return _shortfall(gate.who, gate.barred, gate.accepts, router)
+
+
+def stuck_among(cases: Iterable[Case], router: Router) -> dict[Case, str]:
+    """`stuck_cause` for many gates, judging each case once."""
+    causes = {case: _shortfall(load_reach(case[0]), case[1], case[2], router) for case in set(cases)}
+    return {case: cause for case, cause in causes.items() if cause}
+
+
+def _shortfall(who: Reach, barred: str, accepts: int, router: Router) -> str | None:
+    missing = who.needed - accepts
+    left = router.voters(who.eligible, ids_in(barred), missing)
     if left >= missing:
         return None
     unknown = f" These refs name nothing: {', '.join(who.unknown)}." if who.unknown else ""

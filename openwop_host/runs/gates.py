@@ -51,10 +51,15 @@ def id_list(ids: Iterable[int]) -> str:
     return "," + "".join(f"{account_id}," for account_id in sorted(ids))
 
 
+def ids_in(listed: str) -> set[int]:
+    """The reverse of `id_list`."""
+    return {int(account_id) for account_id in listed.split(",") if account_id}
+
+
 def _grants(gate: GateRow) -> Iterator[tuple[Bound, str]]:
     yield from ((ref, "decide_gate") for ref in gate.who.eligible)
     yield from ((ref, "watch_gate") for ref in dict.fromkeys([*gate.who.audience, *gate.who.override]))
-    voted = {int(person) for person in gate.barred.split(",") if person} - gate.who.excluded
+    voted = ids_in(gate.barred) - gate.who.excluded
     yield from ((Bound("user", person, ""), "await_gate") for person in voted)
 
 

@@ -1,12 +1,12 @@
 """Changes who is asked at a gate that is already open. Its payload and its events stay as they were."""
 
 from collections.abc import Sequence
-from typing import get_args
 
 from django.dispatch import Signal
 
 from identity import audit, directory
 from identity.directory import Bound
+from openwop_host.engine import limits
 from openwop_host.engine.commands import OpenInterrupt
 from openwop_host.engine.errors import Refusal, invalid
 from openwop_host.engine.values import Json
@@ -19,7 +19,6 @@ from openwop_host.runs.tree import LiveRun, Tree, drive, performs
 rerouted = Signal()
 # The other kinds wait for a token, so nobody is asked.
 ROUTED_KINDS = ("approval", "clarification", "low-confidence")
-MOST_REFS = 100
 
 
 def reroute(tree: Tree, gate: GateRow, eligible: list[Bound]) -> None:
@@ -34,8 +33,8 @@ def reassign(*, actor_id: int, gate_id: str, refs: Sequence[str], reason: str) -
     """Ask `refs` in place of whoever is asked now. Votes stand, and the quorum and the requesters stay."""
     if not reason.strip():
         raise invalid("reason", "is required")
-    if not 0 < len(refs) <= MOST_REFS:
-        raise invalid("refs", f"must name from 1 to {MOST_REFS} people, groups or roles")
+    if not 0 < len(refs) <= limits.REFS:
+        raise invalid("refs", f"must name from 1 to {limits.REFS} people, groups or roles")
     if not (found := get_gate(gate_id)):
         raise Refusal("not_found", "There is no such item.")
     with drive(found.run_id) as tree:
@@ -64,7 +63,7 @@ def why_fixed(gate: GateRow) -> str | None:
 
 
 def _bind(ref: str) -> Bound:
-    found = [bound for kind in get_args(directory.Kind) if (bound := directory.bind(kind, ref))]
+    found = [bound for kind in directory.KINDS if (bound := directory.bind(kind, ref))]
     if not found:
         raise invalid("refs", f"{ref} names no person, group or role")
     if len(found) > 1:

@@ -154,6 +154,11 @@ def dispatch_ids(lineage: str) -> list[str]:
     return lineage.split("/")[:-1]
 
 
+def parent_id(lineage: str) -> str:
+    """Of the run whose dispatch started a child."""
+    return dispatch_ids(lineage)[-1].rpartition("-")[0]
+
+
 def abandonment(lineage: str) -> str:
     """The outcome with which a run's ancestors have given it up, or nothing if they have not."""
     if not (ids := dispatch_ids(lineage)):

@@ -95,7 +95,7 @@ class Tree:
 
     def abandon(self, child: LiveRun, outcome: str) -> None:
         if not child.machine.state.outcome:
-            parent_id = rows.dispatch_ids(child.row.lineage)[-1].rpartition("-")[0]
+            parent_id = rows.parent_id(child.row.lineage)
             child.machine.cancel(outcome, reason="parent-cancelled", parentRunId=child.machine.wire_id(parent_id))
 
     def spend(self) -> bool:

@@ -24,8 +24,8 @@ def test_admins_filter_by_open_closed_and_stuck(cast, ask, signed_in):
 def test_gates_that_are_alike_are_judged_once(cast, ask, signed_in, monkeypatch):
     for needed in (1, 2) * 5:
         ask(requiredApprovals=needed)
-    judged, judge = [], eligibility.stuck_cause
-    monkeypatch.setattr(eligibility, "stuck_cause", lambda gate, router: judged.append(gate) or judge(gate, router))
+    judged, judge = [], eligibility._shortfall
+    monkeypatch.setattr(eligibility, "_shortfall", lambda *case: judged.append(case) or judge(*case))
     signed_in(cast.admin).get(LIST, {"state": "stuck"})
     assert len(judged) == 2
 

@@ -9,6 +9,7 @@ from django.http import HttpRequest, HttpResponse
 from openwop_host.api import effects, events, forks, interrupts, openapi, runs, steering, streams, webhooks
 from openwop_host.api.base import ProtocolView
 from openwop_host.api.responses import Response
+from openwop_host.api.run_requests import check_tenant
 from openwop_host.api.v1 import description, options, shapes
 from openwop_host.engine.errors import Refusal
 from openwop_host.engine.schemas import Schema
@@ -188,15 +189,9 @@ class OpenApi1(Major1, openapi.OpenApi):
         return description.translate(reply)
 
 
-def _check_tenant(named: object) -> None:
-    """Major 1 names the tenant beside a webhook's id. The official SDK may leave it out."""
-    if named not in (None, settings.INBOX_TENANT):
-        raise Refusal("forbidden", f"tenantId: this host serves only {settings.INBOX_TENANT}", field="tenantId")
-
-
 class Webhooks1(Major1, webhooks.Webhooks):
     def take(self, body: Json) -> Json:
-        _check_tenant(body.pop("tenantId", None))
+        check_tenant(body.pop("tenantId", None))  # the official SDK may leave it out
         return body
 
     def show(self, reply: Json) -> Json:
@@ -207,7 +202,7 @@ class Webhooks1(Major1, webhooks.Webhooks):
 
 class Webhook1(Major1, webhooks.Webhook):
     def delete(self, request: HttpRequest, webhook_id: str) -> Response:
-        _check_tenant(request.GET.get("tenantId"))
+        check_tenant(request.GET.get("tenantId"))
         return super().delete(request, webhook_id)
 
 

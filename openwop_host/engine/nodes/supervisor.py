@@ -11,7 +11,19 @@ from openwop_host.engine.masking import MASK, Value, pack, plain, unpack
 from openwop_host.engine.nodes.http import CallsHttp
 from openwop_host.engine.nodes.routed import Routed
 from openwop_host.engine.ports import read_port
-from openwop_host.engine.schemas import ANY, BOOLEAN, DURATION, ID, NAME, OBJECT, TEXT, Schema, array, closed, one_of
+from openwop_host.engine.schemas import (
+    ANY,
+    BOOLEAN,
+    DURATION,
+    ID,
+    NAME,
+    OBJECT,
+    TEXT,
+    Schema,
+    array,
+    closed,
+    tagged,
+)
 from openwop_host.engine.state import RunState
 from openwop_host.engine.step import Step
 from openwop_host.engine.values import Json
@@ -36,15 +48,7 @@ _DECISIONS = {
         successCriteria=array(closed("key", "met", key=NAME, met=BOOLEAN)),
     ),
 }
-_DECISION = {
-    "type": "object",
-    "required": ["kind"],
-    "properties": {"kind": one_of(*_DECISIONS)},
-    "allOf": [
-        {"if": {"required": ["kind"], "properties": {"kind": one_of(kind)}}, "then": shape}
-        for kind, shape in _DECISIONS.items()
-    ],
-}
+_DECISION = tagged("kind", _DECISIONS)
 _AGENTS_DECISION = Schema(_DECISION)
 _DONE = {"kind": "terminate", "reason": "goal-reached"}
 
