@@ -79,7 +79,7 @@ def open_gate(
 def too_late(caller: Caller | None, gate: GateRow) -> Refusal:
     if not caller or not eligibility.may_see(caller, gate):
         return Refusal("interrupt_already_resolved", "This is no longer open.")
-    outcome = gate.outcome or "timeout"
+    outcome = eligibility.outcome(gate) or "timeout"
     message, details = f"This request {_ENDINGS[outcome]}", {"reason": outcome}
     if outcome in DECIDED_BY_PEOPLE and (votes := rows.votes_of(gate.id)):
         message += f" by {votes[-1]['voter']['name']}"

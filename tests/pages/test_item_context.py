@@ -11,7 +11,9 @@ from identity.models import Account, Cover
 from inbox.item import markup
 from openwop_host.approvals import attachments
 from openwop_host.runs import rows
+from openwop_host.runs.actions import cancel_run
 from openwop_host.runs.models import Gate
+from openwop_host.runs.tree import REQUEST_BUDGET
 from tests.client import Api, load
 from tests.pages.forms import gate_with, send, show, start
 
@@ -60,6 +62,12 @@ def test_an_item_of_a_batch_says_how_far_the_batch_is(cast, api, signed_in):
     first, second, _ = Gate.objects.order_by("id")
     send(client := signed_in(cast.clerk), first, "accept")
     assert "one of 3 items in “Batch of approvals”, with 1 ended" in show(client, second).text
+
+
+def test_an_item_of_a_withdrawn_batch_says_so_before_a_job_has_closed_it(cast, batch, signed_in):
+    cancel_run(callers.from_session(cast.service.member), batch(REQUEST_BUDGET + 1))
+    page = show(signed_in(cast.clerk), Gate.objects.get(outcome=""))
+    assert page.context["standing"] == "This request was withdrawn."
 
 
 def test_a_child_says_what_its_parent_does_next(cast, signed_in):
