@@ -137,8 +137,8 @@ class Store:
 
     def grow(self, runs: int, people: int) -> None:
         from bench import backlog
+        from identity.audit import sealing
         from identity.models import Group
-        from identity.proof import sealing
 
         originals = [self.start(), self.start(accepted=True, requiredApprovals=2), self.start(accepted=True)]
         backlog.add_people(people, Group.objects.get(key="staff").pk)

@@ -10,12 +10,11 @@ from identity import directory
 from identity.callers import Caller
 from openwop_host.approvals.models import Message
 from openwop_host.engine.errors import Refusal
+from openwop_host.engine.gate_settings import GateSettings
 from openwop_host.engine.values import ABSENT, Json, loads, timestamp
 from openwop_host.runs import eligibility, rows, wire
 from openwop_host.runs.models import Vote
 from openwop_host.runs.rows import GateRow
-
-_SETTINGS = ("description", "actions", "editableFields", "questions", "loopback", "attachments")
 
 
 def visible_gate(caller: Caller, gate_id: str) -> GateRow:
@@ -54,7 +53,7 @@ def summaries(gates: Sequence[GateRow]) -> list[Json]:
             "version": gate.version,
             "url": f"{settings.INBOX_BASE_URL}/inbox/{gate.id}/",
             "status": eligibility.outcome(gate) or "pending",
-            "amount": loads(gate.extras).get("amount"),
+            "amount": gate.settings.amount,
             "owner": people[gate.who.requesters[0]].describe(),
             "requestedBy": people[gate.who.requested_by].describe() if gate.who.requested_by else None,
             "approvals": gate.accepts,
@@ -76,8 +75,20 @@ def details(gates: Sequence[GateRow]) -> list[Json]:
         messages[message.gate_id].append({"kind": message.kind, "author": author, "text": message.text, "at": at})
     return [
         summary
-        | {name: gate.settings[name] for name in _SETTINGS if name in gate.settings}
+        | _asked(gate.settings)
         | ({} if gate.content is ABSENT else {"artifactData": gate.content})
         | {"votes": votes[gate.id], "messages": messages[gate.id]}
         for gate, summary in zip(gates, summaries(gates), strict=True)
     ]
+
+
+def _asked(settings: GateSettings) -> Json:
+    members = {
+        "description": settings.description,
+        "actions": settings.actions or None,
+        "editableFields": settings.editable_fields,
+        "questions": settings.questions or None,
+        "loopback": settings.loopback,
+        "attachments": settings.attachments or None,
+    }
+    return {name: value for name, value in members.items() if value is not None}

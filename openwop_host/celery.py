@@ -131,6 +131,6 @@ class Waker:
 def _wake_from_workers(**kwargs: Any) -> None:
     Waker().start()  # one job often leads to the next
     if connection.vendor == "postgresql":
-        from openwop_host.api.relay import Sender  # only here, since psycopg is optional
+        from openwop_host.server.relay import Sender  # only here, since psycopg is optional
 
         Sender().start()

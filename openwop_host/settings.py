@@ -13,10 +13,10 @@ from django.core.files import locks
 from identity.environment import HOST, choice, flag, listed, number, refuse, text, url
 from identity.settings import *  # noqa: F403
 from identity.settings import INBOX_BASE_URL, INBOX_PATH_PREFIX
-from openwop_host.api.middleware import API_SEGMENTS, PAGE_SEGMENTS
 from openwop_host.cli import data_dir, is_demo
 from openwop_host.engine.fan_out import FanOut
 from openwop_host.engine.joins import FAILURE_MODES, JOIN_MODES
+from openwop_host.server.middleware import API_SEGMENTS, PAGE_SEGMENTS
 
 django_stubs_ext.monkeypatch()  # lets annotations such as ModelAdmin[Person] be evaluated
 
@@ -98,7 +98,7 @@ if _mail.startswith("smtp") and not urlsplit(_mail).hostname:
     refuse("EMAIL_URL", "needs a host, as in smtp+tls://mail.example.com:587")
 INBOX_MAIL_IS_ON = INBOX_MAIL_IS_KEPT or bool(_mail)
 if INBOX_MAIL_IS_KEPT:
-    EMAIL_BACKEND = "inbox.notices.demo_mail.Backend"
+    EMAIL_BACKEND = "inbox.notifications.demo_mail.Backend"
 elif INBOX_MAIL_IS_ON:
     vars().update(environ.Env.email_url_config(_mail))
 EMAIL_TIMEOUT = 20
@@ -109,7 +109,7 @@ DEFAULT_FROM_EMAIL = text(
     "an address such as inbox@example.com or Approvals <inbox@example.com>",
 )
 INBOX_REMIND_AFTER_MS = number("INBOX_REMIND_AFTER_HOURS", 48, 0, 999) * 3_600_000
-UNFOLD["ENVIRONMENT"] = "inbox.notices.admin.mail_warning"  # noqa: F405
+UNFOLD["ENVIRONMENT"] = "inbox.notifications.admin.mail_warning"  # noqa: F405
 UNFOLD["DASHBOARD_CALLBACK"] = "inbox.admin.front_page.overview"  # noqa: F405
 
 if _url := url("DATABASE_URL", ("postgres", "postgresql", "sqlite"), "postgres://inbox@db.example.com/inbox"):
@@ -135,7 +135,7 @@ DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
 
 INSTALLED_APPS = [
     "inbox",
-    "inbox.notices",
+    "inbox.notifications",
     "openwop_host.api",
     "openwop_host.approvals",
     "openwop_host.effects",
@@ -143,7 +143,7 @@ INSTALLED_APPS = [
     "openwop_host.runs",
     "openwop_host.jobs",
     "identity",
-    "identity.proof",
+    "identity.audit",
     "identity.scim",
     "identity.sso",
     "unfold",
@@ -157,9 +157,10 @@ INSTALLED_APPS = [
     "allauth.account",
     "allauth.mfa",
     "guardian",
+    "openwop_host.ops",  # last, because it wires the others together
 ]
 MIDDLEWARE = [
-    "openwop_host.api.middleware.api_shortcut",
+    "openwop_host.server.middleware.api_shortcut",
     "django.middleware.security.SecurityMiddleware",
     "whitenoise.middleware.WhiteNoiseMiddleware",
     "inbox.content_policy.content_policy",
@@ -173,7 +174,7 @@ MIDDLEWARE = [
     "allauth.account.middleware.AccountMiddleware",
 ]
 if INBOX_METRICS_TOKEN:
-    MIDDLEWARE.insert(1, "openwop_host.api.metrics.endpoint")
+    MIDDLEWARE.insert(1, "openwop_host.server.metrics.endpoint")
 _origins = listed("INBOX_CORS_ORIGINS", f"https?://{HOST}/?", "origins such as https://app.example.com")
 if CORS_ALLOWED_ORIGINS := [origin.rstrip("/") for origin in _origins]:
     MIDDLEWARE.insert(0, "corsheaders.middleware.CorsMiddleware")
@@ -184,15 +185,19 @@ CORS_ALLOW_HEADERS = [*_headers.split(), "openwop-version", "openwop-client-vers
 CORS_EXPOSE_HEADERS = ["ETag", "Retry-After", "OpenWOP-Version", "OpenWOP-Idempotent-Replay", "X-Request-ID"]
 ROOT_URLCONF = "openwop_host.urls"
 API_URLCONF = "openwop_host.api_urls"
+_package = Path(__file__).parent
+_assets = _package if (_package / "templates").is_dir() else _package.parent  # the wheel carries them in the package
+STATICFILES_DIRS = [_assets / "static"]
 TEMPLATES = [
     {
         "BACKEND": "django.template.backends.django.DjangoTemplates",
+        "DIRS": [_assets / "templates"],
         "APP_DIRS": True,
         "OPTIONS": {
             "context_processors": [
                 "django.template.context_processors.request",
                 "django.contrib.auth.context_processors.auth",
-                "inbox.auditing.log.roles",
+                "inbox.audit.log.roles",
                 "django.contrib.messages.context_processors.messages",
             ]
         },

@@ -6,8 +6,8 @@ from django.urls import URLPattern, URLResolver, include, path
 from django.views.generic import RedirectView
 
 pages: list[URLPattern | URLResolver] = [
-    path("inbox/", include("inbox.auditing.urls")),
-    path("inbox/", include("inbox.notices.urls")),
+    path("inbox/", include("inbox.audit.urls")),
+    path("inbox/", include("inbox.notifications.urls")),
     path("inbox/", include("inbox.requests.urls")),
     path("inbox/", include("inbox.urls")),
     path("", RedirectView.as_view(pattern_name="inbox:list")),

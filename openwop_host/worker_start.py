@@ -19,7 +19,7 @@ def prepare() -> None:
 
 def _check_database(**kwargs: Any) -> None:
     django.setup()
-    from identity.proof import keys, models
+    from identity.audit import keys, models
 
     with plain_failures():  # Celery logs an exception from a signal and goes on, but lets SystemExit through
         if models.SigningKey._meta.db_table not in connection.introspection.table_names():

@@ -214,4 +214,4 @@ class ActionAdmin(ModelAdmin):
 
     @admin.display(description=_("History"))
     def history(self, row: Any) -> str:
-        return link(reverse("auditing:log", query={"q": row.ref}), _("Show in the audit log"))
+        return link(reverse("audit:log", query={"q": row.ref}), _("Show in the audit log"))

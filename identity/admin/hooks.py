@@ -1,4 +1,4 @@
-"""What our pages need from the packages above, which know about approvals and mail. They fill these in."""
+"""What our pages need from the packages above, which know about approvals and mail. `wiring` sets these."""
 
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
@@ -34,4 +34,4 @@ stranded_by: Callable[[Loss], Stranded | None]
 # Mails each of them a set-password link or, when mail is off, returns the links as a download.
 invite: Callable[[Account, QuerySet[Account]], HttpResponse | None]
 # More pages under the list of people.
-people_urls: list[URLPattern] = []
+people_urls: list[URLPattern]

@@ -6,7 +6,6 @@ from allauth.mfa import signals
 from allauth.mfa.adapter import DefaultMFAAdapter
 from allauth.mfa.models import Authenticator
 from django.db import transaction
-from django.dispatch import receiver
 
 from identity import audit
 from identity.models import Account
@@ -33,14 +32,13 @@ class Adapter(DefaultMFAAdapter):
         return str(qrcode.make(url, image_factory=SvgPathFillImage).to_string(encoding="unicode"))
 
 
-_CHANGES = {
+CHANGES = {
     signals.authenticator_added: "added",
     signals.authenticator_removed: "removed",
     signals.authenticator_reset: "renewed",
 }
 
 
-@receiver(list(_CHANGES))
 @transaction.atomic
-def _audit(signal: Any, user: Account, authenticator: Authenticator, **kwargs: Any) -> None:
-    audit.record(user.pk, f"person.{authenticator.type}_{_CHANGES[signal]}", user.ref)
+def audit_change(signal: Any, user: Account, authenticator: Authenticator, **kwargs: Any) -> None:
+    audit.record(user.pk, f"person.{authenticator.type}_{CHANGES[signal]}", user.ref)

@@ -37,7 +37,7 @@ SECTIONS.append(
                     "task_alt",
                     _("What is open, closed or stuck. Reassign an item."),
                 ),
-                ("auditing:log", _("Audit log"), "verified_user", _("Who approved or changed what, and when.")),
+                ("audit:log", _("Audit log"), "verified_user", _("Who approved or changed what, and when.")),
                 (
                     "admin:runs_run_changelist",
                     _("Runs"),

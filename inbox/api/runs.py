@@ -3,7 +3,6 @@
 from django.http import HttpRequest
 
 from inbox import items
-from openwop_host.api import waiting
 from openwop_host.api.base import ApiView
 from openwop_host.api.events import DEFAULT_WAIT
 from openwop_host.api.responses import Response
@@ -11,6 +10,7 @@ from openwop_host.approvals import callbacks, decide, tokens
 from openwop_host.engine.schemas import Schema, closed, integer
 from openwop_host.engine.state import TERMINAL
 from openwop_host.runs import actions, rows, wire
+from openwop_host.server import waiting
 
 PAGE_SIZE = 100
 TOKEN_REQUEST = Schema(closed(expiresInMs=integer(1, tokens.LONGEST_LIFE_MS)))

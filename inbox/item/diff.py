@@ -29,7 +29,7 @@ class Change(NamedTuple):
 
 def versions(gate: GateRow) -> list[Version]:
     """Oldest first. A later round's numbers go on from those of the round before."""
-    contents, edits = [gate.settings.get("artifactData", ABSENT)], []
+    contents, edits = [gate.settings.artifact_data], []
     votes = Vote.objects.filter(gate_id=gate.id, version__lte=gate.version).exclude(edited="").order_by("id")
     for vote in votes if gate.edited else ():
         if not same(content := loads(vote.edited), contents[-1]):

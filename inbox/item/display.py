@@ -13,7 +13,7 @@ from identity import directory
 from identity.callers import Caller
 from identity.directory import Bound, Kind
 from inbox import readable, wording
-from inbox.item import diff, markup, outlook, timeline
+from inbox.item import diff, markup, next_steps, timeline
 from inbox.lists.rows import amount_of, labels_of
 from openwop_host.approvals.attachments import PDF, UNKNOWN
 from openwop_host.approvals.decide import too_late
@@ -66,7 +66,7 @@ def _heading(gate: GateRow) -> Heading:
     people = directory.members(gate.who.requesters)
     owner, amount = people[gate.who.requesters[0]], amount_of(gate)
     asker = people[gate.who.asker]
-    loopback = gate.settings.get("loopback")  # counts the times that it was sent back
+    loopback = gate.settings.loopback  # counts the times that it was sent back
     return Heading(
         title=readable.unmasked(gate.title),
         amount=f"{amount[0]:,f}" if amount else "",
@@ -88,9 +88,9 @@ def item(caller: Caller, gate: GateRow) -> dict[str, Any]:
     votes, by_program = rows.votes_of(gate.id), gate.kind in PROGRAM_KINDS
     voters = {} if outcome else eligibility.voters(gate)
     edits = list(pairwise(diff.versions(gate)))
-    description, files = gate.settings.get("description", ""), gate.settings.get("attachments", [])
+    description, files = gate.settings.description or "", gate.settings.attachments
     history = timeline.entries(gate, outcome, heading.asker, votes, {ref.ref: labels.of(ref) for ref in refs})
-    return outlook.of(gate) | {
+    return next_steps.of(gate) | {
         "heading": heading,
         "gate": gate,
         "is_open": not outcome,
@@ -102,7 +102,7 @@ def item(caller: Caller, gate: GateRow) -> dict[str, Any]:
         "has_preview": any(file["mediaType"] != UNKNOWN for file in files),
         "approvers": [(ref, labels.of(ref)) for ref in who.eligible],
         "later": [labels.of(ref) for ref in who.later if ref not in who.eligible],
-        "later_at": moment(gate.opened_at + gate.settings.get("escalateAfterMs", 0)),
+        "later_at": moment(gate.opened_at + gate.settings.escalate_after_ms),
         "others": _others(caller, gate, voters),
         "rejects": sum(vote["action"] == "reject" for vote in votes),
         "rejects_needed": who.needed // 2 + 1,
@@ -139,7 +139,7 @@ def _questions(gate: GateRow, votes: list[Json]) -> list[tuple[str, str | None]]
     answers = votes[-1].get("answers") if votes else None
     return [
         (readable.unmasked(question["question"]), readable.render(answers[question["id"]]) if answers else None)
-        for question in gate.settings.get("questions", [])
+        for question in gate.settings.questions
     ]
 
 

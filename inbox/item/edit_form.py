@@ -23,7 +23,7 @@ INDENT_UP_TO = 200_000  # characters; indenting more could push the form past th
 
 
 @dataclass
-class Entry:
+class EditField:
     path: Path
     value: Any
     control: Control | None  # None if it cannot be edited
@@ -44,7 +44,7 @@ class EditForm:
         self.too_large = len(list(islice(values, MAX_FIELDS + 1))) > MAX_FIELDS
         self.as_json = as_json or self.too_large
         self.entries = [
-            Entry(path, value, _control(f"field-{n}", path, value) if may_edit else None)
+            EditField(path, value, _control(f"field-{n}", path, value) if may_edit else None)
             for n, (path, value, may_edit) in enumerate(self._walk(content, (), self.as_json))
         ]
         self.controls = [entry.control for entry in self.entries if entry.control]
@@ -64,7 +64,7 @@ class EditForm:
             yield path, value, may_edit and value != MASK
 
     @property
-    def sections(self) -> list[tuple[str, list[Entry]]]:
+    def sections(self) -> list[tuple[str, list[EditField]]]:
         """Neighbours in one object or list, under its name."""
         grouped = groupby(self.entries, lambda entry: entry.path[:-1])
         return [(readable.place(parent) if parent else "", list(entries)) for parent, entries in grouped]

@@ -84,7 +84,7 @@ class Submission:
         comment = {"comment": self.text.strip()} if self.text.strip() else {}
         match self.action:
             case "answer":
-                self.form = AnswerForm(self._gate.settings["questions"])
+                self.form = AnswerForm(self._gate.settings.questions)
                 return {"answers": self.form.read(self._posted)}
             case "edit-accept":
                 return self._edit() | comment
@@ -102,9 +102,9 @@ class Submission:
         if self.version not in contents:
             voting.check_version(self._gate, self.version)
         shown = contents[self.version]
-        self.form = EditForm(shown, settings.get("editableFields", []), as_json="as_json" in self._posted)
+        self.form = EditForm(shown, settings.editable_fields or [], as_json="as_json" in self._posted)
         edited = self.form.read(self._posted)
-        if same(edited, shown) and {"accept", "edit-accept"} <= set(settings["actions"]):
+        if same(edited, shown) and {"accept", "edit-accept"} <= set(settings.actions):
             self.action = "accept"
             return {"action": "accept"}
         if edited is ABSENT:

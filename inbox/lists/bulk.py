@@ -58,8 +58,8 @@ def _check_size(size: int) -> None:
 
 def confirmation(query: Query, picks: Sequence[str], action: str) -> dict[str, Any]:
     gates = selected(query, picks)
-    covered = [gate for gate in gates if action in gate.settings.get("actions", ())]
-    left_out = [gate for gate in gates if action not in gate.settings.get("actions", ())]
+    covered = [gate for gate in gates if action in gate.settings.actions]
+    left_out = [gate for gate in gates if action not in gate.settings.actions]
     people = directory.members({gate.who.asker for gate in covered})
     whole = {gate.batch for gate in gates} & set(_batches(picks))
     still_listed = {gate.id for gate in gates} | {f"batch-{batch}" for batch in whole}

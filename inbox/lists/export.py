@@ -8,7 +8,7 @@ from functools import cache
 from identity import directory
 from inbox import items
 from openwop_host.engine import tally
-from openwop_host.engine.values import Json, loads, timestamp
+from openwop_host.engine.values import Json, timestamp
 from openwop_host.runs import eligibility, listing, rows, wire
 from openwop_host.runs.rows import GateRow
 
@@ -27,7 +27,7 @@ def lines(source: listing.Listing) -> Iterator[str]:
         batches = listing.batches({gate.batch for gate in gates} - {""})
         table = []
         for gate in gates:
-            amount, asker = loads(gate.extras).get("amount", {}), people[gate.who.asker]
+            amount, asker = gate.settings.amount or {}, people[gate.who.asker]
             table.append(
                 [
                     gate.id,

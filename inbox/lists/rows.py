@@ -12,7 +12,7 @@ from django.utils.translation import ngettext
 from identity import directory, sql
 from inbox import readable, wording
 from inbox.lists.query import Query
-from openwop_host.engine.values import loads, moment
+from openwop_host.engine.values import moment
 from openwop_host.jobs.outbox import now_ms
 from openwop_host.runs import eligibility, listing, rows
 from openwop_host.runs.rows import GateRow
@@ -22,7 +22,7 @@ Row = dict[str, Any]
 
 
 def amount_of(gate: GateRow) -> tuple[Decimal, str] | None:
-    amount = loads(gate.extras).get("amount")
+    amount = gate.settings.amount
     return (Decimal(amount["value"]), amount["currency"]) if amount else None
 
 

@@ -19,8 +19,8 @@ from inbox import items
 from inbox.lists import bulk, export, page, snoozing
 from inbox.lists.page import Page
 from inbox.lists.query import CURSOR, Query
-from openwop_host.api import waiting
 from openwop_host.engine.errors import Refusal
+from openwop_host.server import waiting
 
 HOLD_SECONDS = 25
 LIVE_SIZE = 3 * page.SIZE  # room for arrivals, so that they do not push the rows on screen out of the answer

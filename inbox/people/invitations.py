@@ -10,7 +10,7 @@ from django.utils.translation import gettext as _
 from identity import actions, audit, grants
 from identity.models import Account
 from inbox.lists.export import as_csv, as_text
-from inbox.notices import letters, sending
+from inbox.notifications import email, sending
 from openwop_host.engine.values import Json
 from openwop_host.jobs import outbox
 
@@ -36,7 +36,6 @@ def _download(links: dict[Account, str]) -> HttpResponse:
     return HttpResponse(content, content_type="text/csv; charset=utf-8", headers=headers)
 
 
-@outbox.handler("invitation", slow=True, max_attempts=20)
 def send(payload: Json) -> None:
     """The link is made only now, so no job row holds a token, and its days count from the mail."""
     # A deactivation voids an invitation for good, as it does a link.
@@ -50,7 +49,7 @@ def send(payload: Json) -> None:
             _("Choose your password for OpenWOP Inbox"),
             render_to_string("people/invitation.txt", context),
             to=[person.email or ""],
-            headers={"Message-ID": letters.new_message_id(), "Auto-Submitted": "auto-generated"},
+            headers={"Message-ID": email.new_message_id(), "Auto-Submitted": "auto-generated"},
         )
         try:
             mail.send()

@@ -13,13 +13,12 @@ from django.utils.translation import gettext_lazy as _
 from unfold.widgets import UnfoldAdminFileFieldWidget, UnfoldAdminTextareaWidget
 
 from identity import directory, people_file, people_import
-from identity.admin import hooks
 from identity.admin.accounts import PersonAdmin
 from identity.admin.base import actor, links
 from identity.admin.site import SECTIONS
 from identity.models import Account, Person
 from inbox.models import PeopleUpload
-from inbox.people import invitations, reach, stranding, uploads
+from inbox.people import reach, uploads
 from openwop_host.engine import limits
 
 PER_PAGE = 50
@@ -106,8 +105,7 @@ def invite_uploaded(request: HttpRequest, pk: int) -> HttpResponse:
     return _people().invite_selected(request, Account.objects.filter(pk__in=listed))
 
 
-hooks.stranded_by, hooks.invite = stranding.stranded_by, invitations.invite
-hooks.people_urls += [
+URLS = [
     path("reach/", admin.site.admin_view(who_would_this_reach), name="people_reach"),
     path("import/", admin.site.admin_view(upload_people), name="people_import"),
     path("import/<int:pk>/", admin.site.admin_view(uploaded_people), name="people_upload"),

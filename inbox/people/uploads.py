@@ -28,7 +28,6 @@ def keep(*, name: str, content: bytes) -> PeopleUpload:
     return upload
 
 
-@outbox.handler("forget_upload")
 def forget(payload: Json) -> None:
     with transaction.atomic():
         PeopleUpload.objects.filter(pk=payload["upload"]).delete()
@@ -41,7 +40,6 @@ def start(*, actor: Account, upload: PeopleUpload, previewed: str) -> None:
         outbox.schedule("import_people", str(upload.pk), payload, lease_ms=LEASE_MS)
 
 
-@outbox.handler("import_people", slow=True, max_attempts=3)
 def run(payload: Json) -> None:
     running = PeopleUpload.objects.filter(pk=payload["upload"], state=State.RUNNING)
     if not (upload := running.first()):

@@ -18,8 +18,8 @@ class Artifact(ProtocolView):
         run = actions.own_run(self.caller, wire.opaque_id(run_id))
         newest_first = f"{GATES.select} WHERE root_id = %s AND run_id = %s ORDER BY opened_at DESC, version DESC"
         for gate in (GateRow(*row) for row in sql.fetch(newest_first, [run.root_id, run.id])):
-            if gate.settings.get("artifactId") == artifact_id:
-                named = {name: gate.settings[name] for name in ("artifactId", "artifactType", "title")}
+            if gate.settings.artifact_id == artifact_id:
+                named = {"artifactId": artifact_id, "artifactType": gate.settings.artifact_type, "title": gate.title}
                 data = None if gate.content is ABSENT else gate.content
                 return Response(named | {"nodeId": gate.node_id, "version": str(gate.version), "data": data})
         raise Refusal("not_found", "This run has no such artifact.")

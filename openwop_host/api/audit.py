@@ -1,26 +1,14 @@
-"""`GET /audit/verify`, and the job that keeps the log sealed."""
+"""`GET /audit/verify`."""
 
 from django.http import HttpRequest
 
 from identity import directory
-from identity.proof import sealing, verifying
+from identity.audit import verifying
 from openwop_host.api.base import ProtocolView
 from openwop_host.api.responses import Response
 from openwop_host.engine.errors import Refusal, invalid
-from openwop_host.engine.values import Json
-from openwop_host.jobs import outbox
 
-SEAL_EVERY_MS = 5_000
 PROMISED_SECONDS = 60  # what discovery advertises; it leaves room for a job that is late
-
-
-def schedule_sealing(after_ms: int = SEAL_EVERY_MS) -> None:
-    outbox.schedule("seal", "audit", {}, due_at=outbox.now_ms() + after_ms)
-
-
-@outbox.handler("seal")
-def seal(payload: Json) -> None:
-    schedule_sealing(0 if sealing.seal() == sealing.ENTRIES_PER_CHECKPOINT else SEAL_EVERY_MS)
 
 
 class Verify(ProtocolView):

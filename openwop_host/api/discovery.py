@@ -7,7 +7,7 @@ from typing import Any
 from django.conf import settings
 from django.http import HttpRequest
 
-from identity.proof import keys, sealing
+from identity.audit import keys, sealing
 from identity.sso import lanes
 from openwop_host.api import audit, streams
 from openwop_host.api.base import VERSIONS, ProtocolView, asked_major, protocol_versions

@@ -3,12 +3,12 @@
 from django.http import HttpRequest
 
 from identity.callers import Caller
-from openwop_host.api import waiting
 from openwop_host.api.base import ProtocolView
 from openwop_host.api.responses import Response
 from openwop_host.engine.state import TERMINAL
 from openwop_host.engine.values import Json
 from openwop_host.runs import actions, log, wire
+from openwop_host.server import waiting
 
 DEFAULT_WAIT = 25  # seconds; the official SDK's sockets give up at 30
 

@@ -13,14 +13,14 @@ from typing import NamedTuple
 from django.http import HttpRequest, HttpResponse
 
 from identity import callers
-from openwop_host.api import waiting
 from openwop_host.api.base import ProtocolView
-from openwop_host.api.waiting import Hold
 from openwop_host.engine.errors import Refusal, invalid
 from openwop_host.engine.state import TERMINAL, RunState, apply, fold
 from openwop_host.engine.values import Json, dumps, encode
 from openwop_host.runs import actions, log, rows, wire
 from openwop_host.runs.rows import RunRow
+from openwop_host.server import waiting
+from openwop_host.server.waiting import Hold
 
 MODES = ("updates", "debug", "values", "messages")  # we have no model nodes, so `messages` adds no frame
 MAX_STREAMS = 10_000  # for each process

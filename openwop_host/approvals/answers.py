@@ -22,7 +22,7 @@ def clarify(caller: Caller, gate: GateRow, value: Any, now: int) -> Resolution:
     through = voting.standing_of(caller, gate, voters, "answer")
     _ENVELOPE.check(value, "resumeValue")
     voting.check_version(gate, value.get("version"))
-    answers = _answers(value["answers"], gate.settings["questions"])
+    answers = _answers(value["answers"], gate.settings.questions)
     recorded = {"answers": [{"id": question_id, "answer": answer} for question_id, answer in answers.items()]}
     _check_resume_schema(gate, recorded)
     entry = voting.record(caller, gate, through, Ballot("answer", "", None, False, {"answers": answers}), now)

@@ -14,7 +14,7 @@ from openwop_host.engine.errors import Refusal, invalid
 from openwop_host.engine.state import TERMINAL
 from openwop_host.engine.values import Json
 from openwop_host.jobs import outbox
-from openwop_host.runs import forecast, tree
+from openwop_host.runs import tree
 from openwop_host.runs.models import Run
 from openwop_host.runs.rows import GateRow, Origin
 
@@ -75,7 +75,7 @@ def describe(attachment: Attachment) -> Json:
 
 def read(gate: GateRow, attachment_id: str) -> tuple[Json, bytes]:
     """A file is reached only through a gate that lists it, so it is visible exactly as that gate is."""
-    for listed in gate.settings.get("attachments", ()):
+    for listed in gate.settings.attachments:
         if listed["id"] == attachment_id:
             return listed, bytes(AttachmentContent.objects.get(pk=attachment_id).data)
     raise Refusal("not_found", "This approval has no such attachment.")
@@ -90,35 +90,31 @@ def _uploads(ids: Sequence[str], origin: Origin) -> list[Attachment]:
     return [found[attachment_id] for attachment_id in ids]
 
 
-def _check_foreseen(settings: Json, origin: Origin) -> None:
+def check_foreseen(settings: Json, origin: Origin) -> None:
     if ids := settings.get("attachments"):
         _uploads(ids, origin)
 
 
-def _attach(_tree: tree.Tree, run: tree.LiveRun, command: OpenInterrupt) -> None:
+def attach(_tree: tree.Tree, run: tree.LiveRun, command: OpenInterrupt) -> None:
     """Replaces the ids with names and digests, which every vote's `contentDigest` then covers."""
-    if not (ids := command.extras.pop("attachments", None)):
+    ids, command.settings.attachments = command.settings.attachments, []
+    if not ids:
         return
     # Marked before they are read, so that a purge either comes wholly before this or leaves them alone.
     mine = Attachment.objects.filter(pk__in=ids, owner_id=run.origin.requesters[0])
     mine.filter(used=False).update(used=True)
     try:
-        command.extras["attachments"] = [describe(attachment) for attachment in _uploads(ids, run.origin)]
+        command.settings.attachments = [describe(attachment) for attachment in _uploads(ids, run.origin)]
     except Refusal as refusal:
         # Raising would undo the vote or the timer that led here, and do so each time.
         if not run.machine.state.outcome:
             run.machine.fail(refusal.record(), command.node_id)
 
 
-forecast.gate_checks.append(_check_foreseen)
-tree.performers[OpenInterrupt].insert(0, _attach)  # before the gate's row is made
-
-
 def _plan_purge(attachment_id: str) -> None:
     outbox.schedule("purge-upload", attachment_id, {"id": attachment_id}, due_at=outbox.now_ms() + KEPT_UNUSED_MS)
 
 
-@outbox.handler("purge-upload")
 def purge(payload: Json) -> None:
     unused = Attachment.objects.filter(pk=payload["id"], used=False)
     if not (attachment := unused.first()):

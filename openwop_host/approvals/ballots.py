@@ -47,7 +47,7 @@ class Ballot:
 def read(value: Any, gate: GateRow) -> Ballot:
     SCHEMA.check(value, "resumeValue")
     action, override = value["action"], value.get("override", False)
-    if action not in (offered := gate.settings["actions"]):
+    if action not in (offered := gate.settings.actions):
         raise invalid("resumeValue.action", f"this gate offers {', '.join(offered)}", reason="action_not_offered")
     for carrier, member in _CARRIES.items():
         if carrier == action and member not in value:
@@ -66,7 +66,7 @@ def read(value: Any, gate: GateRow) -> Ballot:
 
 
 def check_edit(edited: Any, gate: GateRow) -> None:
-    content, allowed = gate.content, gate.settings.get("editableFields")
+    content, allowed = gate.content, gate.settings.editable_fields
     if isinstance(content, dict) and not isinstance(edited, dict):
         raise invalid("resumeValue.editedArtifactData", "must be the whole object, with your changes in it")
     changes = _changes(content, edited, "")

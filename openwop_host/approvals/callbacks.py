@@ -8,12 +8,11 @@ from openwop_host.engine.values import Json, encode, timestamp
 from openwop_host.jobs import http, outbox
 from openwop_host.runs import eligibility, rows, wire
 from openwop_host.runs.rows import GateRow
-from openwop_host.runs.tree import LiveRun, Tree, performs
+from openwop_host.runs.tree import LiveRun, Tree
 
 TIMEOUT_MS = 10_000
 
 
-@performs(OpenInterrupt)
 def announce(tree: Tree, run: LiveRun, command: OpenInterrupt) -> None:
     if url := run.origin.callback_url:
         outbox.schedule("callback", command.id, {"gateId": command.id, "url": url}, lease_ms=2 * TIMEOUT_MS)
@@ -25,7 +24,6 @@ def describe_token(gate: GateRow, life_ms: int = tokens.DEFAULT_LIFE_MS) -> Json
     return {"token": token.text, "url": url, "intent": token.intent, "expiresAt": timestamp(token.expires_at)}
 
 
-@outbox.handler("callback", slow=True, max_attempts=12)
 def deliver(payload: Json) -> None:
     gate = rows.get_gate(payload["gateId"])
     if not gate or eligibility.outcome(gate):

@@ -11,12 +11,11 @@ from openwop_host.approvals.ballots import Ballot
 from openwop_host.engine import tally
 from openwop_host.engine.commands import Resolution
 from openwop_host.engine.errors import Refusal, invalid
+from openwop_host.engine.gate_settings import GateSettings
 from openwop_host.engine.values import ABSENT, Json, dumps, encode, loads, same, timestamp
 from openwop_host.runs import eligibility, gates, rows
 from openwop_host.runs.eligibility import Standing
 from openwop_host.runs.rows import GateRow
-
-_SHOWN = ("title", "description", "amount", "attachments", "questions")
 
 
 def standing_of(caller: Caller, gate: GateRow, entitled: dict[int, Standing], what: str = "decide") -> Standing:
@@ -49,7 +48,7 @@ def vote(caller: Caller, gate: GateRow, value: object, now: int) -> Resolution |
 
     votes = [*rows.votes_of(gate.id), record(caller, gate, through, ballot, now)]
     gate.accepts = tally.accepts(votes, gate.version)
-    outcome = tally.outcome(votes, gate.version, gate.who.needed, gate.settings.get("rejectionPolicy", "single-veto"))
+    outcome = tally.outcome(votes, gate.version, gate.who.needed, gate.settings.rejection_policy)
     if not outcome:
         _bar_those_who_voted(gate, votes)
         gates.save_progress(gate)
@@ -68,9 +67,15 @@ def check_version(gate: GateRow, version: int | None) -> None:
         raise Refusal("version_conflict", message, reason="stale_version", field="resumeValue.version")
 
 
-def content_digest(settings: Json, content: object) -> str:
-    shown = [*(settings.get(name) for name in _SHOWN), None if content is ABSENT else content]
-    return hashlib.sha256(encode(shown)).hexdigest()
+def content_digest(settings: GateSettings, content: object) -> str:
+    shown = [
+        settings.title,
+        settings.description,
+        settings.amount,
+        settings.attachments or None,
+        settings.questions or None,
+    ]
+    return hashlib.sha256(encode([*shown, None if content is ABSENT else content])).hexdigest()
 
 
 def record(caller: Caller, gate: GateRow, through: Standing, ballot: Ballot, now: int) -> Json:

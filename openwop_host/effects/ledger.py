@@ -12,7 +12,7 @@ from openwop_host.engine.commands import CallHttp
 from openwop_host.engine.errors import Refusal
 from openwop_host.engine.values import Json, dumps, encode
 from openwop_host.jobs import outbox
-from openwop_host.runs.tree import LiveRun, Tree, drive, performs
+from openwop_host.runs.tree import LiveRun, Tree, drive
 
 LEASE_MARGIN_MS = 15_000
 MOST_SENDS = 10  # of one attempt with a key, so that a reply that we cannot store is not asked for for ever
@@ -20,7 +20,6 @@ MOST_SENDS = 10  # of one attempt with a key, so that a reply that we cannot sto
 State = Attempt.State
 
 
-@performs(CallHttp)
 def claim(tree: Tree, run: LiveRun, command: CallHttp) -> None:
     identity = encode([settings.INBOX_TENANT, run.row.id, command.node_id, command.visit])
     # A retry keeps the first request, even if a variable has changed since: one key, one request.
@@ -42,7 +41,6 @@ def _request(effect: Effect) -> Request:
     return msgspec.json.decode(effect.request, type=Request)
 
 
-@outbox.handler("http", slow=True)
 def carry_out(payload: Json) -> None:
     run_id, activation = payload["runId"], payload["activation"]
     with drive(run_id) as tree:

@@ -5,6 +5,7 @@ from typing import Any
 
 from openwop_host.engine.calls import Request
 from openwop_host.engine.children import ContinueChildren, Ended, StartChildren, StopChildren
+from openwop_host.engine.gate_settings import GateSettings
 from openwop_host.engine.values import ABSENT, Json
 
 
@@ -27,7 +28,7 @@ class OpenInterrupt:
     request: Json  # the payload of interrupt.requested
     deadline: int | None
     routing: Routing | None  # None when a program answers
-    extras: Json  # settings for which the closed payload has no room
+    settings: GateSettings  # those for which the closed payload has no room
 
 
 @dataclass

@@ -139,7 +139,8 @@ def _describe(error: Any, root: str) -> Iterator[Fault]:
         choices = [choice if isinstance(choice, str) else dumps(choice) for choice in wanted]
         yield Fault(field or "body", f"must be one of {', '.join(choices)}{suggest(error.instance, choices)}")
     else:
-        yield Fault(field or "body", _PROBLEMS.get(rule, f"does not satisfy its schema's {rule}").format(wanted))
+        problem = _PROBLEMS.get(rule, f"does not satisfy its schema's {rule}").format(wanted)
+        yield Fault(field or "body", problem, rule, str(wanted) if rule in _PROBLEMS else "")
 
 
 def schema_faults(schema: Json, field: str) -> list[Fault]:

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 from openwop_host.engine.commands import CloseInterrupt, OpenInterrupt, Resolution, Routing
 from openwop_host.engine.errors import Refusal
+from openwop_host.engine.gate_settings import GateSettings
 from openwop_host.engine.masking import MASK, Value, plain
 from openwop_host.engine.ports import read_inputs
 from openwop_host.engine.state import NodeState
@@ -78,7 +79,7 @@ class Step:
         timeout_ms: int = 0,
         resume_schema: Json | None = None,
         kept: Json | None = None,
-        extras: Json | None = None,
+        settings: GateSettings | None = None,
     ) -> None:
         machine, node_id, visit = self.machine, self.node.id, self.progress.visits
         interrupt_id, key = f"{machine.run_id}-{machine.next_sequence}", f"{machine.run_id}:{node_id}:{visit}"
@@ -91,8 +92,9 @@ class Step:
         machine.emit("interrupt.requested", request, node_id)
         self.emit("node.suspended", private, interruptId=machine.wire_id(interrupt_id), kind=kind, key=key, reason=kind)
         deadline = min(filter(None, [private.get("dueAt"), self.state.deadline]), default=None)
-        title = data.get("title") or (extras or {}).get("title") or self.node.name
-        command = OpenInterrupt(interrupt_id, node_id, visit, title, request, deadline, routing, extras or {})
+        settings = settings or GateSettings()
+        title = data.get("title") or settings.title or self.node.name
+        command = OpenInterrupt(interrupt_id, node_id, visit, title, request, deadline, routing, settings)
         machine.commands.append(command)
 
     def end_wait(self, resolution: Resolution, *, resumes: bool, **recorded: Any) -> None:

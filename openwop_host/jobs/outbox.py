@@ -25,24 +25,14 @@ class TryAgain(Exception):
 @dataclass(frozen=True)
 class Handler:
     work: Work
-    slow: bool  # waits on the network, so it must not hold up timers
-    max_attempts: int | None
+    slow: bool = False  # waits on the network, so it must not hold up timers
+    max_attempts: int | None = None
     at_once: int | None = None  # how many may run together, which leaves other slow jobs their threads
 
 
-HANDLERS: dict[str, Handler] = {}
+HANDLERS: dict[str, Handler] = {}  # see `wiring`
 # Told of each job's key and due time once it is committed. They only save waiting for the next sweep.
 listeners: list[Callable[[str, int], None]] = []
-
-
-def handler(
-    kind: str, *, slow: bool = False, max_attempts: int | None = None, at_once: int | None = None
-) -> Callable[[Work], Work]:
-    def register(work: Work) -> Work:
-        HANDLERS[kind] = Handler(work, slow, max_attempts, at_once)
-        return work
-
-    return register
 
 
 def now_ms() -> int:

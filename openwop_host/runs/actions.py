@@ -16,7 +16,7 @@ from openwop_host.engine.schemas import Schema
 from openwop_host.engine.values import Json, dumps
 from openwop_host.engine.workflow import REQUESTED_BY
 from openwop_host.runs import admission, catalogue, rows
-from openwop_host.runs.forecast import Forecast
+from openwop_host.runs.precheck import Precheck
 from openwop_host.runs.routing import Router
 from openwop_host.runs.rows import Origin, RunRow
 from openwop_host.runs.tree import LiveRun, drive, new_run_id
@@ -27,7 +27,7 @@ ENGINE_VERSION = 1
 @dataclass
 class Admitted:
     caller: Caller
-    entry: catalogue.Entry
+    entry: catalogue.CurrentVersion
     request: Json
     origin: Origin
     router: Router
@@ -42,7 +42,7 @@ def admit(caller: Caller, request: Json) -> Admitted:
         Schema(workflow.document["configurableSchema"]).check(request["configurable"], "configurable")
     origin.requesters += standing_requesters(caller, named=REQUESTED_BY in inputs)
     origin = admission.check_inputs(workflow, inputs, {}, "inputs", origin, router)
-    Forecast(workflow, inputs, "inputs", origin, router).check()
+    Precheck(workflow, inputs, "inputs", origin, router).check()
     return Admitted(caller, entry, request, origin, router)
 
 
@@ -75,11 +75,11 @@ def start_run(admitted: Admitted) -> RunRow:
 def check_first_gates(run: LiveRun, router: Router) -> None:
     """The gates that opened at once are certain now, even those that admission could not foresee."""
     workflow = run.machine.workflow
-    forecast = Forecast(workflow, {}, "inputs", run.origin, router)
+    precheck = Precheck(workflow, {}, "inputs", run.origin, router)
     for command in run.machine.commands if not workflow.fixture else ():
         if isinstance(command, OpenInterrupt) and command.routing:
-            forecast.check_refs(workflow.nodes[command.node_id], command.routing)
-            forecast.check_quorum(workflow.nodes[command.node_id], command.routing, certain=True)
+            precheck.check_refs(workflow.nodes[command.node_id], command.routing)
+            precheck.check_quorum(workflow.nodes[command.node_id], command.routing, certain=True)
 
 
 def owns(caller: Caller, run: RunRow) -> bool:

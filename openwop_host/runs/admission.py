@@ -18,7 +18,7 @@ from openwop_host.runs.routing import Router
 from openwop_host.runs.rows import Origin
 
 
-def startable(workflow_id: str, origin: Origin, field: str) -> catalogue.Entry:
+def startable(workflow_id: str, origin: Origin, field: str) -> catalogue.CurrentVersion:
     if origin.workflows and workflow_id not in origin.workflows:
         raise Refusal("forbidden", f"This key is not allowed to use the workflow {workflow_id}.", field=field)
     entry = catalogue.current(workflow_id)
@@ -32,7 +32,7 @@ def startable(workflow_id: str, origin: Origin, field: str) -> catalogue.Entry:
 
 def worker_entry(
     workflow_id: str, origin: Origin, chosen_by_caller: bool, field: str = "workflowId"
-) -> catalogue.Entry:
+) -> catalogue.CurrentVersion:
     """A child that a caller names must be one that they could have started themselves."""
     if chosen_by_caller:
         return startable(workflow_id, origin, field)
@@ -42,7 +42,7 @@ def worker_entry(
     return _runnable(entry, field)
 
 
-def _runnable(entry: catalogue.Entry, field: str) -> catalogue.Entry:
+def _runnable(entry: catalogue.CurrentVersion, field: str) -> catalogue.CurrentVersion:
     workflow = entry.workflow
     if workflow.document.get("status", "active") != "active" or not workflow.document.get("isActive", True):
         raise invalid(field, f"the workflow {workflow.id} is not active", reason="inactive_workflow")

@@ -1,4 +1,3 @@
-from importlib import import_module
 from typing import Any
 
 from django.apps import AppConfig
@@ -10,8 +9,6 @@ class RunsConfig(AppConfig):
     verbose_name = "Requests"
 
     def ready(self) -> None:
-        for module in ("children", "rerouting", "timers"):  # they register job handlers and performers
-            import_module(f"{self.name}.{module}")
         post_migrate.connect(_store_built_ins, sender=self)
 
 

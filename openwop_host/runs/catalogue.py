@@ -22,7 +22,7 @@ from openwop_host.runs import models
 _BUILT_INS = {path.stem: path for path in (Path(__file__).parent / "built_in").glob("*.yaml")}
 
 
-class Entry(NamedTuple):
+class CurrentVersion(NamedTuple):
     digest: str
     dispatched: bool
 
@@ -31,9 +31,9 @@ class Entry(NamedTuple):
         return compiled(self.digest)
 
 
-def current(workflow_id: str) -> Entry | None:
+def current(workflow_id: str) -> CurrentVersion | None:
     found = sql.fetch("SELECT current_id, dispatched FROM runs_workflow WHERE id = %s", [workflow_id])
-    return Entry(*found[0]) if found else None
+    return CurrentVersion(*found[0]) if found else None
 
 
 @lru_cache(maxsize=256)

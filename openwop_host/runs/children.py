@@ -17,7 +17,7 @@ from openwop_host.engine.values import Json, dumps, loads
 from openwop_host.jobs import outbox
 from openwop_host.runs import admission, catalogue, rows, wire
 from openwop_host.runs.rows import Origin, RunRow, Table
-from openwop_host.runs.tree import LiveRun, Tree, drive, new_run_id, performs
+from openwop_host.runs.tree import LiveRun, Tree, drive, new_run_id
 
 JOB_BUDGET = 32  # children for each job, which is about as long as another request may have to wait
 
@@ -211,7 +211,6 @@ def _named(position: int, workflow_id: str, run_id: str) -> dict[str, Value]:
     return {"index": plain(position), "workflowId": plain(workflow_id), "childRunId": plain(wire.wire_id(run_id))}
 
 
-@performs(StartChildren)
 def start(tree: Tree, run: LiveRun, command: StartChildren) -> None:
     machine, row, count = run.machine, run.row, len(command.children)
     if not machine.awaits(command.node_id, command.activation):  # the run ended in the same step
@@ -242,25 +241,21 @@ def start(tree: Tree, run: LiveRun, command: StartChildren) -> None:
     Dispatch(tree, new).fill_window()
 
 
-@performs(ContinueChildren)
 def resume(tree: Tree, run: LiveRun, command: ContinueChildren) -> None:
     if dispatch := Dispatch.find(tree, f"{run.row.id}-{command.activation}"):
         dispatch.fill_window()
 
 
-@performs(StopChildren)
 def stop(tree: Tree, run: LiveRun, command: StopChildren) -> None:
     if dispatch := Dispatch.find(tree, f"{run.row.id}-{command.activation}"):
         dispatch.close(command.outcome)
 
 
-@performs(Ended)
 def report(tree: Tree, run: LiveRun, command: Ended) -> None:
     if run.row.lineage and (dispatch := Dispatch.find(tree, rows.dispatch_ids(run.row.lineage)[-1])):
         dispatch.child_ended(run, command)
 
 
-@outbox.handler("dispatch")
 def carry_on(payload: Json) -> None:
     with drive(payload["runId"]) as tree:
         tree.budget = JOB_BUDGET

@@ -129,6 +129,6 @@ def diff(first: RunRow, second: RunRow) -> Json:
     }
 
 
-def _alike(ours: log.Entry, theirs: log.Entry) -> bool:
+def _alike(ours: log.LoggedEvent, theirs: log.LoggedEvent) -> bool:
     placed_alike = (ours.type, ours.node_id, ours.cause) == (theirs.type, theirs.node_id, theirs.cause)
     return placed_alike and (ours.payload == theirs.payload or same(loads(ours.payload), loads(theirs.payload)))

@@ -40,7 +40,7 @@ def new_gate(run: RunRow, origin: Origin, command: OpenInterrupt, reach: Reach, 
         reach=dumps(reach),
         barred=id_list(reach.excluded),
         version=version,
-        extras=dumps(command.extras),
+        extras=dumps(command.settings),
         request=dumps(command.request),
         batch=run.root_id if origin.allowance < limits.DESCENDANTS else "",  # siblings share the allowance out
     )
@@ -72,7 +72,7 @@ def insert(gates: list[GateRow]) -> None:
 
 
 def _for_lists(gate: GateRow) -> tuple[int, str, str]:
-    amount = gate.settings.get("amount")
+    amount = gate.settings.amount
     return gate.who.asker, searching.amount_key(amount["value"]) if amount else "", searching.text_of(gate)
 
 

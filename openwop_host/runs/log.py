@@ -9,7 +9,7 @@ from openwop_host.engine.values import Json, timestamp
 from openwop_host.runs.wire import wire_id
 
 
-class Entry(NamedTuple):
+class LoggedEvent(NamedTuple):
     run_id: str
     sequence: int
     type: str
@@ -36,12 +36,12 @@ class Entry(NamedTuple):
         return members
 
 
-_SELECT = f"SELECT {', '.join(Entry._fields)} FROM runs_event"
+_SELECT = f"SELECT {', '.join(LoggedEvent._fields)} FROM runs_event"
 
 
-def after(run_id: str, sequence: int, limit: int = 2**31 - 1) -> list[Entry]:
+def after(run_id: str, sequence: int, limit: int = 2**31 - 1) -> list[LoggedEvent]:
     found = sql.fetch(
         f"{_SELECT} WHERE run_id = %s AND sequence > %s ORDER BY sequence LIMIT %s",
         [run_id, sequence, limit],
     )
-    return [Entry(*row) for row in found]
+    return [LoggedEvent(*row) for row in found]

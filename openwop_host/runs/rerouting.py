@@ -13,7 +13,7 @@ from openwop_host.engine.values import Json
 from openwop_host.jobs import outbox
 from openwop_host.runs import eligibility, gates
 from openwop_host.runs.rows import GateRow, get_gate
-from openwop_host.runs.tree import LiveRun, Tree, drive, performs
+from openwop_host.runs.tree import LiveRun, Tree, drive
 
 # Sent inside the transaction, with `gate` and `added`, the refs that are newly eligible.
 rerouted = Signal()
@@ -71,13 +71,11 @@ def _bind(ref: str) -> Bound:
     return found[0]
 
 
-@performs(OpenInterrupt)
 def plan_escalation(tree: Tree, run: LiveRun, command: OpenInterrupt) -> None:
-    if delay := command.extras.get("escalateAfterMs"):
+    if delay := command.settings.escalate_after_ms:
         outbox.schedule("escalate", command.id, {"runId": run.row.id, "gateId": command.id}, due_at=tree.now + delay)
 
 
-@outbox.handler("escalate")
 def escalate(payload: Json) -> None:
     with drive(payload["runId"]) as tree:
         gate = tree.gate(payload["gateId"])

@@ -10,8 +10,9 @@ import msgspec
 from identity import sql
 from identity.directory import Bound
 from openwop_host.engine import limits
+from openwop_host.engine.gate_settings import GateSettings
 from openwop_host.engine.state import Event, RunState, load_state
-from openwop_host.engine.values import ABSENT, Json, loads
+from openwop_host.engine.values import Json, loads
 
 
 class Origin(msgspec.Struct, omit_defaults=True):
@@ -110,14 +111,14 @@ class GateRow:
         return loads(self.request)
 
     @cached_property
-    def settings(self) -> Json:
-        """The payload's data, with the settings that the payload has no room for."""
-        return self.payload["data"] | loads(self.extras)
+    def settings(self) -> GateSettings:
+        """A gate that was loaded without its payload has only the rest, such as the amount."""
+        return msgspec.convert((self.payload["data"] if self.request else {}) | loads(self.extras), GateSettings)
 
     @property
     def content(self) -> Any:
         """The data as it stands after any edits, or ABSENT."""
-        return loads(self.edited) if self.edited else self.settings.get("artifactData", ABSENT)
+        return loads(self.edited) if self.edited else self.settings.artifact_data
 
 
 class Table:

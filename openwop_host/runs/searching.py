@@ -16,9 +16,9 @@ def fold(text: str) -> str:
 
 def text_of(gate: GateRow) -> str:
     settings = gate.settings
-    parts = [gate.title, settings.get("description", "")]
-    parts += [question["question"] for question in settings.get("questions", ())]
-    if amount := settings.get("amount"):
+    parts = [gate.title, settings.description or ""]
+    parts += [question["question"] for question in settings.questions]
+    if amount := settings.amount:
         parts += [amount["value"], f"{Decimal(amount['value']):,f}", amount["currency"]]
     if (content := gate.content) is not ABSENT:
         parts += _values(content)

@@ -5,7 +5,6 @@ from openwop_host.jobs import outbox
 from openwop_host.runs.tree import drive
 
 
-@outbox.handler("timer")
 def wake(payload: Json) -> None:
     with drive(payload["runId"]) as tree:
         run = tree.load(payload["runId"])  # loading acts on all that is due

@@ -24,25 +24,17 @@ from openwop_host.runs.rows import HEAD, RUNS, GateRow, Origin, Reach, RunRow
 
 News = list[tuple[RunRow, list[Event]]]  # a run that was not loaded comes without its state
 
+Performers = dict[type, list[Callable[["Tree", "LiveRun", Any], None]]]
 # Told, after the commit, the ids of the runs that changed and of their root, and the topics of `Tree.touch`.
 listeners: list[Callable[[set[str]], None]] = []
 # Given each run's new events inside the transaction, once stored. Never those of a replay or of copied history.
 observers: list[Callable[[News], None]] = []
-# What to do about each kind of engine command. Other modules add theirs.
-performers: dict[type, list[Callable[["Tree", "LiveRun", Any], None]]] = {}
+performers: Performers = {}  # these two are set in `wiring`
 
 REQUEST_BUDGET = 128  # children that one request may start or stop; jobs do the rest
 
 _INSERT_EVENT = """INSERT INTO runs_event (run_id, sequence, type, at, node_id, cause, payload, private)
     VALUES (%s, %s, %s, %s, %s, %s, %s, %s)"""
-
-
-def performs(command: type) -> Callable[[Any], Any]:
-    def register(perform: Any) -> Any:
-        performers.setdefault(command, []).append(perform)
-        return perform
-
-    return register
 
 
 def new_run_id() -> str:
@@ -196,10 +188,6 @@ class Tree:
             outbox.schedule("timer", run.row.id, {"runId": run.row.id}, due_at=due_at)
         elif run.timer and not due_at:
             outbox.drop("timer", run.row.id)
-
-
-performers[OpenInterrupt] = [Tree.open_gate]
-performers[CloseInterrupt] = [Tree.close_gate]
 
 
 def _event_row(run_id: str, event: Event) -> tuple[Any, ...]:

@@ -10,8 +10,7 @@ from identity.callers import Caller
 from openwop_host.engine.errors import Refusal, invalid
 from openwop_host.engine.values import Json, dumps
 from openwop_host.jobs import egress, outbox
-from openwop_host.webhooks import audience, policy, sending
-from openwop_host.webhooks.dialects import dialects
+from openwop_host.webhooks import audience, dialects, policy, sending
 from openwop_host.webhooks.models import Delivery, Subscription
 
 
@@ -30,7 +29,7 @@ def register(caller: Caller, request: Json, major: int = 2) -> Subscription:
         key_id=caller.key_id,
         url=request["url"],
         secret=request.get("secret") or secrets.token_hex(32),
-        events=" ".join(map(dialects[major].stored_type, request["events"])),
+        events=" ".join(map(dialects.BY_MAJOR[major].stored_type, request["events"])),
         tags=dumps(request.get("tags", [])),
         major=major,
         created_at=outbox.now_ms(),

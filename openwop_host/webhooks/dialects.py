@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from openwop_host.engine.values import Json
-from openwop_host.runs.log import Entry
+from openwop_host.runs.log import LoggedEvent
 from openwop_host.runs.wire import wire_id
 
 
@@ -15,9 +15,9 @@ class Dialect:
     stored_type: Callable[[str], str] = str  # from a type that a subscriber names
     shown_type: Callable[[str], str] = str
     shown_id: Callable[[str], str] = wire_id
-    body: Callable[[Entry], Json] = lambda entry: {"runId": wire_id(entry.run_id), "event": entry.document()}
+    body: Callable[[LoggedEvent], Json] = lambda entry: {"runId": wire_id(entry.run_id), "event": entry.document()}
     # Given the five OpenWOP-* headers, returns those to send beside them.
     extra_headers: Callable[[dict[str, str]], dict[str, str]] = lambda headers: {}
 
 
-dialects: dict[int, Dialect] = {2: Dialect()}
+BY_MAJOR: dict[int, Dialect]  # see `wiring`

@@ -33,6 +33,3 @@ def queue(news: tree.News) -> None:
 def _tags_of(run: RunRow) -> set[str]:
     whole = run if run.state else rows.get_run(run.id) or run
     return set(load_outline(whole.state).started.get("tags", ()))
-
-
-tree.observers.append(queue)

@@ -9,8 +9,7 @@ from django.db.models import Exists, OuterRef
 from openwop_host.engine.values import Json, encode
 from openwop_host.jobs import http, outbox
 from openwop_host.runs import log, rows
-from openwop_host.webhooks import audience, policy
-from openwop_host.webhooks.dialects import dialects
+from openwop_host.webhooks import audience, dialects, policy
 from openwop_host.webhooks.models import Delivery, Subscription
 
 PURGE_EVERY_MS = 3_600_000
@@ -22,7 +21,6 @@ class _Withdrawn(Exception):
     """The subscription was removed, or its key may no longer see the run."""
 
 
-@outbox.handler("webhook-news")
 @transaction.atomic
 def wake_lanes(payload: Json) -> None:
     for lane in range(policy.LANES):
@@ -32,7 +30,6 @@ def wake_lanes(payload: Json) -> None:
     purge_later()
 
 
-@outbox.handler("webhook", slow=True, at_once=policy.AT_ONCE)
 def send_next(payload: Json) -> int | None:
     lane = Delivery.objects.filter(subscription=payload["subscription"], lane=payload["lane"])
     queue = lane.select_related("subscription").order_by("due_at", "id")
@@ -68,7 +65,7 @@ def _attempt(delivery: Delivery) -> dict[str, Any]:
 
 
 def _post(delivery: Delivery) -> int:
-    subscription, dialect = delivery.subscription, dialects[delivery.subscription.major]
+    subscription, dialect = delivery.subscription, dialects.BY_MAJOR[delivery.subscription.major]
     run, entries = rows.get_run(delivery.run_id, with_state=False), log.after(delivery.run_id, delivery.sequence - 1, 1)
 
     def check() -> None:
@@ -100,7 +97,6 @@ def purge_later() -> None:
     outbox.wake("webhook-purge", "old", {}, due_at=outbox.now_ms() + PURGE_EVERY_MS)
 
 
-@outbox.handler("webhook-purge")
 @transaction.atomic
 def purge(payload: Json) -> int | None:
     now = outbox.now_ms()

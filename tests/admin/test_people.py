@@ -17,8 +17,8 @@ from openwop_host.jobs.models import Job
 from tests.clock import run_jobs
 from tests.identity.conftest import admin, is_signed_in, logged, sign_in  # noqa: F401
 from tests.identity.test_admin import secret_on
-from tests.notices.conftest import smtp  # noqa: F401
-from tests.notices.mail_server import text
+from tests.notifications.conftest import smtp  # noqa: F401
+from tests.notifications.mail_server import text
 
 # ruff: noqa: F811
 PEOPLE = "/admin/identity/person"

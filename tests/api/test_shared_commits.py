@@ -3,7 +3,7 @@ from django.db import connection, transaction
 
 from identity import sql
 from identity.models import RetiredRef
-from openwop_host.api.pool import Task, run_together
+from openwop_host.server.pool import Task, run_together
 
 pytestmark = [
     pytest.mark.django_db(transaction=True),

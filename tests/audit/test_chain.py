@@ -12,9 +12,9 @@ from django.core.management import CommandError, call_command
 from django.db.models import F
 
 from identity import actions, audit
+from identity.audit import chain, keys, sealing
+from identity.audit.models import Checkpoint, Link
 from identity.models import AuditEntry, Role
-from identity.proof import chain, keys, sealing
-from identity.proof.models import Checkpoint, Link
 from openwop_host.jobs import outbox
 from openwop_host.runs.models import Gate, Vote
 from tests import corpus

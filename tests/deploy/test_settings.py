@@ -53,7 +53,7 @@ def test_a_database_that_is_down_or_has_no_driver_is_named(site):
 
 def test_commands_and_workers_refuse_another_secret(site):
     site.staff()
-    site.manage("shell", "-c", "from identity.proof import keys; keys.private_key()")
+    site.manage("shell", "-c", "from identity.audit import keys; keys.private_key()")
     env = site.env | {"SECRET_KEY": secrets.token_hex(32), "CELERY_BROKER_URL": f"redis://127.0.0.1:{free_port()}"}
     assert refusal(env, MANAGE, "verify_audit").startswith("SECRET_KEY is not the one")
     env["DJANGO_SETTINGS_MODULE"] = "openwop_host.settings"

@@ -6,8 +6,8 @@ from concurrent.futures import ThreadPoolExecutor
 
 import psycopg
 
-from openwop_host.api import relay
-from openwop_host.api.waiting import Hold, Watcher
+from openwop_host.server import relay
+from openwop_host.server.waiting import Hold, Watcher
 
 
 def test_a_held_inbox_hears_of_another_process_also_after_a_restart(on_postgres, monkeypatch):
@@ -17,7 +17,7 @@ def test_a_held_inbox_hears_of_another_process_also_after_a_restart(on_postgres,
         "_connection_params",
         lambda name: {"conninfo": cluster.url, "autocommit": True, "application_name": "test"},
     )
-    monkeypatch.setattr("openwop_host.api.waiting.connection", type("Postgres", (), {"vendor": "postgresql"}))
+    monkeypatch.setattr("openwop_host.server.waiting.connection", type("Postgres", (), {"vendor": "postgresql"}))
 
     def ask_database(query):
         with psycopg.connect(cluster.url) as database:

@@ -43,5 +43,5 @@ def test_hanging_receivers_do_not_hold_up_timers(live):
 
 
 def test_celery_is_not_loaded_without_a_broker(site):
-    check = "import sys, openwop_host.server as s, openwop_host.urls; s._runner(); print('celery' in sys.modules)"
+    check = "import sys, openwop_host.ops.serving as s, openwop_host.urls; s._runner(); print('celery' in sys.modules)"
     assert site.manage("shell", "-v0", "-c", check) == "False"

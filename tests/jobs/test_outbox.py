@@ -5,11 +5,11 @@ from django.contrib.sessions.models import Session
 from django.db import transaction
 from django.utils import timezone
 
-from openwop_host.api import housekeeping
 from openwop_host.api.idempotency import KEPT_MS
 from openwop_host.api.models import IdempotencyRecord
 from openwop_host.jobs import outbox
 from openwop_host.jobs.models import Job
+from openwop_host.ops import housekeeping
 
 pytestmark = pytest.mark.django_db
 KEY = "test:one"

@@ -47,7 +47,7 @@ def test_a_double_submit_makes_one_request(cast, signed_in):
         page = send(client, **fields, timeoutMs=24, attachments=SimpleUploadedFile("quote.pdf", PDF))
         assert "Your request was sent" in page.text
     gate = only_gate()
-    assert gate.settings["amount"] == {"value": "240.50", "currency": "EUR"}
+    assert gate.settings.amount == {"value": "240.50", "currency": "EUR"}
     assert gate.deadline - gate.opened_at == 86_400_000
     send(client, **fields | {"title": "And a chair"})
     assert Run.objects.count() == 2
@@ -74,7 +74,7 @@ def test_a_refusal_shows_at_its_field_and_loses_nothing(cast, signed_in, change,
     assert 'value="A new desk"' in page.text
     assert f'value="{kept.id}" checked' in page.text
     send(client, extra={"kept-attachments": kept.id}, **USUAL)
-    assert [file["name"] for file in only_gate().settings["attachments"]] == ["quote.pdf"]
+    assert [file["name"] for file in only_gate().settings.attachments] == ["quote.pdf"]
 
 
 def test_a_workflows_form_has_only_what_a_caller_may_set(cast, signed_in):
@@ -83,7 +83,7 @@ def test_a_workflows_form_has_only_what_a_caller_may_set(cast, signed_in):
     assert list(send(client, query, price="1", lines="{}").context["form"].errors) == ["lines"]
     send(client, query, price="10.50", urgent="false", lines="[]", cost_value="3", cost_currency="USD", approvers="[]")
     assert dumps(only_gate().content) == "[10.50,false,[]]"
-    assert only_gate().settings["amount"] == {"value": "3", "currency": "USD"}
+    assert only_gate().settings.amount == {"value": "3", "currency": "USD"}
     assert client.get("/inbox/new/?workflow=missing").status_code == 404
 
 

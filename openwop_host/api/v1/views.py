@@ -6,7 +6,7 @@ from typing import Any
 from django.conf import settings
 from django.http import HttpRequest, HttpResponse
 
-from openwop_host.api import effects, events, forks, interrupts, openapi, runs, steering, streams, webhooks
+from openwop_host.api import effects, events, forks, interrupts, openapi, run_control, runs, streams, webhooks
 from openwop_host.api.base import ProtocolView
 from openwop_host.api.responses import Response
 from openwop_host.api.run_requests import check_tenant
@@ -125,7 +125,7 @@ class Events1(Major1, streams.Events):
         return Response(page, headers={"Vary": "Accept"})
 
 
-class Cancel1(Major1, steering.Cancel):
+class Cancel1(Major1, run_control.Cancel):
     def steer(self, run_id: str, body: Json) -> Json:
         try:
             return super().steer(run_id, body)
@@ -135,7 +135,7 @@ class Cancel1(Major1, steering.Cancel):
             return {"status": actions.own_run(self.caller, run_id).status}
 
 
-class BulkCancel1(Major1, steering.BulkCancel):
+class BulkCancel1(Major1, run_control.BulkCancel):
     def show(self, reply: Json) -> Json:
         return {"results": [self._result(result) for result in reply["results"]]}
 

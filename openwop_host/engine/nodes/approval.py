@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from openwop_host.engine import limits
 from openwop_host.engine.commands import Resolution
 from openwop_host.engine.errors import Refusal, invalid
+from openwop_host.engine.gate_settings import GateSettings
 from openwop_host.engine.masking import Value, gather, pack, plain, unmask, unpack
 from openwop_host.engine.nodes.routed import ELIGIBILITY, REFS, WORDING, Routed
 from openwop_host.engine.schemas import ANY, NAME, STRING, array, closed, integer, one_of
@@ -82,19 +83,19 @@ class ApprovalGate(Routed):
             data["loopback"] = {"round": taken, "maxIterations": loopback["maxIterations"], "exhausted": exhausted}
             if exhausted and loopback.get("onExhausted", "withdraw") == "withdraw":
                 data["actions"] = [action for action in data["actions"] if action != "refine"] or data["actions"]
-        extras = {"editableFields": real["editableFields"]} if "editableFields" in real else {}
+        settings = GateSettings(editable_fields=real.get("editableFields"))
         if "escalation" in real:
-            extras["escalateAfterMs"] = real["escalation"]["afterMs"]
+            settings.escalate_after_ms = real["escalation"]["afterMs"]
         if "amount" in real and shown["amount"] == real["amount"]:
-            extras["amount"] = real["amount"]
+            settings.amount = real["amount"]
         if real.get("attachments"):
             if shown["attachments"] != real["attachments"]:
                 raise invalid("attachments", "cannot come from a sensitive value, since approvers open them")
-            extras["attachments"] = real["attachments"]
+            settings.attachments = real["attachments"]
         # Kept as it was shown: a variable may change while the gate waits, and the grant is for what people saw.
         kept = {"content": pack(step.settings.pick("artifactData"))} if "artifactData" in real else {}
         routing, timeout = self.routing(node, step.settings), real.get("timeoutMs", 0)
-        step.suspend("approval", data, routing=routing, timeout_ms=timeout, kept=kept, extras=extras)
+        step.suspend("approval", data, routing=routing, timeout_ms=timeout, kept=kept, settings=settings)
 
     def resolve(self, step: Step, resolution: Resolution) -> None:
         outcome, answer = resolution.outcome, resolution.resume_value or {"action": "timeout"}

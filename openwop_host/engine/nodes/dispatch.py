@@ -8,6 +8,7 @@ from openwop_host.engine.children import Harvest, Joined, Plan, StartChildren, W
 from openwop_host.engine.commands import Resolution
 from openwop_host.engine.errors import Fault, Refusal, invalid
 from openwop_host.engine.fan_out import FanOut
+from openwop_host.engine.gate_settings import GateSettings
 from openwop_host.engine.joins import FAILURE_MODES, JOIN_MODES, JoinPolicy
 from openwop_host.engine.masking import Value, collect, gather, pack, plain, unpack
 from openwop_host.engine.nodes.base import NodeType
@@ -160,7 +161,7 @@ class Dispatch(Parent):
                 {"questions": [{"id": "answer", "question": decision.shown["prompt"]}]},
                 routing=supervisor.routing(found, settings),
                 timeout_ms=settings.real.get("askTimeoutMs", 0),
-                extras={"title": decision.shown["prompt"][:500]},
+                settings=GateSettings(decision.shown["prompt"][:500]),
             )
         else:
             plan = Plan({}, _policy(step.node), 1, recorded.sequence)

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from openwop_host.engine.commands import Resolution
 from openwop_host.engine.errors import Fault, Refusal, refuse_faults
+from openwop_host.engine.gate_settings import GateSettings
 from openwop_host.engine.masking import MASK, Value, gather, plain
 from openwop_host.engine.nodes.base import NodeType
 from openwop_host.engine.nodes.routed import WORDING, Routed
@@ -60,7 +61,7 @@ class ClarificationGate(Routed):
             routing=self.routing(step.node, step.settings),
             timeout_ms=real.get("timeoutMs", 0),
             resume_schema=real.get("resumeSchema"),
-            extras={name: shown[name] for name in WORDING if name in shown},
+            settings=GateSettings(shown.get("title"), shown.get("description")),
         )
 
     def resolve(self, step: Step, resolution: Resolution) -> None:

@@ -7,6 +7,7 @@ from openwop_host.engine import limits
 from openwop_host.engine.commands import Resolution
 from openwop_host.engine.errors import Fault, Refusal, invalid
 from openwop_host.engine.fan_out import FanOut
+from openwop_host.engine.gate_settings import GateSettings
 from openwop_host.engine.masking import MASK, Value, pack, plain, unpack
 from openwop_host.engine.nodes.http import CallsHttp
 from openwop_host.engine.nodes.routed import Routed
@@ -126,8 +127,8 @@ class Supervisor(CallsHttp, Routed):
             faults = [Fault("decision.nextWorkerIds", "names a workflow that is not among the supervisor's workers")]
         if faults:
             # What an agent that was told secrets says may repeat them, even in a key.
-            field, problem = Fault("decision", "is not valid") if reply.has_secret else faults[0]
-            raise invalid(field, problem, reason="bad_decision")
+            fault = Fault("decision", "is not valid") if reply.has_secret else faults[0]
+            raise invalid(fault.field, fault.problem, reason="bad_decision")
         self._consider(step, Value(decision, _masked(decision)) if reply.has_secret else plain(decision))
 
     def _consider(self, step: Step, decision: Value) -> None:
@@ -147,11 +148,11 @@ class Supervisor(CallsHttp, Routed):
             routing=self.routing(step.node, settings),
             timeout_ms=settings.real.get("askTimeoutMs", 0),
             kept={"decision": pack(decision)},
-            extras={
-                "title": f"{step.node.name} is unsure of its next step",
-                "actions": ["accept", "reject"],
-                "artifactData": decision.shown,
-            },
+            settings=GateSettings(
+                f"{step.node.name} is unsure of its next step",
+                actions=["accept", "reject"],
+                artifact_data=decision.shown,
+            ),
         )
 
     def resolve(self, step: Step, resolution: Resolution) -> None:

@@ -29,7 +29,7 @@ class Command(MigratingCommand):
             try:
                 workflow = compile_workflow(parse(file.read_bytes()), fixture=fixtures)
             except Refusal as refusal:
-                problems += [f"{file}: {line.removeprefix('body: ')}" for line in refusal.message.splitlines()]
+                problems += [f"{file}: {fault.problem if fault.field == 'body' else fault}" for fault in refusal.faults]
             except OSError as error:
                 problems.append(f"{file}: {error.strerror}")
             else:

@@ -1,0 +1,33 @@
+"""Makes a mail, in text and HTML, out of sections."""
+
+from email.utils import make_msgid
+from urllib.parse import urlsplit
+
+from django.conf import settings
+from django.core.mail import EmailMultiAlternatives
+from django.template.loader import render_to_string
+from django.utils import timezone
+from django.utils.text import Truncator
+from django.utils.translation import gettext as _
+
+from identity.models import Account
+from inbox.notifications import queue
+from inbox.notifications.email_content import Section, address
+
+
+def new_message_id() -> str:
+    return make_msgid(domain=urlsplit(settings.INBOX_BASE_URL).hostname)
+
+
+def compose(person: Account, sections: list[Section], message_id: str) -> EmailMultiAlternatives:
+    subject = Truncator(sections[0].subject).chars(150)
+    if len(sections) > 1:
+        subject = _("%(subject)s (and more)") % {"subject": subject}
+    subject = subject.replace("=?", "= ?")  # or a mail program would decode it as an encoded word
+    context = {"subject": subject, "sections": sections, "settings_url": address("notices:settings")}
+    with timezone.override(queue.zone_of(person)):
+        text, html = (render_to_string(f"notifications/mail.{ending}", context) for ending in ("txt", "html"))
+    headers = {"Message-ID": message_id, "Auto-Submitted": "auto-generated", "X-Auto-Response-Suppress": "All"}
+    mail = EmailMultiAlternatives(subject, text.strip() + "\n", to=[person.email or ""], headers=headers)
+    mail.attach_alternative(html, "text/html")
+    return mail

@@ -1,0 +1,54 @@
+"""An hourly sweep that reminds people of what is still waiting, and forgets old notices."""
+
+from django.conf import settings
+from django.db import transaction
+from django.db.models import Q
+
+from identity import directory, sql
+from identity.directory import Bound
+from inbox.notifications import queue
+from inbox.notifications.models import ChatTopic, Notice
+from openwop_host.engine.values import Json
+from openwop_host.jobs import outbox
+from openwop_host.jobs.models import Job
+from openwop_host.runs.gates import PERMISSION
+
+EVERY_MS = 3_600_000
+KEPT_MS = 60 * 86_400_000  # longer than the longest time between reminders
+
+
+def keep_sweeping() -> None:
+    if not Job.objects.filter(key="remind:all").exists():
+        _sweep_later()
+
+
+def _sweep_later() -> None:
+    outbox.schedule("remind", "all", {}, due_at=outbox.now_ms() + EVERY_MS, lease_ms=60_000)
+
+
+def _asked_before(moment: int) -> set[int]:
+    """Read from the grants, so it includes whoever has joined a group since. Some may have voted already."""
+    refs = [
+        Bound(kind, key, "")
+        for kind in directory.KINDS
+        for (key,) in sql.fetch(
+            f"""SELECT DISTINCT x.{kind}_id FROM runs_{kind}grant x JOIN runs_gate g ON g.id = x.content_object_id
+            WHERE x.permission_id = {PERMISSION} AND g.opened_at <= %s""",
+            ["decide_gate", moment],
+        )
+    ]
+    people = set(directory.holders(refs))
+    return people | {deputy for deputy, _ in directory.covers(absent=people)}
+
+
+def sweep(payload: Json) -> None:
+    now, people = outbox.now_ms(), set()
+    if settings.INBOX_MAIL_IS_ON and settings.INBOX_REMIND_AFTER_MS:
+        since = now - settings.INBOX_REMIND_AFTER_MS
+        lately = Notice.objects.filter(Q(created_at__gt=since) | Q(due_at__isnull=False), kind=Notice.Kind.REMINDER)
+        people = _asked_before(since) - set(lately.values_list("person_id", flat=True))
+    with transaction.atomic():
+        queue.tell(people, Notice.Kind.REMINDER, str(now))
+        Notice.objects.filter(created_at__lt=now - KEPT_MS).delete()
+        ChatTopic.objects.filter(created_at__lt=now - KEPT_MS).delete()
+        _sweep_later()

@@ -1,0 +1,81 @@
+"""What counts as one piece of news: a gate, or one step of a whole batch."""
+
+from functools import cache
+from typing import NamedTuple
+
+from identity import directory, sql
+from openwop_host.runs import eligibility, rows
+from openwop_host.runs.eligibility import Standing
+from openwop_host.runs.rows import GATES, GateRow
+
+
+class Batch(NamedTuple):
+    id: str
+    size: int
+
+
+def requesters(gate: GateRow) -> set[int]:
+    """Those who want the answer. A service's standing requesters are only barred from voting."""
+    return {gate.who.requesters[0], gate.who.asker}
+
+
+class Survey:
+    """How things stand, for one short job. A batch's gates are mostly alike, so each answer is looked up once."""
+
+    def __init__(self) -> None:
+        self._batches: dict[str, Batch | None] = {}
+        self._abandonment = cache(rows.abandonment)
+        self._open: dict[str, list[GateRow]] = {}
+        self._voters: dict[tuple[str, str], dict[int, Standing]] = {}
+        self._audiences: dict[str, set[int]] = {}
+
+    def batch(self, gate: GateRow) -> Batch | None:
+        """The outermost dispatch above a gate that has more than one child."""
+        if gate.lineage and gate.lineage not in self._batches:
+            ids = rows.dispatch_ids(gate.lineage)
+            sizes = dict(sql.fetch(f"SELECT id, total FROM runs_dispatch WHERE id IN ({sql.slots(ids)})", ids))
+            self._batches[gate.lineage] = next((Batch(key, sizes[key]) for key in ids if sizes[key] > 1), None)
+        return self._batches.get(gate.lineage)
+
+    def topic(self, gate: GateRow) -> str:
+        if batch := self.batch(gate):
+            return f"{batch.id}/{gate.node_id}/{(gate.settings.loopback or {}).get('round', 0)}"
+        return gate.id
+
+    def is_opening(self, gate_id: str) -> bool:
+        """Whether jobs are still starting the children of this gate's batch."""
+        batch = (gate := rows.get_gate(gate_id)) and self.batch(gate)
+        return bool(batch and sql.fetch("SELECT 1 FROM jobs_job WHERE key = %s", [f"dispatch:{batch.id}"]))
+
+    def is_open(self, gate: GateRow) -> bool:
+        return not eligibility.outcome(gate, self._abandonment)
+
+    def open_with(self, gate_id: str) -> list[GateRow]:
+        """The open gates that share a topic with this one, the most urgent first."""
+        if not (gate := rows.get_gate(gate_id)):
+            return []
+        if (topic := self.topic(gate)) == gate.id:
+            return [gate] if self.is_open(gate) else []
+        if topic not in self._open:
+            statement = f"{GATES.select} WHERE root_id = %s AND node_id = %s AND outcome = '' ORDER BY sort_key"
+            found = (GateRow(*row) for row in sql.fetch(statement, [gate.root_id, gate.node_id]))
+            self._open[topic] = [other for other in found if self.is_open(other) and self.topic(other) == topic]
+        return self._open[topic]
+
+    def voters(self, gate: GateRow) -> dict[int, Standing]:
+        """Those who have a vote left."""
+        if (key := (gate.reach, gate.barred)) not in self._voters:
+            self._voters[key] = {
+                voter: standing
+                for voter, standing in eligibility.voters(gate).items()
+                if not eligibility.is_barred(voter, gate)
+                and not (standing.covering and eligibility.is_barred(standing.covering, gate))
+            }
+        return self._voters[key]
+
+    def audience(self, gate: GateRow) -> set[int]:
+        """Those who are only kept informed."""
+        if gate.reach not in self._audiences:
+            watchers = set(directory.holders(gate.who.audience))
+            self._audiences[gate.reach] = watchers and watchers - set(eligibility.voters(gate))
+        return self._audiences[gate.reach]

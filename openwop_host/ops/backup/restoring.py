@@ -1,0 +1,80 @@
+import shutil
+from dataclasses import dataclass
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from django.conf import settings
+from django.core.management import CommandError
+from django.db import DatabaseError, connection
+
+from identity.management import schema
+from identity.models import AuditEntry
+from openwop_host.ops.backup import archive, postgres
+from openwop_host.ops.backup.archive import ANCHOR, DATABASE, SECRET
+
+
+@dataclass(frozen=True)
+class Restored:
+    taken_at: str
+    kept_in: Path | None
+    has_its_secret: bool
+
+
+def restore(source: Path, *, replace: bool) -> Restored:
+    data: Path = settings.INBOX_DATA_DIR
+    with schema.alone_in_data_folder(), TemporaryDirectory(prefix=".restore-", dir=data) as name:
+        unpacked = Path(name)
+        manifest = archive.unpack(source, unpacked)
+        if connection.vendor == "postgresql" and postgres.other_clients():
+            raise CommandError("Others are connected to the database. Stop every server and worker first.")
+        kept = None if _is_empty() else data / f"replaced-{schema.timestamp()}"
+        if kept and not replace:
+            raise CommandError("This installation is not empty. --replace sets its data aside and restores over it.")
+        if kept:
+            _keep(kept)
+        if connection.vendor == "sqlite":
+            database, *journals = _sqlite_files()
+            for journal in journals:
+                journal.unlink(missing_ok=True)
+            shutil.move(unpacked / DATABASE, database)
+        else:
+            postgres.load(unpacked / DATABASE)
+        (data / ANCHOR).unlink(missing_ok=True)
+        for file in {SECRET, ANCHOR} & set(manifest.files):
+            (unpacked / file).replace(data / file)
+        archive.sync(data)
+    secret = settings.SECRET_KEY if archive.secret_is_from_environment() else (data / SECRET).read_text().strip()
+    proofs = map(archive.proof_of, [secret, *settings.SECRET_KEY_FALLBACKS])
+    return Restored(manifest.taken_at, kept, manifest.secret_proof in proofs)
+
+
+def _is_empty() -> bool:
+    """A server that was only started has tables, but nobody has done anything in it."""
+    try:
+        tables = set(connection.introspection.table_names())
+        ours = {*connection.introspection.django_table_names(), "django_migrations", "identity_cache"}
+        return not tables or (tables <= ours and not AuditEntry.objects.exists())
+    except DatabaseError:  # a damaged database is kept too
+        return False
+    finally:
+        connection.close()
+
+
+def _sqlite_files() -> list[Path]:
+    return [Path(f"{connection.settings_dict['NAME']}{suffix}") for suffix in ("", "-wal", "-shm")]
+
+
+def _keep(folder: Path) -> None:
+    """SQLite's files are copied as they lie, since damage may be the reason for the restore."""
+    folder.mkdir()
+    files = [settings.INBOX_DATA_DIR / SECRET, settings.INBOX_DATA_DIR / ANCHOR]
+    try:
+        if connection.vendor == "postgresql":
+            archive.write(folder / "backup.zip")
+            return
+        for file in filter(Path.exists, files + _sqlite_files()):
+            archive.sync(Path(shutil.copy(file, folder)))
+        archive.sync(folder)
+    except BaseException:
+        shutil.rmtree(folder)
+        raise

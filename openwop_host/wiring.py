@@ -1,0 +1,91 @@
+"""What is plugged in where. The lower layers leave these places empty, and `connect` fills them as Django starts.
+
+Only listeners that belong to a running process are missing here: the job runner, the watcher of waiting requests and
+the relay add themselves to `outbox.listeners` and `tree.listeners` when they start, and leave when they stop.
+"""
+
+from django.db.models.signals import post_migrate
+
+from identity import actions as identity_actions
+from identity.admin import hooks as admin_hooks
+from identity.scim import groups as scim_groups
+from identity.sso import links, totp
+from inbox.notifications import chat, recipients, reminders
+from inbox.notifications import hooks as notify
+from inbox.notifications import sending as mail
+from inbox.people import impact, invitations, uploads
+from inbox.people import pages as people_pages
+from openwop_host.api.v1 import deliveries as major_1
+from openwop_host.approvals import attachments, callbacks, thread
+from openwop_host.effects import ledger
+from openwop_host.engine.children import ContinueChildren, Ended, StartChildren, StopChildren
+from openwop_host.engine.commands import CallHttp, CloseInterrupt, OpenInterrupt
+from openwop_host.jobs import outbox
+from openwop_host.jobs.outbox import Handler
+from openwop_host.ops import housekeeping
+from openwop_host.runs import children, precheck, rerouting, timers, tree
+from openwop_host.webhooks import dialects, policy, queueing
+from openwop_host.webhooks import sending as webhooks
+
+# What the driver does about each of the engine's commands, in this order and inside the run's transaction.
+PERFORMERS: tree.Performers = {
+    OpenInterrupt: [
+        attachments.attach,  # first, because the gate's row holds the files' names and digests
+        tree.Tree.open_gate,
+        callbacks.announce,
+        rerouting.plan_escalation,
+        notify.gate_opened,
+    ],
+    CloseInterrupt: [tree.Tree.close_gate, notify.gate_closed],
+    CallHttp: [ledger.claim],
+    StartChildren: [children.start],
+    ContinueChildren: [children.resume],
+    StopChildren: [children.stop],
+    Ended: [children.report, notify.run_ended],
+}
+
+# By the kind that is stored in a job's row, which therefore never changes.
+JOBS = {
+    "timer": Handler(timers.wake),
+    "dispatch": Handler(children.carry_on),
+    "escalate": Handler(rerouting.escalate),
+    "http": Handler(ledger.carry_out, slow=True),
+    "callback": Handler(callbacks.deliver, slow=True, max_attempts=12),
+    "purge-upload": Handler(attachments.purge),
+    "webhook-news": Handler(webhooks.wake_lanes),
+    "webhook": Handler(webhooks.send_next, slow=True, at_once=policy.AT_ONCE),
+    "webhook-purge": Handler(webhooks.purge),
+    "seal": Handler(housekeeping.seal_audit_log),
+    "housekeeping": Handler(housekeeping.delete_expired),
+    "tell-opened": Handler(recipients.tell_opened),
+    "tell-deadline": Handler(recipients.tell_deadline),
+    "tell-sent-back": Handler(recipients.tell_sent_back),
+    "tell-outcome": Handler(recipients.tell_outcome),
+    "tell-message": Handler(recipients.tell_message),
+    "remind": Handler(reminders.sweep, slow=True),  # it reads every open gate, and timers must not wait for that
+    "mail": Handler(mail.send_due, slow=True),
+    "chat": Handler(chat.deliver, slow=True, max_attempts=12),
+    "invitation": Handler(invitations.send, slow=True, max_attempts=20),
+    "import_people": Handler(uploads.run, slow=True, max_attempts=3),
+    "forget_upload": Handler(uploads.forget),
+}
+
+
+def connect() -> None:
+    tree.performers = PERFORMERS
+    tree.observers = [queueing.queue]
+    precheck.gate_checks = [attachments.check_foreseen]
+    outbox.HANDLERS = JOBS
+    dialects.BY_MAJOR = {1: major_1.MAJOR_1, 2: major_1.MAJOR_2_BESIDE_IT}
+
+    rerouting.rerouted.connect(notify.gate_rerouted)
+    thread.posted.connect(notify.message_posted)
+    identity_actions.reactivating.connect(links.keep_leavers_out)
+    links.confirmed.connect(scim_groups.apply_waiting_memberships)
+    for signal in totp.CHANGES:
+        signal.connect(totp.audit_change)
+    post_migrate.connect(housekeeping.start_recurring_jobs)
+
+    admin_hooks.stranded_by = impact.stranded_by
+    admin_hooks.invite = invitations.invite
+    admin_hooks.people_urls = people_pages.URLS
