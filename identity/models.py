@@ -93,7 +93,7 @@ class Account(AbstractBaseUser, auth.PermissionsMixin):
 
     @cached_property
     def is_staff(self) -> bool:
-        """The role `admin` alone opens the admin site; the superuser flag gives nothing."""
+        """The role `admin` alone opens the admin site."""
         return directory.holds_role(self.pk, "admin")
 
     def has_perm(self, perm: str, obj: Any = None) -> bool:

@@ -74,7 +74,7 @@ JOBS = {
 def connect() -> None:
     tree.performers = PERFORMERS
     tree.observers = [queueing.queue]
-    precheck.gate_checks = [attachments.check_foreseen]
+    precheck.check_uploads = attachments.own_uploads
     outbox.HANDLERS = JOBS
     dialects.BY_MAJOR = {1: major_1.MAJOR_1, 2: major_1.MAJOR_2_BESIDE_IT}
 

@@ -4,7 +4,7 @@ from typing import Any
 
 from identity import audit
 from identity.callers import Caller
-from openwop_host.approvals import voting
+from openwop_host.approvals import allowed, voting
 from openwop_host.approvals.ballots import VERSION, Ballot
 from openwop_host.engine.commands import Resolution
 from openwop_host.engine.errors import Fault, invalid, refuse_faults
@@ -19,7 +19,7 @@ _LISTED = Schema(array(closed("id", "answer", id=NAME, answer=ANY)))
 
 def clarify(caller: Caller, gate: GateRow, value: Any, now: int) -> Resolution:
     voters = eligibility.voters(gate)
-    through = voting.standing_of(caller, gate, voters, "answer")
+    through = allowed.standing(caller, gate, voters, "answer")
     _ENVELOPE.check(value, "resumeValue")
     voting.check_version(gate, value.get("version"))
     answers = _answers(value["answers"], gate.settings.questions)

@@ -81,18 +81,13 @@ def read(gate: GateRow, attachment_id: str) -> tuple[Json, bytes]:
     raise Refusal("not_found", "This approval has no such attachment.")
 
 
-def _uploads(ids: Sequence[str], origin: Origin) -> list[Attachment]:
+def own_uploads(ids: Sequence[str], origin: Origin) -> list[Attachment]:
     """Someone else's upload is answered exactly as one that does not exist."""
-    found = Attachment.objects.filter(owner_id=origin.requesters[0]).in_bulk(ids)
+    found = Attachment.objects.filter(owner_id=origin.requesters[0]).in_bulk(ids) if ids else {}
     for index, attachment_id in enumerate(ids):
         if attachment_id not in found:
             raise invalid(f"attachments[{index}]", "is not a file that the run's owner has uploaded")
     return [found[attachment_id] for attachment_id in ids]
-
-
-def check_foreseen(settings: Json, origin: Origin) -> None:
-    if ids := settings.get("attachments"):
-        _uploads(ids, origin)
 
 
 def attach(_tree: tree.Tree, run: tree.LiveRun, command: OpenInterrupt) -> None:
@@ -104,7 +99,7 @@ def attach(_tree: tree.Tree, run: tree.LiveRun, command: OpenInterrupt) -> None:
     mine = Attachment.objects.filter(pk__in=ids, owner_id=run.origin.requesters[0])
     mine.filter(used=False).update(used=True)
     try:
-        command.settings.attachments = [describe(attachment) for attachment in _uploads(ids, run.origin)]
+        command.settings.attachments = [describe(attachment) for attachment in own_uploads(ids, run.origin)]
     except Refusal as refusal:
         # Raising would undo the vote or the timer that led here, and do so each time.
         if not run.machine.state.outcome:

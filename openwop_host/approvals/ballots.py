@@ -44,11 +44,9 @@ class Ballot:
         return self.members.get("editedArtifactData", ABSENT)
 
 
-def read(value: Any, gate: GateRow) -> Ballot:
+def read(value: Any) -> Ballot:
     SCHEMA.check(value, "resumeValue")
     action, override = value["action"], value.get("override", False)
-    if action not in (offered := gate.settings.actions):
-        raise invalid("resumeValue.action", f"this gate offers {', '.join(offered)}", reason="action_not_offered")
     for carrier, member in _CARRIES.items():
         if carrier == action and member not in value:
             raise invalid(f"resumeValue.{member}", f"is required for {action}")

@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from typing import Any
 
 from identity.callers import Caller
-from openwop_host.approvals import answers, thread, tokens, voting
+from openwop_host.approvals import allowed, answers, thread, tokens, voting
 from openwop_host.engine.commands import Resolution
 from openwop_host.engine.errors import Refusal
 from openwop_host.engine.tally import DECIDED_BY_PEOPLE
@@ -49,7 +49,7 @@ def _resolution(caller: Caller | None, run: LiveRun, gate: GateRow, value: Any, 
 def answer_question(*, caller: Caller, gate: GateRow, text: str) -> None:
     """A requester's reply in a gate's thread. Approvers ask through `decide`, with the action `ask`."""
     with open_gate(caller, gate.run_id, gate.node_id, gate.id) as (tree, _, current):
-        if caller.id not in current.who.requesters:
+        if not allowed.may_reply(caller, current):
             raise Refusal("forbidden", "Only a requester can answer here.", reason="not_requester")
         thread.post(caller, current, "answer", text, tree.now)
 
@@ -70,7 +70,7 @@ def open_gate(
         gate = tree.gate(gate_id)
         if gate.run_id != run_id:  # a fork's copied history names the gates of its source
             raise too_late(None, gate)
-        if gate.outcome or (gate.deadline and gate.deadline <= tree.now):
+        if eligibility.outcome(gate):
             raise too_late(caller, gate)
         tree.touch(gate)
         yield tree, run, gate

@@ -2,12 +2,12 @@
 
 from django.dispatch import Signal
 
-from identity import audit, sql
+from identity import audit
 from identity.callers import Caller
 from openwop_host.approvals.models import Message
 from openwop_host.engine import limits
 from openwop_host.engine.errors import invalid
-from openwop_host.runs.gates import NEXT_REVISION
+from openwop_host.runs import gates
 from openwop_host.runs.rows import GateRow
 
 MAX_MESSAGES = 500
@@ -29,4 +29,4 @@ def post(caller: Caller, gate: GateRow, kind: str, text: str, now: int) -> None:
     audit.record(caller.id, f"{kind}.posted", f"gate:{gate.id}", key=caller.key_id)
     posted.send(None, gate=gate, message=message)
     if kind == "question":  # wakes the requester's long poll
-        sql.execute(f"UPDATE runs_gate SET revision = {NEXT_REVISION} WHERE id = %s", [gate.id])
+        gates.mark_changed(gate)

@@ -6,7 +6,7 @@ import msgspec
 
 from identity import audit, directory, sql
 from identity.callers import Caller
-from openwop_host.approvals import ballots, thread
+from openwop_host.approvals import allowed, ballots, thread
 from openwop_host.approvals.ballots import Ballot
 from openwop_host.engine import tally
 from openwop_host.engine.commands import Resolution
@@ -18,28 +18,17 @@ from openwop_host.runs.eligibility import Standing
 from openwop_host.runs.rows import GateRow
 
 
-def standing_of(caller: Caller, gate: GateRow, entitled: dict[int, Standing], what: str = "decide") -> Standing:
-    """The ref through which the caller may act."""
-    if caller.id in gate.who.excluded:
-        raise Refusal("forbidden", f"You cannot {what} your own request.", reason="own_request")
-    if caller.id not in entitled:
-        raise Refusal("forbidden", f"You are not among those who may {what} this.", reason="not_eligible")
-    return entitled[caller.id]
-
-
 def vote(caller: Caller, gate: GateRow, value: object, now: int) -> Resolution | None:
     """Returns how the gate ended, or None if it stays open."""
     voters = eligibility.voters(gate)
-    if isinstance(value, dict) and value.get("override") is True:
-        through = standing_of(caller, gate, eligibility.overriders(gate), "override")
-    else:
-        through = standing_of(caller, gate, voters)
-    ballot = ballots.read(value, gate)
+    overrides = isinstance(value, dict) and value.get("override") is True
+    through = allowed.standing(caller, gate, voters, "override" if overrides else "decide")
+    ballot = ballots.read(value)
+    if _is_repeat(caller, gate, ballot):
+        return None
+    allowed.check_action(caller, gate, "override" if overrides else ballot.action)
     if ballot.action == "ask":
         thread.post(caller, gate, "question", ballot.members["question"], now)
-        return None
-    if eligibility.is_barred(caller.id, gate) and not ballot.override:
-        _refuse_unless_repeated(caller, gate, ballot)
         return None
     check_version(gate, ballot.version)
     if ballot.action == "edit-accept" and not same(ballot.edited, gate.content):
@@ -112,13 +101,10 @@ def _bar_those_who_voted(gate: GateRow, votes: list[Json]) -> None:
     gate.barred = gates.id_list(gate.who.excluded | standing)
 
 
-def _refuse_unless_repeated(caller: Caller, gate: GateRow, ballot: Ballot) -> None:
-    cast = zip(rows.who_voted(gate.id), rows.votes_of(gate.id), strict=True)
-    last = [entry for pair, entry in cast if caller.id in pair][-1]
-    earlier = last["action"]
+def _is_repeat(caller: Caller, gate: GateRow, ballot: Ballot) -> bool:
+    """Whether the caller's vote, cast in person or for them, already says this."""
+    if ballot.override or not eligibility.is_barred(caller.id, gate):
+        return False
+    earlier = rows.last_vote(gate.id, caller.id)["action"]
     alike = earlier == ballot.action or {earlier, ballot.action} <= set(tally.ACCEPTS)
-    if not alike or not (ballot.edited is ABSENT or same(ballot.edited, gate.content)):
-        mine = last["voter"]["subjectId"] == caller.member.subject_id
-        said = "You have already voted on this" if mine else f"{last['voter']['name']} has already voted for you"
-        message = f"{said}, and a vote cannot be changed."
-        raise Refusal("run_state_conflict", message, reason="already_voted", runStatus="waiting-approval")
+    return alike and (ballot.edited is ABSENT or same(ballot.edited, gate.content))

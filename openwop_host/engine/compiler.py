@@ -13,7 +13,8 @@ from openwop_host.engine.values import Json
 from openwop_host.engine.workflow import REQUESTED_BY, Edge, Node, Port, Workflow
 
 
-def compile_workflow(written: Any, *, fixture: bool = False) -> Workflow:
+def compile_workflow(written: Any, *, fixture: bool = False, stored: bool = False) -> Workflow:
+    """A `stored` definition must go on serving its runs, even if a later release would no longer take it."""
     definition = document.complete(written)
     faults = list(_name_faults(definition, fixture))
     refuse_faults(faults)  # each later stage relies on the ones before it
@@ -30,6 +31,8 @@ def compile_workflow(written: Any, *, fixture: bool = False) -> Workflow:
         faults += _source_faults(workflow, node)
         faults += node.type.faults(workflow, node)
     faults += _condition_faults(workflow)
+    if not (fixture or stored):
+        faults += [fault for node in nodes.values() for fault in node.type.unsupported(node)]
     refuse_faults(faults)
     return workflow
 

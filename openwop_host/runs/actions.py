@@ -8,7 +8,6 @@ from django.conf import settings
 
 from identity import audit, directory
 from identity.callers import Caller
-from openwop_host.engine.commands import OpenInterrupt
 from openwop_host.engine.errors import Refusal, invalid
 from openwop_host.engine.machine import Machine
 from openwop_host.engine.masking import plain
@@ -19,7 +18,7 @@ from openwop_host.runs import admission, catalogue, rows
 from openwop_host.runs.precheck import Precheck
 from openwop_host.runs.routing import Router
 from openwop_host.runs.rows import Origin, RunRow
-from openwop_host.runs.tree import LiveRun, drive, new_run_id
+from openwop_host.runs.tree import drive, new_run_id
 
 ENGINE_VERSION = 1
 
@@ -29,8 +28,7 @@ class Admitted:
     caller: Caller
     entry: catalogue.CurrentVersion
     request: Json
-    origin: Origin
-    router: Router
+    precheck: Precheck
 
 
 def admit(caller: Caller, request: Json) -> Admitted:
@@ -42,8 +40,9 @@ def admit(caller: Caller, request: Json) -> Admitted:
         Schema(workflow.document["configurableSchema"]).check(request["configurable"], "configurable")
     origin.requesters += standing_requesters(caller, named=REQUESTED_BY in inputs)
     origin = admission.check_inputs(workflow, inputs, {}, "inputs", origin, router)
-    Precheck(workflow, inputs, "inputs", origin, router).check()
-    return Admitted(caller, entry, request, origin, router)
+    precheck = Precheck(workflow, inputs, "inputs", origin, router)
+    precheck.check()
+    return Admitted(caller, entry, request, precheck)
 
 
 def standing_requesters(caller: Caller, *, named: bool) -> list[int]:
@@ -58,28 +57,18 @@ def standing_requesters(caller: Caller, *, named: bool) -> list[int]:
 
 def start_run(admitted: Admitted) -> RunRow:
     caller, request, workflow = admitted.caller, admitted.request, admitted.entry.workflow
-    run_id, origin = new_run_id(), dumps(admitted.origin)
+    run_id, origin = new_run_id(), dumps(admitted.precheck.origin)
     row = RunRow(run_id, workflow.id, admitted.entry.digest, caller.id, run_id, workflow.id, "", origin)
     started = {
         "owner": {"tenant": settings.INBOX_TENANT, "subject": caller.subject()},
         "transport": "ui" if caller.lane == "session" else "rest",
         "engineVersion": ENGINE_VERSION,
     } | {key: request[key] for key in ("tags", "metadata") if key in request}
-    with drive(router=admitted.router) as tree:
-        run = tree.add(row, admitted.origin)
+    with drive(router=admitted.precheck.router) as tree:
+        run = tree.add(row, admitted.precheck.origin)
         run.machine.start(plain(request.get("inputs", {})), started, request.get("configurable"))
-        check_first_gates(run, admitted.router)
+        admitted.precheck.check_started(run.machine)
     return row
-
-
-def check_first_gates(run: LiveRun, router: Router) -> None:
-    """The gates that opened at once are certain now, even those that admission could not foresee."""
-    workflow = run.machine.workflow
-    precheck = Precheck(workflow, {}, "inputs", run.origin, router)
-    for command in run.machine.commands if not workflow.fixture else ():
-        if isinstance(command, OpenInterrupt) and command.routing:
-            precheck.check_refs(workflow.nodes[command.node_id], command.routing)
-            precheck.check_quorum(workflow.nodes[command.node_id], command.routing, certain=True)
 
 
 def owns(caller: Caller, run: RunRow) -> bool:

@@ -39,7 +39,7 @@ def current(workflow_id: str) -> CurrentVersion | None:
 @lru_cache(maxsize=256)
 def compiled(digest: str) -> Workflow:
     definition = models.Definition.objects.get(digest=digest)
-    return compile_workflow(loads(definition.document), fixture=definition.fixture)
+    return compile_workflow(loads(definition.document), fixture=definition.fixture, stored=True)
 
 
 def fixture_ids() -> list[str]:

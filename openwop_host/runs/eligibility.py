@@ -1,6 +1,7 @@
 """Who may decide a gate and who may see it. The list, the buttons and the decision all ask here."""
 
-from collections.abc import Callable, Collection, Iterable, Sequence
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Sequence
 from typing import Any, NamedTuple
 
 from identity import directory
@@ -9,7 +10,7 @@ from identity.directory import Bound
 from openwop_host.jobs.outbox import now_ms
 from openwop_host.runs.gates import ids_in
 from openwop_host.runs.routing import Router
-from openwop_host.runs.rows import GateRow, Reach, abandonment, load_reach, who_voted
+from openwop_host.runs.rows import GateRow, Reach, abandonments, load_reach, who_voted
 
 Held = set[tuple[directory.Kind, int]]
 Case = tuple[str, str, int]  # a gate's reach, barred and accepts: gates that agree in these are stuck alike
@@ -31,20 +32,40 @@ class Standing(NamedTuple):
     covering: int | None = None
 
 
+def _standing(gate: GateRow, person: int, refs: dict[int, Bound], covered: Iterable[int]) -> Standing | None:
+    """The one rule of cover. `refs` are of those who are asked in person, so cover does not chain."""
+    excluded = gate.who.excluded
+    if person in excluded:
+        return None
+    if person in refs:
+        return Standing(*refs[person])
+    for absent in covered:
+        vote_is_left = not is_barred(absent, gate) or is_barred(person, gate)
+        if absent in refs and absent not in excluded and vote_is_left:
+            return Standing(*refs[absent], covering=absent)
+    return None
+
+
 def voters(gate: GateRow, among: Collection[int] = ()) -> dict[int, Standing]:
     """Everyone who is eligible now, in person or by cover. Some may have voted already."""
-    found = _holders(gate, gate.who.eligible, among)
-    # Only those eligible in person are looked up, so cover does not chain.
-    for deputy, absent in directory.covers(absent=found):
-        vote_is_left = not is_barred(absent, gate) or is_barred(deputy, gate)
-        if deputy not in found and deputy not in gate.who.excluded and vote_is_left:
-            found[deputy] = found[absent]._replace(covering=absent)
-    return found
+    refs, covered = directory.holders(gate.who.eligible, among), defaultdict(list)
+    for deputy, absent in directory.covers(absent=refs):
+        covered[deputy].append(absent)
+    standings = ((person, _standing(gate, person, refs, covered.get(person, ()))) for person in [*refs, *covered])
+    return {person: standing for person, standing in standings if standing}
+
+
+def still_to_vote(gate: GateRow) -> dict[int, Standing]:
+    return {person: standing for person, standing in voters(gate).items() if not is_barred(person, gate)}
+
+
+def voters_near(account_id: int, gate: GateRow) -> dict[int, Standing]:
+    """`voters`, true of one person. Only they and those whom they cover are looked at, however large a group is."""
+    return voters(gate, among=_with_covered(account_id))
 
 
 def is_voter(account_id: int, gate: GateRow) -> bool:
-    """Only the person and those whom they cover are looked at, so the size of a group does not matter."""
-    return account_id in voters(gate, among=_with_covered(account_id))
+    return account_id in voters_near(account_id, gate)
 
 
 def _with_covered(account_id: int) -> list[int]:
@@ -52,12 +73,8 @@ def _with_covered(account_id: int) -> list[int]:
 
 
 def overriders(gate: GateRow, among: Collection[int] = ()) -> dict[int, Standing]:
-    return _holders(gate, gate.who.override, among)
-
-
-def _holders(gate: GateRow, refs: list[Bound], among: Collection[int]) -> dict[int, Standing]:
-    excluded, standings = gate.who.excluded, {ref: Standing(*ref) for ref in refs}
-    return {key: standings[ref] for key, ref in directory.holders(refs, among).items() if key not in excluded}
+    refs = directory.holders(gate.who.override, among)
+    return {person: standing for person in refs if (standing := _standing(gate, person, refs, ()))}
 
 
 def holdings(account_id: int) -> dict[int, Held]:
@@ -67,13 +84,9 @@ def holdings(account_id: int) -> dict[int, Held]:
 
 def through(held: dict[int, Held], gate: GateRow) -> Standing | None:
     """`voters` for one person, given their `holdings`, with no further query."""
-    standings = (
-        Standing(*ref, covering=person if position else None)
-        for position, (person, refs) in enumerate(held.items())
-        for ref in gate.who.eligible
-        if (ref.kind, ref.id) in refs and not (position and is_barred(person, gate))
-    )
-    return next(standings, None)
+    person, *covered = held
+    refs = {each: ref for each in held for ref in reversed(gate.who.eligible) if (ref.kind, ref.id) in held[each]}
+    return _standing(gate, person, refs, covered)
 
 
 def has_vote(*people: int) -> Clause:
@@ -87,19 +100,26 @@ def is_barred(account_id: int, gate: GateRow) -> bool:
     return f",{account_id}," in gate.barred
 
 
-def outcome(gate: GateRow, abandoned: Callable[[str], str] = abandonment) -> str:
+def outcome(gate: GateRow, _unused: object = None) -> str:
     """How a gate ended, counting what is certain but not yet written to its row. Empty while it is open."""
-    if gate.outcome:
-        return gate.outcome
-    return "timeout" if gate.deadline and gate.deadline <= now_ms() else abandoned(gate.lineage)
+    return gate.outcome or outcomes([gate])[gate.id]
 
 
-def live() -> Clause:
-    """No `outcome` is certain yet. A gate that is overdue or abandoned keeps its grants until a job runs."""
-    abandoned = """SELECT 1 FROM runs_dispatch d
-        WHERE d.abandoned > '' AND replace(g.lineage, d.id || '/', '') != g.lineage"""
+def outcomes(gates: Sequence[GateRow]) -> dict[str, str]:
+    """The `outcome` of each, by id, in one query at most."""
+    now, abandoned = now_ms(), abandonments({gate.lineage for gate in gates if not gate.outcome})
+    return {
+        gate.id: gate.outcome or ("timeout" if gate.deadline and gate.deadline <= now else abandoned[gate.lineage])
+        for gate in gates
+    }
+
+
+def live(deadline: str = "g.deadline", lineage: str = "g.lineage") -> Clause:
+    """`outcomes` in SQL: none is certain yet. An overdue or abandoned gate keeps its grants until a job runs."""
+    abandoned = f"""SELECT 1 FROM runs_dispatch d
+        WHERE d.abandoned > '' AND replace({lineage}, d.id || '/', '') != {lineage}"""
     return Clause(
-        f"(g.deadline IS NULL OR g.deadline > %s) AND (g.lineage = '' OR NOT EXISTS ({abandoned}))", [now_ms()]
+        f"({deadline} IS NULL OR {deadline} > %s) AND ({lineage} = '' OR NOT EXISTS ({abandoned}))", [now_ms()]
     )
 
 

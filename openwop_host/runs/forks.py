@@ -5,15 +5,16 @@ from itertools import zip_longest
 import msgspec
 from django.conf import settings
 
-from identity import audit, directory, sql
+from identity import audit, directory
 from identity.callers import Caller
 from openwop_host.engine.errors import Refusal
 from openwop_host.engine.replay import Replay
 from openwop_host.engine.schemas import Schema
 from openwop_host.engine.state import TERMINAL, Event, RunState
-from openwop_host.engine.tally import GRANTS
 from openwop_host.engine.values import Json, dumps, loads, same
 from openwop_host.runs import actions, admission, catalogue, log, rows, wire
+from openwop_host.runs.models import Gate
+from openwop_host.runs.precheck import Precheck
 from openwop_host.runs.rows import Origin, RunRow
 from openwop_host.runs.tree import LiveRun, Tree, drive, new_run_id
 
@@ -71,8 +72,7 @@ def _check_branch(caller: Caller, source: RunRow, origin: Origin) -> None:
 
 def _holds_a_grant(run: RunRow | None) -> bool:
     while run:
-        granted = f"SELECT 1 FROM runs_gate WHERE root_id = %s AND outcome IN ({sql.slots(GRANTS)}) LIMIT 1"
-        if sql.fetch(granted, [run.root_id, *GRANTS]):
+        if Gate.objects.granted().filter(root_id=run.root_id).exists():
             return True
         root = rows.get_run(run.root_id, with_state=False)
         earlier = rows.load_origin(root.origin).forked_from if root else None
@@ -105,7 +105,7 @@ def _branch(tree: Tree, run: LiveRun, history: list[Event], overlay: Json, *, re
         machine.emit(event.type, event.payload, event.node_id, event.private, event.cause)
     machine.now, run.copied = tree.now, 0 if restarted else len(history)
     machine.restore(overlay)
-    actions.check_first_gates(run, tree.router)
+    Precheck(machine.workflow, {}, "inputs", run.origin, tree.router).check_opened(machine.commands)
 
 
 def diff(first: RunRow, second: RunRow) -> Json:

@@ -136,6 +136,10 @@ def save_progress(gate: GateRow) -> None:
     )
 
 
+def mark_changed(gate: GateRow) -> None:
+    sql.execute(f"UPDATE runs_gate SET revision = {NEXT_REVISION} WHERE id = %s", [gate.id])
+
+
 def still_exists(ref: Bound) -> bool:
     return ref.kind == "user" or directory.bind(ref.kind, ref.ref) is not None
 

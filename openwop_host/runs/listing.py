@@ -26,7 +26,7 @@ SHORTLIST = 500
 
 _ARMS_PER_QUERY = 200  # SQLite takes at most 500 terms in a compound SELECT
 _IDS_PER_QUERY = 500
-_LIGHT = GATES.select.replace("runs_gate.request", "''").replace("runs_gate.edited", "''")
+_LIGHT = GATES.select_without("request", "edited")
 
 
 class Found(NamedTuple):
@@ -107,7 +107,9 @@ class Listing:
 
     def key_of(self, gate: GateRow) -> str:
         """Where a gate stands, or stood, in one of the open views."""
-        return sql.fetch(f"SELECT {self._key.replace('x.', 'g.')} FROM runs_gate g WHERE id = %s", [gate.id])[0][0]
+        if self.order not in ORDERS:
+            return gate.sort_key
+        return sql.fetch(f"SELECT {self._key} FROM runs_gate g WHERE id = %s", [gate.id])[0][0]
 
     def in_batch(self, batch: str) -> Clause:
         return Clause(f"{self._batch} = %s", [batch])

@@ -4,11 +4,20 @@ Text keeps the order of keys and the spelling of numbers, which PostgreSQL's jso
 uses SQL (see `rows`). Indexes are few on purpose: each one costs every approval a page write.
 """
 
+from collections.abc import Iterable
+from functools import cached_property
+from typing import Any, Self
+
 from django.contrib.auth.models import Group, Permission
-from django.db import models
+from django.db import connection, models
+from django.db.models.expressions import RawSQL
 from guardian.models import GroupObjectPermissionBase, UserObjectPermissionBase
 
 from identity.models import Account, Role
+from openwop_host.engine.tally import GRANTS
+from openwop_host.engine.values import dumps
+from openwop_host.runs import eligibility
+from openwop_host.runs.rows import GATES, GateRow, RunRow
 
 
 class Definition(models.Model):
@@ -86,6 +95,40 @@ class Child(models.Model):
     report = models.TextField()
 
 
+class _IsLive(models.Func):
+    output_field = models.BooleanField()
+
+    def as_sql(self, compiler: Any, connection: Any, *args: Any, **kwargs: Any) -> Any:
+        text, params = eligibility.live(*(compiler.compile(column)[0] for column in self.get_source_expressions()))
+        return f"({text})", params
+
+
+def is_open() -> models.Q:
+    return models.Q(_IsLive("deadline", "lineage"), outcome="")
+
+
+class GateQuerySet(models.QuerySet["Gate"]):
+    def open(self) -> Self:
+        return self.filter(is_open())
+
+    def with_ids(self, ids: Iterable[str]) -> Self:
+        """As one parameter, since there may be more ids than a statement has room for."""
+        on_sqlite = connection.vendor == "sqlite"
+        listed = "SELECT value FROM json_each(%s)" if on_sqlite else "SELECT json_array_elements_text(%s::json)"
+        return self.filter(pk__in=RawSQL(listed, [dumps(list(ids))]))
+
+    def granted(self) -> Self:
+        return self.filter(outcome__in=GRANTS)
+
+    def under(self, run: RunRow) -> Self:
+        """Those of a run and of all its descendants."""
+        below = models.Q(lineage__startswith=f"{run.lineage}{run.id}-")
+        return self.filter(models.Q(run=run.id) | below, root_id=run.root_id)
+
+    def rows(self) -> list[GateRow]:
+        return [GateRow(*values) for values in self.values_list(*GATES.names)]
+
+
 class Gate(models.Model):
     """An interrupt, open or closed. It holds only the shown form of sensitive values."""
 
@@ -116,6 +159,8 @@ class Gate(models.Model):
     edited = models.TextField(help_text="The data after the last edit, or empty.")
     request = models.TextField()
 
+    objects = GateQuerySet.as_manager()
+
     class Meta:
         verbose_name = "approval"
         indexes = [
@@ -129,6 +174,10 @@ class Gate(models.Model):
             ("watch_gate", "Is kept informed of the gate"),
             ("await_gate", "Has voted, and waits for others"),
         ]
+
+    @cached_property
+    def row(self) -> GateRow:
+        return GateRow(*GATES.values(self))
 
 
 class Batch(models.Model):
@@ -160,14 +209,14 @@ class Grant(models.Model):
         abstract = True
 
 
-class UserGrant(Grant, UserObjectPermissionBase):
+class UserGrant(Grant):
     user = models.ForeignKey(Account, models.CASCADE, related_name="+", db_index=False)
 
     class Meta:
         constraints = [models.UniqueConstraint(fields=["user", "permission", "sort_key", "batch"], name="user_inbox")]
 
 
-class GroupGrant(Grant, GroupObjectPermissionBase):
+class GroupGrant(Grant):
     group = models.ForeignKey(Group, models.CASCADE, related_name="+", db_index=False)
 
     class Meta:
@@ -179,6 +228,29 @@ class RoleGrant(Grant):
 
     class Meta:
         constraints = [models.UniqueConstraint(fields=["role", "permission", "sort_key", "batch"], name="role_inbox")]
+
+
+class UserPermission(UserObjectPermissionBase):
+    """The grants as django-guardian reads them. It knows only users and groups, so this database view and the next
+    count a role's grant for each holder of the role. Membership stays live, and nothing is copied."""
+
+    pk = models.CompositePrimaryKey("user", "permission", "content_object")
+    user = models.ForeignKey(Account, models.DO_NOTHING)
+    permission = models.ForeignKey(Permission, models.DO_NOTHING)
+    content_object = models.ForeignKey(Gate, models.DO_NOTHING)
+
+    class Meta:
+        managed = False
+
+
+class GroupPermission(GroupObjectPermissionBase):
+    pk = models.CompositePrimaryKey("group", "permission", "content_object")
+    group = models.ForeignKey(Group, models.DO_NOTHING)
+    permission = models.ForeignKey(Permission, models.DO_NOTHING)
+    content_object = models.ForeignKey(Gate, models.DO_NOTHING)
+
+    class Meta:
+        managed = False
 
 
 class Vote(models.Model):

@@ -1,12 +1,14 @@
 """Finds what is already certain to go wrong with a new run, while its client is still there to hear."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from typing import cast
 
 from openwop_host.engine.children import read_mapping
-from openwop_host.engine.commands import Routing
+from openwop_host.engine.commands import Command, OpenInterrupt, Routing
 from openwop_host.engine.errors import Refusal, invalid
 from openwop_host.engine.inputs import variables_read
+from openwop_host.engine.machine import Machine
 from openwop_host.engine.masking import MASK, Value, gather
 from openwop_host.engine.nodes.dispatch import Dispatch, Parent
 from openwop_host.engine.nodes.routed import ELIGIBILITY, Routed
@@ -20,8 +22,8 @@ from openwop_host.runs import admission
 from openwop_host.runs.routing import Router
 from openwop_host.runs.rows import Origin
 
-# Checks of a gate's known settings, set in `wiring`. Each raises a `Refusal` whose field is the setting at fault.
-gate_checks: list[Callable[[Json, Origin], None]] = []
+# Refuses the ids of files that a run's owner has not uploaded. Set in `wiring`.
+check_uploads: Callable[[Sequence[str], Origin], object] = lambda ids, origin: None  # noqa: E731
 
 _NOUNS = {"user": "person", "group": "group", "role": "role"}
 
@@ -43,11 +45,33 @@ class Precheck:
         self.state.masked = dict.fromkeys(self.workflow.sensitive & self.state.variables.keys(), MASK)
 
     def check(self) -> None:
+        """A new run's first gates are left to `check_started`, which need not work their settings out again."""
         for node in self.workflow.order if not self.workflow.fixture else ():
-            if isinstance(node.type, Routed):
+            if isinstance(node.type, Routed) and (self.above or not _opens_at_once(node)):
                 self.check_gate(node, node.type)
             elif isinstance(node.type, Parent):
                 self._check_children(node, node.type)
+
+    def check_started(self, machine: Machine) -> None:
+        for node in filter(_opens_at_once, self.workflow.order) if not self.workflow.fixture else ():
+            if machine.state.node(node.id).status != "suspended":
+                self.check_gate(node, cast(Routed, node.type))  # to say why it did not open
+        self.check_opened(machine.commands)
+
+    def check_opened(self, commands: list[Command]) -> None:
+        """These gates are certain now, even those that could not be foreseen."""
+        for command in commands if not self.workflow.fixture else ():
+            if isinstance(command, OpenInterrupt) and command.routing:
+                node = self.workflow.nodes[command.node_id]
+                self._check_files(node, command.settings.attachments)
+                self.check_refs(node, command.routing)
+                self.check_quorum(node, command.routing, certain=True)
+
+    def _check_files(self, node: Node, ids: list[str]) -> None:
+        try:
+            check_uploads(ids, self.origin)
+        except Refusal as refusal:
+            raise self._relocated(node, refusal) from None
 
     def foreseeable(self, node: Node, name: str) -> bool:
         port = node.ports.get(name)
@@ -63,8 +87,7 @@ class Precheck:
         certain = self.certain and node.always_reached
         try:
             settings = self._settings(node)
-            for check in gate_checks:
-                check(settings.real, self.origin)
+            check_uploads(settings.real.get("attachments", ()), self.origin)
             if not all(self.foreseeable(node, name) for name in ELIGIBILITY):
                 routing = Routing({name: node.config.get(name, []) for name in ELIGIBILITY}, needed=0)
             else:
@@ -140,3 +163,7 @@ class Precheck:
             return refusal
         reason = {"reason": refusal.reason} if refusal.reason else {}
         return invalid(self._locate(node, refusal.field), refusal.problem, **reason)
+
+
+def _opens_at_once(node: Node) -> bool:
+    return not node.incoming and isinstance(node.type, Routed) and node.type.always_asks

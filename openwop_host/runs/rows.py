@@ -1,5 +1,6 @@
 """Runs and gates as plain records, and the SQL that reads them on the hot path."""
 
+from collections.abc import Collection
 from dataclasses import dataclass, fields
 from functools import cached_property
 from operator import attrgetter
@@ -130,19 +131,24 @@ class Table:
         self.insert = f"INSERT INTO {name} ({', '.join(self.names)}) VALUES ({sql.slots(self.names)})"
         self.columns = ", ".join(f"{name}.{column}" for column in self.names)
         self.select = f"SELECT {self.columns} FROM {name}"
+        self._name = name
+
+    def select_without(self, *large: str) -> str:
+        """With empty text in place of these columns."""
+        columns = ("''" if column in large else column for column in self.names)
+        return f"SELECT {', '.join(columns)} FROM {self._name}"
 
 
 RUNS = Table("runs_run", RunRow)
 GATES = Table("runs_gate", GateRow)
 # A child's start is logged on its parent without rewriting the parent's row, so the log may be ahead of it.
 HEAD = "(SELECT max(sequence) FROM runs_event WHERE run_id = runs_run.id)"
-_RUN_COLUMNS_BUT_STATE = RUNS.columns.removesuffix("runs_run.state") + "''"
+_RUN_BUT_STATE = RUNS.select_without("state")
 
 
 def get_run(run_id: str, *, with_state: bool = True) -> RunRow | None:
     """Without its state a run is cheap to read, however large it is."""
-    columns = RUNS.columns if with_state else _RUN_COLUMNS_BUT_STATE
-    found = sql.fetch(f"SELECT {columns} FROM runs_run WHERE id = %s", [run_id])
+    found = sql.fetch(f"{RUNS.select if with_state else _RUN_BUT_STATE} WHERE id = %s", [run_id])
     return RunRow(*found[0]) if found else None
 
 
@@ -160,12 +166,11 @@ def parent_id(lineage: str) -> str:
     return dispatch_ids(lineage)[-1].rpartition("-")[0]
 
 
-def abandonment(lineage: str) -> str:
-    """The outcome with which a run's ancestors have given it up, or nothing if they have not."""
-    if not (ids := dispatch_ids(lineage)):
-        return ""
-    found = sql.fetch(f"SELECT abandoned FROM runs_dispatch WHERE id IN ({sql.slots(ids)}) AND abandoned != ''", ids)
-    return found[0][0] if found else ""
+def abandonments(lineages: Collection[str]) -> dict[str, str]:
+    """For each, the outcome with which a run's ancestors have given it up, or nothing if they have not."""
+    # Few dispatches bear the mark at any moment, and an index holds only those.
+    marked = dict(sql.fetch("SELECT id, abandoned FROM runs_dispatch WHERE abandoned > ''")) if any(lineages) else {}
+    return {line: next((marked[key] for key in dispatch_ids(line) if key in marked), "") for line in lineages}
 
 
 def gates_under(run: RunRow, column: str, after: str | int, limit: int) -> list[GateRow]:
@@ -198,3 +203,12 @@ def votes_of(gate_id: str) -> list[Json]:
 def who_voted(gate_id: str) -> list[tuple[int, int | None]]:
     """Each vote's voter and whom they stood in for, in the order of `votes_of`."""
     return sql.fetch("SELECT voter_id, on_behalf_of_id FROM runs_vote WHERE gate_id = %s ORDER BY id", [gate_id])
+
+
+def last_vote(gate_id: str, person: int) -> Json:
+    """Of someone who has voted, or whose deputy has."""
+    return [vote for pair, vote in zip(who_voted(gate_id), votes_of(gate_id), strict=True) if person in pair][-1]
+
+
+def abandonment(lineage: str) -> str:
+    return abandonments([lineage])[lineage]

@@ -80,7 +80,7 @@ class Tree:
             head, row = found[0][0], RunRow(*found[0][1:])
             machine = self._machine(row, row.load_state(), head + 1)
             self.runs[run_id] = LiveRun(row, rows.load_origin(row.origin), machine, True, machine.state.next_due())
-            if not machine.state.outcome and (outcome := rows.abandonment(row.lineage)):
+            if not machine.state.outcome and (outcome := rows.abandonments([row.lineage])[row.lineage]):
                 self.abandon(self.runs[run_id], outcome)
             machine.tick(rows.votes_of)
         return self.runs[run_id]

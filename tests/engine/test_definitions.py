@@ -39,6 +39,8 @@ def edges(*members):
         (gate("inputs: {approverslist: {value: [a]}}"), "did you mean approversList?"),
         (gate("approverGroupRefs: [a]"), "nodes[0].approverGroupRefs: is not a known key"),
         (gate("settings: {approverGroupRefs: [a]}"), "nodes[0].settings.approverGroupRefs"),
+        (gate("config: {onTimeout: escalate}"), "nodes[0].config.onTimeout"),
+        (gate("config: {onTimeout: approve}"), "nodes[0].config.onTimeout"),
         (gate("config: {approverGroupRefs: }"), "approverGroupRefs: must be of type array"),
         (gate("config: {approversList: [a], approversList: []}"), "approversList: appears twice"),
         (gate("config: {title: a}, inputs: {title: {value: b}}"), "give it in one place"),

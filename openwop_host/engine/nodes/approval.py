@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 from openwop_host.engine import limits
 from openwop_host.engine.commands import Resolution
-from openwop_host.engine.errors import Refusal, invalid
+from openwop_host.engine.errors import Fault, Refusal, invalid
 from openwop_host.engine.gate_settings import GateSettings
 from openwop_host.engine.masking import Value, gather, pack, plain, unmask, unpack
 from openwop_host.engine.nodes.routed import ELIGIBILITY, REFS, WORDING, Routed
@@ -43,7 +43,7 @@ class ApprovalGate(Routed):
         "editableFields": array(NAME),
         "overrideRoleRefs": REFS,
         "escalation": closed("afterMs", afterMs=integer(1, limits.DURATION_MS), **dict.fromkeys(ELIGIBILITY, REFS)),
-        "onTimeout": one_of("reject", "approve", "escalate"),  # accepted, but a timeout always rejects
+        "onTimeout": one_of("reject", "approve", "escalate"),
         "resultVariable": NAME,
     }
     outputs = ("decision", "votes", "artifactData", "refineFeedback")
@@ -58,6 +58,12 @@ class ApprovalGate(Routed):
         "actions",
         "editableFields",
     )
+
+    def unsupported(self, node: Node) -> Iterable[Fault]:
+        if "onTimeout" in node.ports or node.config.get("onTimeout", "reject") != "reject":
+            place = "inputs" if "onTimeout" in node.ports else "config"
+            problem = "cannot be chosen: a timeout always rejects. Remove it, and use escalation to ask more people"
+            yield Fault(f"{node.field}.{place}.onTimeout", problem)
 
     def writes(self, node: Node) -> Iterable[str]:
         return [node.config["resultVariable"]] if "resultVariable" in node.config else []

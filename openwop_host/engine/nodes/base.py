@@ -57,6 +57,10 @@ class NodeType:
         """What else is wrong, once the settings have the right shape and the graph is known."""
         return ()
 
+    def unsupported(self, node: Node) -> Iterable[Fault]:
+        """What the protocol lets a definition ask for, and we do not do."""
+        return ()
+
     def require(self, node: Node, fan_out: FanOut) -> None:
         """Refuse a node that needs more than this installation admits."""
 
