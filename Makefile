@@ -1,9 +1,10 @@
 PYTHON ?= python3
 PORT ?= 8000
 BIN := .venv/bin
+RELEASE := 0981288
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt --editable
 
-.PHONY: demo compiled test test-postgres lint bench soak
+.PHONY: demo compiled test test-postgres test-upgrade lint bench soak
 
 demo: .venv/.runtime
 	INBOX_DATA_DIR="$(CURDIR)/.data" $(BIN)/openwop-inbox serve --demo --port $(PORT)
@@ -17,6 +18,10 @@ test: compiled .venv/.sdk1
 
 test-postgres: compiled .venv/.sdk1
 	.ci/with-postgres $(BIN)/pytest -n auto --dist worksteal $(ARGS)
+
+test-upgrade: compiled .venv/released/$(RELEASE)
+	DATABASE_URL= $(BIN)/pytest tests/upgrade $(ARGS)
+	.ci/with-postgres $(BIN)/pytest tests/upgrade $(ARGS)
 
 lint: .venv/.dev
 	$(BIN)/ruff check
@@ -45,4 +50,14 @@ $(BIN)/pip:
 # The SDK for major 1 has the same module name as the one for major 2, so it gets a folder of its own.
 .venv/.sdk1: | $(BIN)/pip
 	$(BIN)/python -m pip install --quiet --disable-pip-version-check --no-deps --upgrade --target .venv/sdk1 openwop-client==1.8.0
+	@touch $@
+
+# The released version, with the dependencies that it was released with.
+.venv/released/$(RELEASE): | $(BIN)/pip
+	rm -rf $(@D) && mkdir -p $(@D)/source
+	git archive --output $(@D)/source.tar $(RELEASE)
+	tar -xf $(@D)/source.tar -C $(@D)/source
+	$(BIN)/python -m venv --without-pip $(@D)/env
+	$(BIN)/python -m pip --python $(@D)/env/bin/python install --quiet --disable-pip-version-check \
+		--constraint $(@D)/source/constraints.txt './$(@D)/source[postgres]'
 	@touch $@

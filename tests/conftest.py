@@ -9,6 +9,8 @@ from tests.client import Api
 from tests.clock import Clock
 from tests.live import Site
 
+collect_ignore = ["upgrade"]  # `make test-upgrade` runs it
+
 
 @pytest.fixture
 def cast(db):

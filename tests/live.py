@@ -19,6 +19,7 @@ from urllib.request import urlopen
 import psycopg
 
 MANAGE = Path(__file__).parent.parent / "manage.py"
+TODAY = [sys.executable, MANAGE]
 
 
 def free_port():
@@ -37,7 +38,7 @@ def eventually(check, seconds=20):
 
 class Site:
     def __init__(self, folder, **settings):
-        self.folder, self.port, self.process = folder, free_port(), None
+        self.folder, self.port, self.process, self.program = folder, free_port(), None, TODAY
         self.url = f"http://127.0.0.1:{self.port}"
         self.env = os.environ | {"INBOX_DATA_DIR": str(folder / "data"), **settings}
         self._postgres, self._database = os.environ.get("DATABASE_URL"), f"inbox_live_{secrets.token_hex(6)}"
@@ -65,7 +66,7 @@ class Site:
             server.execute(statement)
 
     def manage(self, *args):
-        done = subprocess.run([sys.executable, MANAGE, *map(str, args)], env=self.env, capture_output=True, text=True)
+        done = subprocess.run([*self.program, *map(str, args)], env=self.env, capture_output=True, text=True)
         assert done.returncode == 0, done.stderr
         return done.stdout.strip()
 
@@ -79,7 +80,7 @@ class Site:
         return keys
 
     def start(self, *args):
-        command = [sys.executable, MANAGE, "serve", "--port", str(self.port), *args]
+        command = [*self.program, "serve", "--port", str(self.port), *args]
         with (self.folder / "server.log").open("a") as log:
             self.process = subprocess.Popen(command, env=self.env, stdout=log, stderr=log)
         eventually(self._is_up, 60)
@@ -91,6 +92,10 @@ class Site:
                 return True
         except (URLError, ConnectionError):
             return False
+
+    def stop(self):
+        self.process.terminate()
+        self.process.wait(60)
 
     def kill(self):
         if self.process:
