@@ -63,4 +63,4 @@ def _show(
     if "X-Pane" in request.headers:  # the script, for a list that is already on screen
         return HttpResponse(pane)
     context = page.Page(query).context() | {"pane": pane, "frame": frame}
-    return render(request, "inbox/item.html", context, status=_STATUSES.get(refusal.code, 409) if refusal else 200)
+    return render(request, "inbox/item/page.html", context, status=_STATUSES.get(refusal.code, 409) if refusal else 200)

@@ -1,4 +1,4 @@
-"""Everything that `inbox/item_pane.html` shows."""
+"""Everything that `inbox/item/pane.html` shows."""
 
 from typing import Any
 

@@ -38,7 +38,7 @@ def show(request: HttpRequest) -> HttpResponse:
     shown = Page(query)
     if "start" in query.given and not shown.gates:  # the rest were decided meanwhile, but earlier ones may still wait
         return redirect(query.list_url(start=""))
-    return render(request, "inbox/list.html", shown.context(), status=400 if query.problems else 200)
+    return render(request, "inbox/lists/page.html", shown.context(), status=400 if query.problems else 200)
 
 
 @never_cache
@@ -55,8 +55,8 @@ def live(request: HttpRequest) -> HttpResponse:
         if not query.reads_everything:  # that would be done again at every change; the browser asks seldom instead
             waiting.hold_for_gates(response, set().union(*query.holdings.values()), since, HOLD_SECONDS)
         return response
-    news = {"list": shown.fingerprint, "item": item, "count": shown.count, "complete": not shown.next}
-    return JsonResponse(news | {"rows": render_to_string("inbox/lists/rows.html", shown.context())})
+    latest = {"list": shown.fingerprint, "item": item, "count": shown.count, "complete": not shown.next}
+    return JsonResponse(latest | {"rows": render_to_string("inbox/lists/rows.html", shown.context())})
 
 
 def _item_fingerprint(query: Query, gate_id: str) -> str:

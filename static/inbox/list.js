@@ -1,4 +1,4 @@
-// The rows: opening, expanding and selecting them, and taking in news without moving any.
+// The rows: opening, expanding and selecting them, and taking in changes without moving any.
 
 import { byId, open, pane, parse } from "./pane.js";
 
@@ -69,12 +69,12 @@ async function fill(batch) {
   url.search = new URL(batch.dataset.batch, location.href).search;
   const response = await fetch(url);
   if (!response.ok) return;
-  const news = await response.json();
+  const latest = await response.json();
   const into = batch.querySelector(".rows");
-  // A long batch shows its first rows only. Those that move up as others are decided are not news.
-  merge(into, news.rows, news.complete || into.dataset.long === "true");
+  // A long batch shows its first rows only. Those that move up as others are decided are not new arrivals.
+  merge(into, latest.rows, latest.complete || into.dataset.long === "true");
   if (into.dataset.long === "true") waiting.delete(into);
-  into.dataset.long ||= String(!news.complete);
+  into.dataset.long ||= String(!latest.complete);
   announce();
   for (const link of into.querySelectorAll("a")) link.search = new URL(list.dataset.live, location.href).search;
 }

@@ -1,4 +1,4 @@
-// Asks the server for news. It holds each question until there is some.
+// Long-polls for changes: the server holds each request until there is one.
 
 import { list, merge, refillBatches } from "./list.js";
 import { byId, catchUp, pane } from "./pane.js";
@@ -29,15 +29,15 @@ async function ask() {
   if (!response.ok) throw new Error(response.statusText);
   byId("offline").hidden = true;
   if (response.status === 204) return;
-  const news = await response.json();
-  merge(byId("rows"), news.rows, news.complete);
-  list.dataset.count = news.count;
+  const latest = await response.json();
+  merge(byId("rows"), latest.rows, latest.complete);
+  list.dataset.count = latest.count;
   showCount();
   await refillBatches();
-  list.dataset.seen = news.list;
-  if (news.item !== seen && shown === pane()) {
+  list.dataset.seen = latest.list;
+  if (latest.item !== seen && shown === pane()) {
     await catchUp();
-    shown.dataset.seen = news.item;
+    shown.dataset.seen = latest.item;
   }
 }
 
