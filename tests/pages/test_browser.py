@@ -106,7 +106,7 @@ def test_one_approver_edits_and_the_second_reads_the_change(site, browser):
 
     analyst.get_by_role("button", name="Approve").click()
     expect(analyst.get_by_role("alert")).to_contain_text("has changed since you read it")
-    expect(analyst.locator(".change")).to_have_text("lines / #1 / total Before90 After75")
+    expect(analyst.locator(".change")).to_have_text("lines / #1 / total Before 90 After 75")
     analyst.get_by_role("button", name="Approve").click()
     expect(analyst.get_by_role("status")).to_contain_text("You approved")
     assert sdk.runs_get(run_id).variables["result"]["artifactData"] == data | {"lines": [{"total": 75}]}

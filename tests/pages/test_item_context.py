@@ -52,7 +52,7 @@ def test_the_page_says_what_approving_sets_off(cast, signed_in):
     page = show(signed_in(cast.clerk), start(cast.requester, PAYMENT)).text
     assert "Sends POST to bank.example.com" in page
     assert "Asks for another approval" in page
-    assert 'aria-current="step"><span>Check<' in page
+    assert re.search(r'aria-current="step">\s*<span>Check<', page)
     for unseen in ("hidden-path", "BANK", "later.example.com", "refused.example.com"):
         assert unseen not in page
 
