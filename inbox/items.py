@@ -2,12 +2,14 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
+from typing import cast
 
 from django.conf import settings
-from django.http import Http404
+from django.http import Http404, HttpRequest
 
-from identity import directory
+from identity import callers, directory
 from identity.callers import Caller
+from identity.models import Account
 from openwop_host.approvals.models import Message
 from openwop_host.engine.errors import Refusal
 from openwop_host.engine.gate_settings import GateSettings
@@ -15,6 +17,11 @@ from openwop_host.engine.values import ABSENT, Json, loads, timestamp
 from openwop_host.runs import eligibility, rows, wire
 from openwop_host.runs.models import Vote
 from openwop_host.runs.rows import GateRow
+
+
+def caller_of(request: HttpRequest) -> Caller:
+    """For pages that need a sign-in."""
+    return callers.from_session(cast(Account, request.user).member)
 
 
 def visible_gate(caller: Caller, gate_id: str) -> GateRow:
@@ -42,6 +49,7 @@ def votes_by_gate(gate_ids: Sequence[str]) -> defaultdict[str, list[Json]]:
 
 def summaries(gates: Sequence[GateRow]) -> list[Json]:
     people = directory.members({account_id for gate in gates for account_id in gate.who.requesters})
+    outcomes = eligibility.outcomes(gates)
     return [
         {
             "id": gate.id,
@@ -52,7 +60,7 @@ def summaries(gates: Sequence[GateRow]) -> list[Json]:
             "title": gate.title,
             "version": gate.version,
             "url": f"{settings.INBOX_BASE_URL}/inbox/{gate.id}/",
-            "status": eligibility.outcome(gate) or "pending",
+            "status": outcomes[gate.id] or "pending",
             "amount": gate.settings.amount,
             "owner": people[gate.who.requesters[0]].describe(),
             "requestedBy": people[gate.who.requested_by].describe() if gate.who.requested_by else None,

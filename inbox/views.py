@@ -36,9 +36,7 @@ def item(request: HttpRequest, gate_id: str) -> HttpResponse:
     try:
         sent.send()
     except Refusal as refusal:
-        gate = items.gate_or_404(
-            query.caller, gate_id
-        )  # what caused the refusal may have happened since this request began
+        gate = items.gate_or_404(query.caller, gate_id)  # the cause may be newer than this request
         return _show(request, query, gate, sent, refusal)
     done = wording.DONE[sent.action] % {"title": readable.unmasked(gate.title)}
     if sent.action in ("ask", "reply"):

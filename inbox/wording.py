@@ -44,12 +44,20 @@ DONE = {
 }
 
 
+def _field_label(field: str) -> str:
+    """The API's names for fields mean nothing to someone at a form."""
+    name, dot, within = field.removeprefix("resumeValue.").partition(".")
+    return (_("Data") if name == "editedArtifactData" else name) + dot + within
+
+
 def refused(refusal: Refusal, action: str) -> str:
-    """Why a form was not taken. The API's names for fields mean nothing to someone at a form."""
-    if refusal.details.get("reason") == "action_not_offered":
+    """Why a form was not taken."""
+    if refusal.reason == "action_not_offered":
         cause = _("This request does not offer that action.")
+    elif refusal.code == "validation_error":
+        cause = "\n".join(str(fault._replace(field=_field_label(fault.field))) for fault in refusal.faults)
     else:
-        cause = refusal.message.replace("resumeValue.editedArtifactData", _("Data")).replace("resumeValue.", "")
+        cause = refusal.message
     if action in ("ask", "reply", "answer"):
         return _("Nothing was sent. %(cause)s") % {"cause": cause}
     return _("Your decision was not recorded. %(cause)s") % {"cause": cause}

@@ -8,53 +8,20 @@ from django.contrib import admin, messages
 from django.db.models import Q, QuerySet
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
-from django.urls import reverse, reverse_lazy
+from django.urls import reverse
 from django.utils.translation import gettext_lazy as _
 from unfold.widgets import UnfoldAdminTextareaWidget
 
 from identity.admin.base import EMPTY, actor, link
-from identity.admin.site import SECTIONS
 from identity.models import AuditEntry
 from inbox import readable, wording
 from inbox.admin import backlog, front_page
-from inbox.admin.backlog import row_of
 from inbox.admin.base import ReadOnlyAdmin, ReasonForm, badge, searched_once, when
 from openwop_host.engine.errors import Refusal
 from openwop_host.engine.values import Json, loads
 from openwop_host.runs import eligibility, rerouting, rows, searching
-from openwop_host.runs.models import Gate
+from openwop_host.runs.models import Gate, is_open
 from openwop_host.runs.routing import Router
-
-SECTIONS.append(
-    {
-        "title": _("Requests"),
-        "items": [
-            {"title": title, "icon": icon, "summary": summary, "link": reverse_lazy(view)}
-            for view, title, icon, summary in [
-                (
-                    "admin:runs_gate_changelist",
-                    _("Approvals"),
-                    "task_alt",
-                    _("What is open, closed or stuck. Reassign an item."),
-                ),
-                ("audit:log", _("Audit log"), "verified_user", _("Who approved or changed what, and when.")),
-                (
-                    "admin:runs_run_changelist",
-                    _("Runs"),
-                    "play_circle",
-                    _("Find a run, see where it stands, or cancel it."),
-                ),
-                (
-                    "admin:runs_workflow_changelist",
-                    _("Workflows"),
-                    "account_tree",
-                    _("Upload definitions and see their graphs."),
-                ),
-                ("admin:jobs_job_changelist", _("Failed jobs"), "sync_problem", _("Background work that went wrong.")),
-            ]
-        ],
-    },
-)
 
 
 def item_link(gate: Gate) -> str:
@@ -62,7 +29,7 @@ def item_link(gate: Gate) -> str:
 
 
 def state_badge(gate: Gate) -> str:
-    return badge(*wording.OUTCOMES[eligibility.outcome(row_of(gate))])
+    return badge(*wording.OUTCOMES[eligibility.outcome(gate.row)])
 
 
 def votes(gate_id: str) -> list[Json]:
@@ -83,16 +50,16 @@ class StateFilter(admin.SimpleListFilter):
     def lookups(self, request: HttpRequest, model_admin: Any) -> list[tuple[str, Any]]:
         return [("open", _("Open")), ("overdue", _("Overdue")), ("stuck", _("Stuck")), ("closed", _("Closed"))]
 
-    def queryset(self, request: HttpRequest, queryset: QuerySet[Gate]) -> QuerySet[Gate]:
+    def queryset(self, request: HttpRequest, queryset: Any) -> QuerySet[Gate]:
         match self.value():
             case "open":
-                return queryset.filter(backlog.is_open())
+                return queryset.open()
             case "overdue":
                 return queryset.filter(backlog.is_overdue())
             case "stuck":
-                return backlog.only_stuck(queryset)
+                return queryset.with_ids(backlog.stuck_ids())
             case "closed":
-                return queryset.exclude(backlog.is_open())
+                return queryset.exclude(is_open())
         return queryset
 
 
@@ -123,11 +90,11 @@ class GateAdmin(ReadOnlyAdmin):
     def get_changelist_instance(self, request: HttpRequest) -> Any:
         listed, router = super().get_changelist_instance(request), Router()  # one for the page: it remembers groups
         for gate in listed.result_list:
-            gate.stuck_cause = backlog.stuck_cause(row_of(gate), router)
+            gate.stuck_cause = backlog.stuck_cause(gate.row, router)
         return listed
 
     def detail(self, request: HttpRequest, row: Gate) -> HttpResponse:
-        gate = row_of(row)
+        gate = row.row
         asked = [ref.ref for ref in gate.who.eligible]
         form = ReassignForm(request.POST if request.method == "POST" else None, initial={"refs": "\n".join(asked)})
         if form.is_valid():
@@ -169,11 +136,11 @@ class GateAdmin(ReadOnlyAdmin):
 
     @admin.display(description=_("Approvers"))
     def approvers(self, gate: Gate) -> str:
-        return ", ".join(ref.ref for ref in row_of(gate).who.eligible) or EMPTY
+        return ", ".join(ref.ref for ref in gate.row.who.eligible) or EMPTY
 
     @admin.display(description=_("Approved"))
     def progress(self, gate: Gate) -> str:
-        return f"{gate.accepts}/{row_of(gate).who.needed}"
+        return f"{gate.accepts}/{gate.row.who.needed}"
 
     @admin.display(description=_("Asked"), ordering="opened_at")
     def opened(self, gate: Gate) -> str:

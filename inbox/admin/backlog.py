@@ -1,30 +1,17 @@
-"""Which items are open, overdue or stuck."""
+"""Which items are overdue or stuck."""
 
-from django.db import connection
-from django.db.models import BooleanField, Q, QuerySet
-from django.db.models.expressions import RawSQL
+from django.db.models import Q
 
-from identity import sql
 from identity.directory import Bound
 from identity.models import Account
-from openwop_host.engine.values import dumps
 from openwop_host.jobs.outbox import now_ms
 from openwop_host.runs import eligibility
-from openwop_host.runs.models import Gate
+from openwop_host.runs.models import Gate, is_open
 from openwop_host.runs.rerouting import ROUTED_KINDS
 from openwop_host.runs.routing import Router
-from openwop_host.runs.rows import GATES, GateRow
+from openwop_host.runs.rows import GateRow
 
 DAY_MS = 86_400_000
-
-
-def row_of(gate: Gate) -> GateRow:
-    return GateRow(*GATES.values(gate))
-
-
-def is_open() -> Q:
-    live = eligibility.live()
-    return Q(outcome="") & Q(RawSQL(live.text.replace("g.", "runs_gate."), live.params, BooleanField()))
 
 
 def is_overdue() -> Q:
@@ -49,21 +36,9 @@ class _BulkRouter(Router):
 
 def stuck_ids() -> list[str]:
     """This reads the gates themselves, since one whose refs name nothing has no grant to be found by."""
-    live, router = eligibility.live(), _BulkRouter()
-    found = sql.fetch(
-        f"""SELECT id, reach, barred, accepts FROM runs_gate g
-        WHERE outcome = '' AND kind IN ({sql.slots(ROUTED_KINDS)}) AND {live.text}""",
-        [*ROUTED_KINDS, *live.params],
-    )
-    stuck = eligibility.stuck_among((row[1:] for row in found), router)
-    return [row[0] for row in found if row[1:] in stuck]
-
-
-def only_stuck(gates: QuerySet[Gate]) -> QuerySet[Gate]:
-    # One parameter, since there may be more ids than a statement has room for.
-    on_sqlite = connection.vendor == "sqlite"
-    ids = "SELECT value FROM json_each(%s)" if on_sqlite else "SELECT json_array_elements_text(%s::json)"
-    return gates.filter(pk__in=RawSQL(ids, [dumps(stuck_ids())]))
+    gates = Gate.objects.open().filter(kind__in=ROUTED_KINDS).values_list("pk", "reach", "barred", "accepts")
+    stuck = eligibility.stuck_among((row[1:] for row in gates), _BulkRouter())
+    return [row[0] for row in gates if row[1:] in stuck]
 
 
 def stuck_cause(gate: GateRow, router: Router) -> str | None:

@@ -17,7 +17,7 @@ from django.utils.translation import gettext as _
 from openwop_host.engine.values import dumps
 from openwop_host.engine.workflow import Edge, Workflow
 
-NODE_WIDTH, NODE_HEIGHT, GAP, LINE, LETTER = 200, 62, 22, 15, 7
+NODE_WIDTH, NODE_HEIGHT, GAP, LINE, CHAR_WIDTH = 200, 62, 22, 15, 7
 _OPERATORS = {"equals": "=", "notEquals": "≠"}
 
 
@@ -86,7 +86,7 @@ def draw(workflow: Workflow, statuses: Mapping[str, str] | None = None) -> dict[
 
 def _label(text: str) -> Place:
     lines = textwrap.wrap(text, 26, max_lines=4, placeholder="…")
-    return Place(max(map(len, lines), default=0) * LETTER + 12, len(lines) * LINE + 6, lines) if lines else Place()
+    return Place(max(map(len, lines), default=0) * CHAR_WIDTH + 12, len(lines) * LINE + 6, lines) if lines else Place()
 
 
 def _arrange(rows: list[list[Place]]) -> tuple[int, int]:

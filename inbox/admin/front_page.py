@@ -6,17 +6,16 @@ from collections.abc import Callable
 from typing import Any
 
 from django.core.cache import cache
-from django.db.models import Count
+from django.db.models import Case, Count, F, When
 from django.http import HttpRequest
 from django.urls import reverse
 from django.utils.translation import gettext as _
 
-from identity import sql
 from inbox.admin import backlog, jobs
 from inbox.admin.base import when
 from openwop_host.engine.tally import DECIDED_BY_PEOPLE
 from openwop_host.jobs.outbox import now_ms
-from openwop_host.runs.models import Gate
+from openwop_host.runs.models import Gate, is_open
 from openwop_host.runs.rows import load_reach
 
 DAYS = 30
@@ -31,7 +30,7 @@ def forget() -> None:
 
 def _count() -> dict[str, Any]:
     counts = Gate.objects.filter(outcome="").aggregate(
-        open=Count("pk", filter=backlog.is_open()), overdue=Count("pk", filter=backlog.is_overdue())
+        open=Count("pk", filter=is_open()), overdue=Count("pk", filter=backlog.is_overdue())
     )
     return counts | {"stuck": len(backlog.stuck_ids()), "at": now_ms(), "groups": _busiest_groups()}
 
@@ -39,13 +38,9 @@ def _count() -> dict[str, Any]:
 def _busiest_groups() -> list[tuple[str, int, float | None]]:
     """Each one's ref, its number of items, and their median time to a decision. People named singly count as ''."""
     first_id = f"{(now_ms() - DAYS * backlog.DAY_MS) * 1000:014x}"  # a gate's id begins with the time of its run
-    found = sql.fetch(
-        f"""SELECT reach, CASE WHEN outcome IN ({sql.slots(DECIDED_BY_PEOPLE)}) THEN closed_at - opened_at END
-        FROM runs_gate WHERE id >= %s""",
-        [*DECIDED_BY_PEOPLE, first_id],
-    )
+    waited = Case(When(outcome__in=DECIDED_BY_PEOPLE, then=F("closed_at") - F("opened_at")))
     by_reach = defaultdict(list)
-    for reach, wait in found:
+    for reach, wait in Gate.objects.filter(pk__gte=first_id).values_list("reach", waited):
         by_reach[reach].append(wait)
     by_group: dict[str, list[int | None]] = defaultdict(list)
     for reach, waits in by_reach.items():

@@ -24,7 +24,7 @@ from openwop_host.engine.state import TERMINAL, load_outline
 from openwop_host.runs import actions, catalogue, rows, searching, wire
 from openwop_host.runs.models import Batch, Child, Event, Gate, Run
 
-PAYLOAD_LETTERS = 20_000
+PAYLOAD_CHARACTERS = 20_000
 _RUN_ID = re.compile(r"(?:^|/|~2f|%2f|:)([0-9a-f]{32})(?![0-9a-f])")  # also inside an item's or event's id, or a URL
 STATUSES = {
     "running": (_("Running"), "info"),
@@ -106,7 +106,7 @@ class RunAdmin(ReadOnlyAdmin):
                 messages.success(request, _("The run is cancelled."))
             return redirect(request.path)
         state = load_outline(row.state)
-        log = Event.objects.filter(run=row).order_by("sequence").annotate(shown=Left("payload", PAYLOAD_LETTERS))
+        log = Event.objects.filter(run=row).order_by("sequence").annotate(shown=Left("payload", PAYLOAD_CHARACTERS))
         events = paged(request, "events", log.values("sequence", "type", "at", "node_id", "shown"))
         below = Child.objects.filter(dispatch__run=row).order_by("dispatch__activation", "position")
         children = paged(request, "children", below.values_list("workflow_id", "run_id"))
@@ -130,7 +130,7 @@ class RunAdmin(ReadOnlyAdmin):
             items=[(item_link(gate), state_badge(gate), votes(gate.pk)) for gate in items],
             event_page=events,
             events=[
-                event | {"at": when(event["at"]), "cut": len(event["shown"]) == PAYLOAD_LETTERS} for event in events
+                event | {"at": when(event["at"]), "cut": len(event["shown"]) == PAYLOAD_CHARACTERS} for event in events
             ],
             child_page=children,
             children=[

@@ -7,11 +7,10 @@ from django.contrib import admin, messages
 from django.db.models import Count, Q, QuerySet
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
-from django.urls import reverse, reverse_lazy
+from django.urls import reverse
 from django.utils.translation import gettext_lazy as _
 
 from identity.admin.base import actor, link
-from identity.admin.site import SECTIONS
 from inbox.admin.base import ReadOnlyAdmin, badge, row_button, when
 from openwop_host.webhooks import actions, audience
 from openwop_host.webhooks.models import Delivery, Subscription
@@ -22,30 +21,6 @@ _STATES = {
     "dead": (_("Dead letter"), "danger"),
     "dropped": (_("Dropped"), "neutral"),
 }
-
-SECTIONS.append(
-    {
-        "title": _("Programs"),
-        "items": [
-            {"title": title, "icon": icon, "summary": summary, "link": reverse_lazy(view)}
-            for view, title, icon, summary in [
-                ("api-reference", _("API reference"), "code", _("Every route that a program can call.")),
-                (
-                    "admin:webhooks_subscription_changelist",
-                    _("Webhooks"),
-                    "webhook",
-                    _("Which programs are told of which events."),
-                ),
-                (
-                    "admin:webhooks_delivery_changelist",
-                    _("Deliveries"),
-                    "outbox",
-                    _("What was sent or failed. Send one again."),
-                ),
-            ]
-        ],
-    },
-)
 
 
 def _host(subscription: Subscription) -> str:

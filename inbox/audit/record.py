@@ -43,7 +43,7 @@ def page(request: HttpRequest, gate_id: str) -> HttpResponse:
         "requesters": [people[key] for key in gate.who.requesters],
         "votes": votes,
         "entries": [(sequences[entry.id], entry) for entry in entries if entry.action != "vote.cast"],
-        "proved": len(logged) == len(votes)
+        "verified": len(logged) == len(votes)
         and all(sequence and intact for _, sequence, intact in votes)
         and all(verifying.verify(sequence, sequence)["chainValid"] for sequence in sequences.values()),
     }

@@ -1,1 +1,1 @@
-"""The page of one item: what it shows, what it offers, and what its forms send."""
+"""The page of one item: what it shows, what it allows, and what its forms send."""

@@ -7,6 +7,7 @@ from django.utils.translation import gettext as _
 
 from inbox import readable
 from inbox.item.controls import Control, Kind
+from openwop_host.engine.errors import Fault
 from openwop_host.engine.schemas import Schema
 from openwop_host.engine.values import Json, dumps
 
@@ -30,10 +31,14 @@ class AnswerForm:
                 control.error = _("Answer this question.")
             elif not control.error:
                 faults = Schema(_schema(question)).faults(answer, "answer")
-                control.error = " ".join(_("The %(field)s %(problem)s.") % fault._asdict() for fault in faults).replace(
-                    "of type integer", _("a whole number")
-                )
+                control.error = " ".join(map(_sentence, faults))
         return answers
+
+
+def _sentence(fault: Fault) -> str:
+    if (fault.rule, fault.wanted) == ("type", "integer"):
+        return _("The %(field)s must be a whole number.") % fault._asdict()
+    return _("The %(field)s %(problem)s.") % fault._asdict()
 
 
 def _schema(question: Json) -> Json:

@@ -67,7 +67,7 @@ class Control:
         try:
             value = parse_json(self.text)
         except Refusal as refusal:
-            problem = refusal.message.replace("body: ", _("This") + " ", 1)
+            problem = _("This %s") % refusal.problem if refusal.field == "body" else refusal.message
             return self._refuse(not_a_number if self.kind == "number" else f"{problem}.")
         return self._refuse(not_a_number) if self.kind == "number" and not is_number(value) else value
 

@@ -1,6 +1,5 @@
 """A gate, made ready for the item's templates."""
 
-from collections.abc import Collection
 from dataclasses import dataclass
 from datetime import datetime
 from itertools import pairwise
@@ -11,10 +10,9 @@ from django.utils.translation import gettext as _
 
 from identity import directory
 from identity.callers import Caller
-from identity.directory import Bound, Kind
 from inbox import readable, wording
 from inbox.item import diff, markup, next_steps, timeline
-from inbox.lists.rows import amount_of, labels_of
+from inbox.lists.rows import Labels, amount_of
 from openwop_host.approvals.attachments import PDF, UNKNOWN
 from openwop_host.approvals.decide import too_late
 from openwop_host.approvals.tokens import PROGRAM_KINDS
@@ -22,24 +20,12 @@ from openwop_host.engine import tally
 from openwop_host.engine.values import ABSENT, Json, moment
 from openwop_host.jobs.outbox import now_ms
 from openwop_host.runs import eligibility, rows
-from openwop_host.runs.gates import ids_in
 from openwop_host.runs.routing import Router
 from openwop_host.runs.rows import GateRow
 
 SOON_MS = 86_400_000
 NAMED_OTHERS = 6
 FOLD_DESCRIPTION = 4_000
-
-
-class Labels:
-    """What people call some groups and roles."""
-
-    def __init__(self, refs: Collection[tuple[Kind, int]]) -> None:
-        self._labels = labels_of(set(refs))
-
-    def of(self, ref: Bound | eligibility.Standing) -> str:
-        """A person, or a group or role that has been deleted, goes by its ref."""
-        return self._labels.get((ref.kind, ref.id), ref.ref.removeprefix("user:"))
 
 
 @dataclass
@@ -51,8 +37,6 @@ class Heading:
     currency: str
     asker: str
     sender: str  # the account that sent it on the asker's behalf, if another did
-    accepts: int
-    needed: int
     round: tuple[int, int] | None  # this one, and the last that there can be
     due: datetime | None
     due_soon: bool
@@ -73,8 +57,6 @@ def _heading(gate: GateRow) -> Heading:
         currency=amount[1] if amount else "",
         asker=asker.label,
         sender="" if asker == owner else owner.label,
-        accepts=gate.accepts,
-        needed=gate.who.needed,
         round=(loopback["round"] + 1, loopback["maxIterations"] + 1) if loopback else None,
         due=moment(gate.deadline) if gate.deadline else None,
         due_soon=bool(gate.deadline and gate.deadline - now_ms() < SOON_MS),
@@ -84,9 +66,9 @@ def _heading(gate: GateRow) -> Heading:
 def item(caller: Caller, gate: GateRow) -> dict[str, Any]:
     who, outcome, heading = gate.who, eligibility.outcome(gate), _heading(gate)
     refs = (*who.eligible, *who.override, *who.later)
-    labels = Labels([(ref.kind, ref.id) for ref in refs])
+    labels = Labels({(ref.kind, ref.id) for ref in refs})
     votes, by_program = rows.votes_of(gate.id), gate.kind in PROGRAM_KINDS
-    voters = {} if outcome else eligibility.voters(gate)
+    voters = {} if outcome else eligibility.still_to_vote(gate)
     edits = list(pairwise(diff.versions(gate)))
     description, files = gate.settings.description or "", gate.settings.attachments
     history = timeline.entries(gate, outcome, heading.asker, votes, {ref.ref: labels.of(ref) for ref in refs})
@@ -103,7 +85,7 @@ def item(caller: Caller, gate: GateRow) -> dict[str, Any]:
         "approvers": [(ref, labels.of(ref)) for ref in who.eligible],
         "later": [labels.of(ref) for ref in who.later if ref not in who.eligible],
         "later_at": moment(gate.opened_at + gate.settings.escalate_after_ms),
-        "others": _others(caller, gate, voters),
+        "others": _others(caller, voters),
         "rejects": sum(vote["action"] == "reject" for vote in votes),
         "rejects_needed": who.needed // 2 + 1,
         "edits": [(new.editor, diff.changes(old.content, new.content)) for old, new in reversed(edits)],
@@ -116,10 +98,9 @@ def item(caller: Caller, gate: GateRow) -> dict[str, Any]:
     }
 
 
-def _others(caller: Caller, gate: GateRow, voters: dict[int, eligibility.Standing]) -> str:
+def _others(caller: Caller, voters: dict[int, eligibility.Standing]) -> str:
     """Who else can still vote: a few by name, and a count of the rest."""
-    passed_over = {caller.id, *ids_in(gate.barred)}
-    left = [key for key in voters if key not in passed_over]
+    left = [key for key in voters if key != caller.id]
     named = left[:NAMED_OTHERS]
     people = directory.members({*named, *filter(None, (voters[key].covering for key in named))})
     names = [

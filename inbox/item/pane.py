@@ -7,7 +7,7 @@ from django.urls import reverse
 
 from identity.callers import Caller
 from inbox import wording
-from inbox.item import allowed_actions, display
+from inbox.item import decision_forms, display
 from inbox.item.submission import Submission
 from openwop_host.engine.errors import Refusal
 from openwop_host.runs.rows import GateRow
@@ -21,12 +21,9 @@ def context_of(
     context["may_withdraw"] = context["is_open"] and gate.who.requesters[0] == caller.id
     context["asked_through"] = context["is_open"] and gate.who.requested_by == caller.id
     if sent and refusal:
-        return (
-            context
-            | allowed_actions.after_refusal(caller, gate, sent)
-            | {"problem": wording.refused(refusal, sent.action)}
-        )
-    return context | allowed_actions.blank(caller, gate, request.GET.get("edit"))
+        context["problem"] = wording.refused(refusal, sent.action)
+        return context | decision_forms.after_refusal(caller, gate, sent)
+    return context | decision_forms.blank(caller, gate, request.GET.get("edit"))
 
 
 def _addresses(request: HttpRequest, gate: GateRow) -> dict[str, str]:

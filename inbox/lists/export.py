@@ -3,13 +3,12 @@
 import csv
 import io
 from collections.abc import Iterator
-from functools import cache
 
 from identity import directory
 from inbox import items
 from openwop_host.engine import tally
 from openwop_host.engine.values import Json, timestamp
-from openwop_host.runs import eligibility, listing, rows, wire
+from openwop_host.runs import eligibility, listing, wire
 from openwop_host.runs.rows import GateRow
 
 COLUMNS = """id title amount currency requester approvers outcome approvals required_approvals votes opened_at deadline
@@ -19,13 +18,13 @@ _CHUNK = 500
 
 def lines(source: listing.Listing) -> Iterator[str]:
     yield "\N{BYTE ORDER MARK}" + as_csv([COLUMNS])  # without the mark, Excel does not read it as UTF-8
-    ids, abandonment = [found.id for found in source.find(listing.EVERYTHING)], cache(rows.abandonment)
+    ids = [found.id for found in source.find(listing.EVERYTHING)]
     for start in range(0, len(ids), _CHUNK):
         chunk = ids[start : start + _CHUNK]
         gates, votes = list(listing.load(chunk)), items.votes_by_gate(chunk)
         people = directory.members({gate.who.asker for gate in gates})
         batches = listing.batches({gate.batch for gate in gates} - {""})
-        table = []
+        table, outcomes = [], eligibility.outcomes(gates)
         for gate in gates:
             amount, asker = gate.settings.amount or {}, people[gate.who.asker]
             table.append(
@@ -36,7 +35,7 @@ def lines(source: listing.Listing) -> Iterator[str]:
                     as_text(amount.get("currency", "")),
                     as_text(f"{asker.label} ({asker.ref})"),
                     as_text(", ".join(ref.ref for ref in gate.who.eligible)),
-                    eligibility.outcome(gate, abandonment) or "pending",
+                    outcomes[gate.id] or "pending",
                     gate.accepts,
                     gate.who.needed,
                     as_text("\n".join(_vote(vote, gate) for vote in votes[gate.id])),

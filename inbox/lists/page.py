@@ -43,9 +43,9 @@ class Page:
         return digest(shown, sorted(self._batches.items()), self.count)
 
     def context(self) -> dict[str, Any]:
-        query, writer = self.query, rows.Writer(self.query, self.gates)
+        query, builder = self.query, rows.RowBuilder(self.query, self.gates)
         made = [
-            writer.batch(gate, self._batches[gate.batch]) if gate.batch and not self._in_batch else writer.gate(gate)
+            builder.batch(gate, self._batches[gate.batch]) if gate.batch and not self._in_batch else builder.gate(gate)
             for gate in self.gates
         ]
         held = set().union(*query.holdings.values())
@@ -63,7 +63,7 @@ class Page:
             "first_url": query.list_url(start="") if "start" in query.given else "",
             "batch": batch and {"title": rows.batch_title(batch), "out": query.list_url(batch="", start="")},
             "tabs": [(view, tab.label) for view, tab in choices.TABS.items()],
-            "refs": sorted((label, f"{ref[0]}:{ref[1]}") for ref, label in writer.labels.items() if ref in held),
+            "refs": sorted((label, f"{ref[0]}:{ref[1]}") for ref, label in builder.labels.items() if ref in held),
             "sorts": choices.SORTS,
             "dues": choices.DUE,
             "outcomes": choices.OUTCOMES,

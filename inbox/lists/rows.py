@@ -5,16 +5,18 @@ from decimal import Decimal
 from functools import cache
 from typing import Any
 
+from django.db.models import Value
 from django.utils import timezone
 from django.utils.translation import gettext as _
 from django.utils.translation import ngettext
 
-from identity import directory, sql
+from identity import directory
+from identity.models import Group, Role
 from inbox import readable, wording
 from inbox.lists.query import Query
 from openwop_host.engine.values import moment
 from openwop_host.jobs.outbox import now_ms
-from openwop_host.runs import eligibility, listing, rows
+from openwop_host.runs import eligibility, listing
 from openwop_host.runs.rows import GateRow
 
 MINUTE, HOUR, DAY = 60_000, 3_600_000, 86_400_000
@@ -30,26 +32,32 @@ def money(amount: tuple[Decimal, str] | None) -> str:
     return f"{amount[0]:,f} {amount[1]}" if amount else ""
 
 
-def labels_of(refs: set[tuple[directory.Kind, int]]) -> dict[tuple[str, int], str]:
-    """What people call these groups and roles."""
-    groups, roles = ([key for kind, key in refs if kind == wanted] or [0] for wanted in ("group", "role"))
-    found = sql.fetch(
-        f"""SELECT 'group', group_ptr_id, label FROM identity_group WHERE group_ptr_id IN ({sql.slots(groups)})
-        UNION ALL SELECT 'role', id, label FROM identity_role WHERE id IN ({sql.slots(roles)})""",
-        [*groups, *roles],
-    )
-    return {(kind, key): label for kind, key, label in found}
+class Labels(dict[tuple[str, int], str]):
+    """What people call some groups and roles, by kind and id."""
+
+    def __init__(self, refs: eligibility.Held) -> None:
+        groups, roles = (
+            model.objects.filter(pk__in=[key for kind, key in refs if kind == model.ref_kind])
+            .order_by()
+            .values_list(Value(model.ref_kind), "pk", "label")
+            for model in (Group, Role)
+        )
+        super().__init__({(kind, key): label for kind, key, label in groups.union(roles, all=True)})
+
+    def of(self, ref: directory.Bound | eligibility.Standing) -> str:
+        """A person, or a group or role that has been deleted, goes by its ref."""
+        return self.get((ref.kind, ref.id)) or ref.ref.removeprefix("user:")
 
 
-class Writer:
+class RowBuilder:
     """Makes the rows of some gates, with as many queries for fifty as for one."""
 
     def __init__(self, query: Query, gates: Sequence[GateRow]) -> None:
         self._query, self._now, self._zone = query, now_ms(), timezone.get_current_timezone()
         self._people = directory.members({gate.who.asker for gate in gates} | set(query.holdings))
         addressed = {(ref.kind, ref.id) for gate in gates for ref in gate.who.eligible}
-        self.labels = labels_of(addressed.union(*query.holdings.values()))
-        self._abandonment = cache(rows.abandonment)
+        self.labels = Labels(addressed.union(*query.holdings.values()))
+        self._outcomes = {} if query.is_open else eligibility.outcomes(gates)
         self._from, self._to, self._to_you = _("From %(name)s"), _("To %(name)s"), _("To you")
         self._approved = _("%(accepts)s of %(needed)s approved")
         self._due, self._status = cache(_due), cache(_status)
@@ -66,7 +74,7 @@ class Writer:
             "amount": money(amount_of(gate)),
             "progress": progress,
         }
-        if outcome := "" if self._query.is_open else eligibility.outcome(gate, self._abandonment):
+        if outcome := self._outcomes.get(gate.id):
             row["when"], row["tone"] = self._status(outcome)
             row["at"] = self._time(gate.closed_at)
         return row
@@ -106,7 +114,7 @@ class Writer:
         if mine and mine.kind == "user":
             return self._to_you
         refs = [mine] if mine else gate.who.eligible
-        names = [self.labels.get((ref.kind, ref.id)) or ref.ref.removeprefix("user:") for ref in refs[:2]]
+        names = [self.labels.of(ref) for ref in refs[:2]]
         more = f" +{len(refs) - 2}" if len(refs) > 2 else ""
         return self._to % {"name": ", ".join(names) + more} if names else ""
 

@@ -1,7 +1,7 @@
 """The lists, their live updates, their export and the actions on a selection."""
 
 import time
-from typing import Any, cast
+from typing import Any
 
 from django.contrib import messages
 from django.contrib.auth.decorators import login_required
@@ -13,9 +13,8 @@ from django.utils.translation import ngettext
 from django.views.decorators.cache import never_cache
 from django.views.decorators.http import require_POST, require_safe
 
-from identity import callers
-from identity.models import Account
 from inbox import items
+from inbox.item.controls import as_typed
 from inbox.lists import bulk, export, page, snoozing
 from inbox.lists.page import Page
 from inbox.lists.query import CURSOR, Query
@@ -27,7 +26,7 @@ LIVE_SIZE = 3 * page.SIZE  # room for arrivals, so that they do not push the row
 
 
 def query_of(request: HttpRequest) -> Query:
-    return Query(callers.from_session(cast(Account, request.user).member), request.GET)
+    return Query(items.caller_of(request), request.GET)
 
 
 @never_cache
@@ -110,7 +109,7 @@ def confirmed(request: HttpRequest) -> HttpResponse:
     query = query_of(request)
     covered, action, comment = (request.POST.get(name, "").strip() for name in ("covered", "action", "comment"))
     try:
-        outcomes = bulk.decide_all(query.caller, covered, action, comment.replace("\r\n", "\n"))
+        outcomes = bulk.decide_all(query.caller, covered, action, as_typed(comment))
     except Refusal as refusal:
         return _render(request, query, "outcomes", {"problem": refusal.message, "comment": comment}, status=400)
     outcomes.sort(key=lambda outcome: outcome.recorded)

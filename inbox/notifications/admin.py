@@ -10,8 +10,7 @@ from django.db.models import QuerySet
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
 from django.template.response import TemplateResponse
-from django.urls import path, reverse_lazy
-from django.utils.functional import lazy
+from django.urls import path
 from django.utils.translation import gettext_lazy as _
 from unfold.admin import ModelAdmin
 from unfold.decorators import action
@@ -20,7 +19,6 @@ from unfold.widgets import UnfoldAdminPasswordWidget, UnfoldAdminTextInputWidget
 from identity import cover
 from identity.admin import pickers
 from identity.admin.base import EMPTY, ActionAdmin, actor
-from identity.admin.site import SECTIONS
 from identity.models import Cover
 from inbox.notifications import chat, chat_services, covering, queue, sending
 from inbox.notifications.chat_services import ChatError
@@ -32,27 +30,6 @@ def mail_warning(request: HttpRequest | None = None) -> list[str] | None:
     if not settings.INBOX_MAIL_IS_ON:
         return [str(_("Mail is off")), "warning"]
     return [str(_("Mail is delayed")), "danger"] if MailServer.objects.exclude(error="").exists() else None
-
-
-def _mail_summary() -> str:
-    if settings.INBOX_MAIL_IS_ON:
-        return str(_("See what is waiting or refused, and send a test."))
-    return str(_("Mail is off, so nobody is told. See how to turn it on."))
-
-
-SECTIONS.append(
-    {
-        "title": _("Notices and cover"),
-        "items": [
-            {"title": title, "icon": icon, "summary": summary, "link": reverse_lazy(f"admin:{model}_changelist")}
-            for model, title, icon, summary in [
-                ("notices_mailserver", _("Mail"), "mail", lazy(_mail_summary, str)()),
-                ("notices_chataddress", _("Chat"), "forum", _("Announce a group's requests in Slack or Teams.")),
-                ("identity_cover", _("Cover"), "swap_horiz", _("Who stands in for whom, and when.")),
-            ]
-        ],
-    }
-)
 
 
 @admin.register(MailServer)

@@ -6,14 +6,14 @@ from django.db import transaction
 from django.utils.text import Truncator
 from django.utils.translation import gettext as _
 
-from identity import audit, sql
+from identity import audit
 from identity.models import Account, Group
 from inbox.lists.rows import amount_of, money
 from inbox.notifications import chat_services
 from inbox.notifications.chat_services import ChatError, plain
 from inbox.notifications.email_content import address, one_line
 from inbox.notifications.models import ChatAddress, ChatTopic
-from inbox.notifications.topics import Survey
+from inbox.notifications.topics import TopicCache
 from openwop_host.engine.values import Json
 from openwop_host.jobs import outbox
 from openwop_host.runs.rows import GateRow
@@ -29,7 +29,7 @@ def is_in_use() -> bool:
     """Asked whenever a gate opens, so the answer is remembered for a little while."""
     global _in_use, _known_until
     if (now := time.monotonic()) >= _known_until:
-        _in_use, _known_until = bool(sql.fetch("SELECT 1 FROM notices_chataddress LIMIT 1")), now + REMEMBER_SECONDS
+        _in_use, _known_until = ChatAddress.objects.exists(), now + REMEMBER_SECONDS
     return _in_use
 
 
@@ -67,20 +67,20 @@ def tell(topic: str, gates: list[GateRow]) -> None:
 
 
 def deliver(payload: Json) -> None:
-    told, survey, now = ChatTopic.objects.filter(pk=payload["topicId"]).first(), Survey(), outbox.now_ms()
+    told, cache, now = ChatTopic.objects.filter(pk=payload["topicId"]).first(), TopicCache(), outbox.now_ms()
     if not told or not (row := ChatAddress.objects.filter(group=told.group_id).select_related("group").first()):
         return
-    if told.created_at > now - LONGEST_GATHER_MS and survey.is_opening(payload["gateId"]):
+    if told.created_at > now - LONGEST_GATHER_MS and cache.is_opening(payload["gateId"]):
         with transaction.atomic():
             outbox.schedule("chat", str(told.pk), payload, due_at=now + 1_000, lease_ms=LEASE_MS)
-    elif gates := [gate for gate in survey.open_with(payload["gateId"]) if told.group_id in _groups([gate])]:
+    elif gates := [gate for gate in cache.open_with(payload["gateId"]) if told.group_id in _groups([gate])]:
         try:
             post(row, _announcement(row.group, gates))
         except ChatError as error:
             raise outbox.TryAgain(str(error)) from None
     else:
         with transaction.atomic():
-            told.delete()  # so that a later item of the same batch is still news
+            told.delete()  # so that a later item of the same batch is still announced
 
 
 def _announcement(group: Group, gates: list[GateRow]) -> str:

@@ -13,21 +13,22 @@ from django.utils.text import Truncator
 from django.utils.translation import gettext as _
 from django.utils.translation import ngettext
 
-from identity import callers, directory, sql
+from identity import callers, directory
 from identity.models import Account
 from inbox import readable, wording
 from inbox.lists import snoozing
 from inbox.lists.rows import amount_of, money
 from inbox.notifications import covering, queue
 from inbox.notifications.models import Notice
-from inbox.notifications.topics import Survey, requesters
+from inbox.notifications.topics import TopicCache, requesters
 from openwop_host.approvals.models import Message
 from openwop_host.engine.state import TERMINAL
 from openwop_host.engine.tally import GRANTS
 from openwop_host.engine.values import moment
 from openwop_host.jobs.outbox import now_ms
 from openwop_host.runs import eligibility, listing, rows
-from openwop_host.runs.rows import GATES, GateRow
+from openwop_host.runs.models import Gate
+from openwop_host.runs.rows import GateRow
 
 LISTED = 10
 COUNTED = 500
@@ -55,19 +56,24 @@ class MailItem:
 @dataclass
 class Section:
     heading: str
-    subject: str  # of a mail that has nothing else
-    action: str
-    url: str
     entries: list[MailItem] = field(default_factory=list)
     unlisted: int = 0
     note: str = ""
+    prefix: str = ""  # goes before the title, in the subject of a mail about one item
+
+    def __post_init__(self) -> None:
+        """`subject` is that of a mail that has nothing else."""
+        self.subject, self.action, self.url = self.heading, _("Open your inbox"), address("inbox:list")
+        if len(self.entries) == 1:
+            self.subject = f"{self.prefix}: {self.entries[0].title}"
+            self.action, self.url = _("Open the request"), self.entries[0].url
 
 
-class Reader:
+class SectionBuilder:
     """Turns one person's notices into the sections of a mail. A notice that is out of date gives none."""
 
-    def __init__(self, person: Account, survey: Survey) -> None:
-        self.person, self.survey, self.caller = person, survey, callers.from_session(person.member)
+    def __init__(self, person: Account, cache: TopicCache) -> None:
+        self.person, self.cache, self.caller = person, cache, callers.from_session(person.member)
         self.told: list[Notice] = []
         self._listed: set[str] = set()
 
@@ -101,30 +107,22 @@ class Reader:
                 facts.append(_("From %(name)s") % {"name": _name(asker)})
             if gate.who.needed > 1:
                 facts.append(_("%(count)d of %(needed)d approved") % {"count": gate.accepts, "needed": gate.who.needed})
-            if (standing := self.survey.voters(gate).get(self.person.pk)) and standing.covering:
+            if (standing := self.cache.voters(gate).get(self.person.pk)) and standing.covering:
                 facts.append(_("You stand in for %(name)s") % {"name": _name(standing.covering)})
-        return MailItem(
-            one_line(gate.title), address("inbox:item", gate.id), money(amount_of(gate)), facts, due, quotes
-        )
+        url = address("inbox:item", gate.id)
+        return MailItem(one_line(gate.title), url, money(amount_of(gate)), facts, due, quotes)
 
     def _listing(self, gates: list[GateRow], heading: str, prefix: str, note: str = "") -> Section:
-        """`prefix` goes before the title, in the subject of a mail about one item."""
-        entries, heading = [self._entry(gate) for gate in gates[:LISTED]], heading % {"count": len(gates)}
-        if len(gates) > 1:
-            return Section(
-                heading, heading, _("Open your inbox"), address("inbox:list"), entries, len(gates[LISTED:]), note
-            )
-        return Section(
-            heading, f"{prefix}: {entries[0].title}", _("Open the request"), entries[0].url, entries, 0, note
-        )
+        entries = [self._entry(gate) for gate in gates[:LISTED]]
+        return Section(heading % {"count": len(gates)}, entries, len(gates[LISTED:]), note, prefix)
 
     def _still_open(self, notices: list[Notice], *, to_decide: bool, due_by: int = 0) -> list[GateRow]:
-        people = self.survey.voters if to_decide else self.survey.audience
+        people = self.cache.voters if to_decide else self.cache.audience
         found: dict[str, GateRow] = {}
         for notice in notices:
             gates = [
                 gate
-                for gate in self.survey.open_with(notice.about)
+                for gate in self.cache.open_with(notice.about)
                 if self.person.pk in people(gate) and (not due_by or (gate.deadline and gate.deadline <= due_by))
             ]
             self.told += [notice] if gates else []
@@ -133,7 +131,7 @@ class Reader:
         return sorted(found.values(), key=lambda gate: gate.sort_key)
 
     def _batch_note(self, gates: list[GateRow]) -> str:
-        if any(map(self.survey.batch, gates)):
+        if any(map(self.cache.batch, gates)):
             return _("A batch is announced once. If more of it reaches you, it will be in your inbox.")
         return ""
 
@@ -181,7 +179,7 @@ class Reader:
         for notice in notices:
             message = Message.objects.select_related("author").get(pk=notice.about)
             gate = rows.get_gate(message.gate_id)
-            if gate and self.survey.is_open(gate) and eligibility.may_see(self.caller, gate):
+            if gate and not eligibility.outcome(gate) and eligibility.may_see(self.caller, gate):
                 self.told.append(notice)
                 if message.kind == "question":
                     section = self._listing([gate], _("There is a question about your request"), _("Question"))
@@ -215,7 +213,7 @@ class Reader:
                 failed |= bool(granted and run and run.status != "completed")
         if not gates:
             return
-        outcomes = {gate.id: eligibility.outcome(gate) for gate in gates}
+        outcomes = eligibility.outcomes(gates)
         gates.sort(key=lambda gate: outcomes[gate.id] == "granted")  # what went wrong comes first
         counts = Counter(str(wording.OUTCOMES[outcomes[gate.id]][0]) for gate in gates)
         notes = [" · ".join(f"{label}: {count}" for label, count in counts.items())] if len(gates) > 1 else []
@@ -226,9 +224,9 @@ class Reader:
     def _last_gates(self, root_id: str) -> list[GateRow]:
         """For each run of a tree that the person asked for, the last round of each step that was not approved, or
         else the last approval."""
-        statement = f"{GATES.select} WHERE root_id = %s AND kind = 'approval' ORDER BY opened_at, version, revision"
+        approvals = Gate.objects.filter(root_id=root_id, kind="approval").order_by("opened_at", "version", "revision")
         runs: dict[str, dict[str, GateRow]] = {}
-        for gate in (GateRow(*row) for row in sql.fetch(statement, [root_id])):
+        for gate in approvals.rows():
             if self.person.pk in requesters(gate):
                 runs.setdefault(gate.run_id, {})[gate.node_id] = gate
         last = []
@@ -248,7 +246,7 @@ class Reader:
                     "From %(first)s to %(last)s (%(zone)s), whatever waits for %(name)s is in your inbox too. "
                     "Your votes will record that you acted for them. You can end this in your settings."
                 ) % (words | {"zone": queue.zone_of(arranged.absent).key})
-                yield Section(heading, heading, _("Open your inbox"), address("inbox:list"), note=note)
+                yield Section(heading, note=note)
 
 
 def _name(account_id: int) -> str:

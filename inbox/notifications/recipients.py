@@ -7,7 +7,7 @@ from django.db import transaction
 
 from inbox.notifications import chat, queue, reminders
 from inbox.notifications.models import Notice
-from inbox.notifications.topics import Survey, requesters
+from inbox.notifications.topics import TopicCache, requesters
 from openwop_host.approvals.models import Message
 from openwop_host.engine.values import Json
 from openwop_host.jobs import outbox
@@ -20,22 +20,21 @@ MINUTE_MS = 60_000
 SHORTEST_WARNING_MS = 5 * MINUTE_MS
 
 
-def _open_by_topic(survey: Survey, gate_ids: list[str]) -> dict[str, list[GateRow]]:
+def _open_by_topic(cache: TopicCache, gate_ids: list[str]) -> dict[str, list[GateRow]]:
     topics = defaultdict(list)
-    for gate in filter(None, map(rows.get_gate, gate_ids)):
-        if survey.is_open(gate):
-            topics[survey.topic(gate)].append(gate)
+    for gate in Gate.objects.open().with_ids(gate_ids).order_by("pk").rows():
+        topics[cache.topic(gate)].append(gate)
     return topics
 
 
 @transaction.atomic
 def tell_opened(payload: Json) -> None:
-    survey = Survey()
-    for topic, gates in _open_by_topic(survey, payload["gateIds"]).items():
+    cache = TopicCache()
+    for topic, gates in _open_by_topic(cache, payload["gateIds"]).items():
         chat.tell(topic, gates)
         if settings.INBOX_MAIL_IS_ON:
-            queue.tell(set().union(*map(survey.voters, gates)), Notice.Kind.ASKED, topic, gates[0].id)
-            queue.tell(set().union(*map(survey.audience, gates)), Notice.Kind.INFORMED, topic, gates[0].id)
+            queue.tell(set().union(*map(cache.voters, gates)), Notice.Kind.ASKED, topic, gates[0].id)
+            queue.tell(set().union(*map(cache.audience, gates)), Notice.Kind.INFORMED, topic, gates[0].id)
             _plan_warnings(gates)
     reminders.keep_sweeping()
 
@@ -52,9 +51,9 @@ def _plan_warnings(gates: list[GateRow]) -> None:
 
 @transaction.atomic
 def tell_deadline(payload: Json) -> None:
-    survey = Survey()
-    for topic, gates in _open_by_topic(survey, payload["gateIds"]).items():
-        deadline, voters = min(gate.deadline or 0 for gate in gates), set().union(*map(survey.voters, gates))
+    cache = TopicCache()
+    for topic, gates in _open_by_topic(cache, payload["gateIds"]).items():
+        deadline, voters = min(gate.deadline or 0 for gate in gates), set().union(*map(cache.voters, gates))
         # A batch's deadlines can lie days apart, so it warns once for each day that has some.
         queue.tell(voters, Notice.Kind.DEADLINE, f"{topic}/{deadline // DAY_MS}", gates[0].id, useless_after=deadline)
 

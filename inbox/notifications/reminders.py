@@ -4,14 +4,14 @@ from django.conf import settings
 from django.db import transaction
 from django.db.models import Q
 
-from identity import directory, sql
+from identity import directory
 from identity.directory import Bound
 from inbox.notifications import queue
 from inbox.notifications.models import ChatTopic, Notice
 from openwop_host.engine.values import Json
 from openwop_host.jobs import outbox
 from openwop_host.jobs.models import Job
-from openwop_host.runs.gates import PERMISSION
+from openwop_host.runs.models import GroupGrant, RoleGrant, UserGrant
 
 EVERY_MS = 3_600_000
 KEPT_MS = 60 * 86_400_000  # longer than the longest time between reminders
@@ -28,14 +28,13 @@ def _sweep_later() -> None:
 
 def _asked_before(moment: int) -> set[int]:
     """Read from the grants, so it includes whoever has joined a group since. Some may have voted already."""
+    asked = Q(permission__codename="decide_gate", content_object__opened_at__lte=moment)
     refs = [
         Bound(kind, key, "")
-        for kind in directory.KINDS
-        for (key,) in sql.fetch(
-            f"""SELECT DISTINCT x.{kind}_id FROM runs_{kind}grant x JOIN runs_gate g ON g.id = x.content_object_id
-            WHERE x.permission_id = {PERMISSION} AND g.opened_at <= %s""",
-            ["decide_gate", moment],
+        for kind, grants in zip(
+            directory.KINDS, (UserGrant.objects, GroupGrant.objects, RoleGrant.objects), strict=True
         )
+        for key in grants.filter(asked).values_list(kind, flat=True).distinct()
     ]
     people = set(directory.holders(refs))
     return people | {deputy for deputy, _ in directory.covers(absent=people)}

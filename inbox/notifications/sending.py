@@ -13,15 +13,15 @@ from django.utils.translation import gettext as _
 
 from identity.models import Account
 from inbox.notifications import email, queue
-from inbox.notifications.email_content import Reader, Section, address
+from inbox.notifications.email_content import Section, SectionBuilder
 from inbox.notifications.models import MailServer, Notice, Pace
-from inbox.notifications.topics import Survey
+from inbox.notifications.topics import TopicCache
 from openwop_host.engine.values import Json
 from openwop_host.jobs import outbox
 
 logger = logging.getLogger(__name__)
 
-TURN_SECONDS = 2  # then the survey is stale, and a server that is stopping has waited long enough
+TURN_SECONDS = 2  # then what is cached is stale, and a server that is stopping has waited long enough
 BUSY_MS = 5_000
 GATHER_MS = 1_000
 LONGEST_GATHER_MS = 120_000
@@ -57,13 +57,13 @@ def send_due(payload: Json) -> None:
 
 
 def _take_a_turn() -> None:
-    survey, connection, until = Survey(), get_connection(), time.monotonic() + TURN_SECONDS
+    cache, connection, until = TopicCache(), get_connection(), time.monotonic() + TURN_SECONDS
     due = Notice.objects.filter(due_at__lte=outbox.now_ms()).order_by("due_at", "pk")
     try:
         while first := due.select_related("person").first():
             notices = list(due.filter(person=first.person, message_id=first.message_id))
             try:
-                _send(first.person, notices, survey, connection)
+                _send(first.person, notices, cache, connection)
             except OSError as error:  # smtplib's errors are among these
                 if not isinstance(error, SMTPRecipientsRefused | SMTPDataError):
                     _postpone(notices, GATHER_MS)  # to the back of the line, in case this mail is the cause
@@ -80,22 +80,22 @@ def _take_a_turn() -> None:
             connection.close()
 
 
-def _send(person: Account, notices: list[Notice], survey: Survey, connection: BaseEmailBackend) -> None:
+def _send(person: Account, notices: list[Notice], cache: TopicCache, connection: BaseEmailBackend) -> None:
     young = outbox.now_ms() - LONGEST_GATHER_MS
     opened = (n for n in notices if n.kind in (Notice.Kind.ASKED, Notice.Kind.INFORMED) and n.created_at > young)
-    if any(survey.is_opening(notice.about) for notice in opened):
+    if any(cache.is_opening(notice.about) for notice in opened):
         _postpone(notices, GATHER_MS)
         return
-    reader = Reader(person, survey)
-    sections = reader.sections(notices) if person.is_active and queue.pace_of(person) != Pace.NONE else []
-    told, message_id = {notice.pk for notice in reader.told}, notices[0].message_id or email.new_message_id()
-    # Deleted, so that a later item of the same batch is still news.
+    builder = SectionBuilder(person, cache)
+    sections = builder.sections(notices) if person.is_active and queue.pace_of(person) != Pace.NONE else []
+    told, message_id = {notice.pk for notice in builder.told}, notices[0].message_id or email.new_message_id()
+    # Deleted, so that a later item of the same batch is still announced.
     _change([notice for notice in notices if notice.pk not in told], delete=True)
     if sections:
         connection.open()
-        _change(reader.told, message_id=message_id)  # first, so that a repeat after a crash is the same mail
+        _change(builder.told, message_id=message_id)  # first, so that a repeat after a crash is the same mail
         connection.send_messages([email.compose(person, sections, message_id)])
-    _change(reader.told, due_at=None, sent_at=outbox.now_ms(), error="")
+    _change(builder.told, due_at=None, sent_at=outbox.now_ms(), error="")
 
 
 def _change(notices: list[Notice], *, delete: bool = False, **values: object) -> None:
@@ -123,5 +123,4 @@ def send_test(person: Account) -> None:
     """Sends at once, past the line, and raises whatever goes wrong."""
     heading = _("Mail from OpenWOP Inbox works")
     note = _("You asked for this test. If the link below opens your inbox, links in mail work too.")
-    section = Section(heading, heading, _("Open your inbox"), address("inbox:list"), note=note)
-    email.compose(person, [section], email.new_message_id()).send()
+    email.compose(person, [Section(heading, note=note)], email.new_message_id()).send()

@@ -1,12 +1,13 @@
-"""What counts as one piece of news: a gate, or one step of a whole batch."""
+"""What is announced as one topic: a gate, or one step of a whole batch."""
 
-from functools import cache
 from typing import NamedTuple
 
-from identity import directory, sql
+from identity import directory
+from openwop_host.jobs.models import Job
 from openwop_host.runs import eligibility, rows
 from openwop_host.runs.eligibility import Standing
-from openwop_host.runs.rows import GATES, GateRow
+from openwop_host.runs.models import Dispatch, Gate
+from openwop_host.runs.rows import GateRow
 
 
 class Batch(NamedTuple):
@@ -19,12 +20,11 @@ def requesters(gate: GateRow) -> set[int]:
     return {gate.who.requesters[0], gate.who.asker}
 
 
-class Survey:
-    """How things stand, for one short job. A batch's gates are mostly alike, so each answer is looked up once."""
+class TopicCache:
+    """For one short job. A batch's gates are mostly alike, so each answer is looked up once."""
 
     def __init__(self) -> None:
         self._batches: dict[str, Batch | None] = {}
-        self._abandonment = cache(rows.abandonment)
         self._open: dict[str, list[GateRow]] = {}
         self._voters: dict[tuple[str, str], dict[int, Standing]] = {}
         self._audiences: dict[str, set[int]] = {}
@@ -33,7 +33,7 @@ class Survey:
         """The outermost dispatch above a gate that has more than one child."""
         if gate.lineage and gate.lineage not in self._batches:
             ids = rows.dispatch_ids(gate.lineage)
-            sizes = dict(sql.fetch(f"SELECT id, total FROM runs_dispatch WHERE id IN ({sql.slots(ids)})", ids))
+            sizes = dict(Dispatch.objects.filter(pk__in=ids).values_list("pk", "total"))
             self._batches[gate.lineage] = next((Batch(key, sizes[key]) for key in ids if sizes[key] > 1), None)
         return self._batches.get(gate.lineage)
 
@@ -45,32 +45,23 @@ class Survey:
     def is_opening(self, gate_id: str) -> bool:
         """Whether jobs are still starting the children of this gate's batch."""
         batch = (gate := rows.get_gate(gate_id)) and self.batch(gate)
-        return bool(batch and sql.fetch("SELECT 1 FROM jobs_job WHERE key = %s", [f"dispatch:{batch.id}"]))
-
-    def is_open(self, gate: GateRow) -> bool:
-        return not eligibility.outcome(gate, self._abandonment)
+        return bool(batch and Job.objects.filter(key=f"dispatch:{batch.id}").exists())
 
     def open_with(self, gate_id: str) -> list[GateRow]:
         """The open gates that share a topic with this one, the most urgent first."""
         if not (gate := rows.get_gate(gate_id)):
             return []
         if (topic := self.topic(gate)) == gate.id:
-            return [gate] if self.is_open(gate) else []
+            return [] if eligibility.outcome(gate) else [gate]
         if topic not in self._open:
-            statement = f"{GATES.select} WHERE root_id = %s AND node_id = %s AND outcome = '' ORDER BY sort_key"
-            found = (GateRow(*row) for row in sql.fetch(statement, [gate.root_id, gate.node_id]))
-            self._open[topic] = [other for other in found if self.is_open(other) and self.topic(other) == topic]
+            found = Gate.objects.open().filter(root_id=gate.root_id, node_id=gate.node_id).order_by("sort_key").rows()
+            self._open[topic] = [other for other in found if self.topic(other) == topic]
         return self._open[topic]
 
     def voters(self, gate: GateRow) -> dict[int, Standing]:
         """Those who have a vote left."""
         if (key := (gate.reach, gate.barred)) not in self._voters:
-            self._voters[key] = {
-                voter: standing
-                for voter, standing in eligibility.voters(gate).items()
-                if not eligibility.is_barred(voter, gate)
-                and not (standing.covering and eligibility.is_barred(standing.covering, gate))
-            }
+            self._voters[key] = eligibility.still_to_vote(gate)
         return self._voters[key]
 
     def audience(self, gate: GateRow) -> set[int]:

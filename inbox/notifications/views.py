@@ -1,7 +1,7 @@
 """A person's own settings and cover, and their mail in the demo."""
 
 from email.message import EmailMessage
-from typing import Any, cast
+from typing import Any
 
 from django.conf import settings
 from django.contrib import messages
@@ -16,13 +16,10 @@ from django.views.decorators.cache import never_cache
 from django.views.decorators.http import require_http_methods, require_POST, require_safe
 
 from identity import cover
+from identity.admin.base import actor
 from identity.models import Account, Cover
 from inbox.notifications import covering, demo_mail, queue
 from inbox.notifications.forms import CoverForm, PreferenceForm
-
-
-def _person(request: HttpRequest) -> Account:
-    return cast(Account, request.user)
 
 
 def _covers_of(person: Account) -> Any:
@@ -46,7 +43,7 @@ def _cover_row(arranged: Cover, person: Account) -> dict[str, Any]:
 
 
 def _page(request: HttpRequest, status: int = 200, **sent: Any) -> HttpResponse:
-    person = _person(request)
+    person = actor(request)
     context = {
         "preferences": PreferenceForm(initial={"pace": queue.pace_of(person), "time_zone": queue.zone_of(person).key}),
         "cover_form": CoverForm(initial={"first_day": timezone.localdate()}),
@@ -67,7 +64,7 @@ def own_settings(request: HttpRequest) -> HttpResponse:
     form = PreferenceForm(request.POST)
     if not form.is_valid():
         return _page(request, 400, preferences=form)
-    queue.choose(_person(request), **form.cleaned_data)
+    queue.choose(actor(request), **form.cleaned_data)
     messages.success(request, _("Your settings are saved."))
     return redirect("notices:settings")
 
@@ -77,7 +74,7 @@ def own_settings(request: HttpRequest) -> HttpResponse:
 def arrange_cover(request: HttpRequest) -> HttpResponse:
     if request.method != "POST":
         return redirect("notices:settings")
-    form, person = CoverForm(request.POST), _person(request)
+    form, person = CoverForm(request.POST), actor(request)
     if form.is_valid():
         try:
             arranged = covering.arrange(actor=person, absent=person, **form.cleaned_data)
@@ -92,8 +89,8 @@ def arrange_cover(request: HttpRequest) -> HttpResponse:
 @login_required
 @require_POST
 def end_cover(request: HttpRequest, cover_id: int) -> HttpResponse:
-    if arranged := _covers_of(_person(request)).filter(pk=cover_id).first():
-        cover.end(actor=_person(request), cover=arranged)
+    if arranged := _covers_of(actor(request)).filter(pk=cover_id).first():
+        cover.end(actor=actor(request), cover=arranged)
         messages.success(request, _("The cover has ended."))
     else:
         messages.info(request, _("You have no such cover. It may have ended already."))
@@ -103,7 +100,7 @@ def end_cover(request: HttpRequest, cover_id: int) -> HttpResponse:
 def _kept_mails(request: HttpRequest) -> dict[str, EmailMessage]:
     if not settings.INBOX_MAIL_IS_KEPT:
         raise Http404
-    return demo_mail.mails_to(_person(request).email or "")
+    return demo_mail.mails_to(actor(request).email or "")
 
 
 def _body(mail: EmailMessage, subtype: str) -> str:

@@ -5,11 +5,14 @@ The change is really made and then rolled back, so the answer comes from the rul
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from functools import reduce
+from operator import or_
 
 from django.db import transaction
+from django.db.models import QuerySet
 from django.urls import reverse
+from guardian.shortcuts import get_objects_for_group, get_objects_for_user
 
-from identity import directory, grants, sql
 from identity.admin.hooks import Casualty, Loss, Stranded
 from identity.models import Account, Group, Role
 from inbox import readable
@@ -24,7 +27,8 @@ from openwop_host.runs.routing import Router
 from openwop_host.runs.rows import Origin
 
 SHOWN = 25
-MOST_PATTERNS = 30  # with more, it is quicker to judge every routing than to search for the affected ones
+DECIDE = "runs.decide_gate"
+MOST_ROWS = 30  # with more, it is quicker to judge every routing than to search for the affected ones
 
 
 def stranded_by(loss: Loss) -> Stranded | None:
@@ -46,28 +50,22 @@ def stranded_by(loss: Loss) -> Stranded | None:
     return Stranded(len(causes), items, broken)
 
 
-def _weakened(rows: Sequence[Account | Group | Role]) -> Iterator[tuple[str, int]]:
-    for row in rows:
-        if isinstance(row, Account):
-            yield from directory.held_by(row.pk)
-        else:
-            yield row.ref_kind, row.pk
-        if isinstance(row, Group):
-            yield from (("role", role.pk) for role in grants.roles_of(row))
+def _addressed_to(row: Account | Group | Role) -> QuerySet[models.Gate]:
+    if isinstance(row, Account):
+        return get_objects_for_user(row, DECIDE, with_superuser=False, accept_global_perms=False)
+    if isinstance(row, Group):
+        return get_objects_for_group(row, DECIDE, accept_global_perms=False)
+    grants = models.RoleGrant.objects.filter(role=row)  # guardian knows no roles, only their holders
+    return models.Gate.objects.filter(pk__in=grants.values("content_object"))
 
 
 def _open_gates(rows: Sequence[Account | Group | Role]) -> dict[Case, list[str]]:
     """The ids of the open gates that could be affected."""
-    live, refs = eligibility.live(), set(_weakened(rows[: MOST_PATTERNS + 1]))
-    is_few = max(len(rows), len(refs)) <= MOST_PATTERNS
-    patterns = [f'%["{kind}",{pk},%' for kind, pk in refs] if is_few else ["%"]
-    found = sql.fetch(
-        f"""SELECT id, reach, barred, accepts FROM runs_gate g
-        WHERE outcome = '' AND ({" OR ".join(["reach LIKE %s"] * len(patterns)) or "FALSE"}) AND {live.text}""",
-        [*patterns, *live.params],
-    )
+    affected = models.Gate.objects.open()
+    if len(rows) <= MOST_ROWS:
+        affected &= reduce(or_, map(_addressed_to, rows), affected.none())
     gates = defaultdict(list)
-    for gate_id, reach, barred, accepts in found:
+    for gate_id, reach, barred, accepts in affected.values_list("pk", "reach", "barred", "accepts"):
         gates[reach, barred, accepts].append(gate_id)
     return gates
 
@@ -91,7 +89,7 @@ class _AnyRun(Precheck):
                 try:
                     self.check_gate(node, node.type)
                 except Refusal as refusal:
-                    yield node.id, refusal.message.removeprefix(f"{refusal.details.get('field')}: ")
+                    yield node.id, refusal.problem
 
 
 def _faults(workflows: list[Workflow]) -> dict[tuple[str, str], str]:

@@ -1,4 +1,4 @@
-"""The admin's pages for importing people and trying refs. Importing this also fills the hooks of `identity.admin`."""
+"""The admin's pages for importing people and trying refs."""
 
 from typing import Any, cast
 
@@ -8,14 +8,13 @@ from django.core.exceptions import ValidationError
 from django.core.paginator import Paginator
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect
-from django.urls import path, reverse_lazy
+from django.urls import path
 from django.utils.translation import gettext_lazy as _
 from unfold.widgets import UnfoldAdminFileFieldWidget, UnfoldAdminTextareaWidget
 
 from identity import directory, people_file, people_import
 from identity.admin.accounts import PersonAdmin
 from identity.admin.base import actor, links
-from identity.admin.site import SECTIONS
 from identity.models import Account, Person
 from inbox.models import PeopleUpload
 from inbox.people import reach, uploads
@@ -110,11 +109,4 @@ URLS = [
     path("import/", admin.site.admin_view(upload_people), name="people_import"),
     path("import/<int:pk>/", admin.site.admin_view(uploaded_people), name="people_upload"),
     path("import/<int:pk>/invite/", admin.site.admin_view(invite_uploaded), name="people_upload_invite"),
-]
-next(section for section in SECTIONS if section["title"] == _("People and access"))["items"][3:3] = [
-    {"title": title, "icon": icon, "summary": summary, "link": reverse_lazy(f"admin:people_{page}")}
-    for page, title, icon, summary in [
-        ("reach", _("Who would this reach?"), "person_search", _("Try refs before a workflow uses them.")),
-        ("import", _("Import people"), "upload_file", _("Preview and apply a spreadsheet of people.")),
-    ]
 ]

@@ -59,7 +59,7 @@ class RequestForm(forms.Form):
             try:
                 kept.append(attachments.upload(self.caller, file.name, file.read()))
             except Refusal as refusal:
-                self.add_error(name, f"{file.name}: {refusal.message.removeprefix('file: ')}")
+                self.add_error(name, f"{file.name}: {refusal.problem if refusal.field == 'file' else refusal.message}")
         if self.fields[name].required and not kept:
             self.add_error(name, _("Choose a file."))
         self.cleaned_data[name] = [attachment.id for attachment in kept]
@@ -78,21 +78,19 @@ class RequestForm(forms.Form):
 
     def show(self, refusal: Refusal) -> None:
         """Put each fault at the field that it came from."""
-        whole = {"field": refusal.details.get("field", ""), "problem": refusal.message}
-        for fault in refusal.details.get("faults", [whole]):
-            found = re.fullmatch(r"inputs\.([^.\[]+)\.?(.*)", fault["field"])
+        for fault in refusal.faults:
+            found = re.fullmatch(r"inputs\.([^.\[]+)\.?(.*)", fault.field)
             if found and (name := self.field_for(found[1])) in self.fields:
-                problem = fault["problem"].removeprefix(f"{fault['field']}: ")
-                within = found[2] and isinstance(self.fields[name], JsonField)
-                self.add_error(name, self.reword(refusal, f"{found[2]}: {problem}" if within else problem))
+                within = found[2] if isinstance(self.fields[name], JsonField) else ""
+                self.add_error(name, self.reword(refusal, str(fault._replace(field=within))))
             else:
-                self.add_error(None, fault["problem"])
+                self.add_error(None, refusal.message if len(refusal.faults) == 1 else fault.problem)
 
     def field_for(self, variable: str) -> str:
         return variable
 
     def reword(self, refusal: Refusal, problem: str) -> str:
-        return f"{problem if refusal.details.get('reason') == 'unknown_ref' else capfirst(problem)}."
+        return f"{problem if refusal.reason == 'unknown_ref' else capfirst(problem)}."
 
 
 def _feeds(workflow: Workflow, variable: str, setting: str) -> bool:
@@ -197,6 +195,6 @@ class ApprovalForm(RequestForm):
         return "teams" if variable in ("approverGroupRefs", "approverRoleRefs") else variable
 
     def reword(self, refusal: Refusal, problem: str) -> str:
-        if refusal.details.get("reason") == "too_few_approvers":
+        if refusal.reason == "too_few_approvers":
             return _("Too few of the people you chose could approve. You cannot approve your own request.")
         return super().reword(refusal, problem)

@@ -2,7 +2,6 @@
 
 import hashlib
 import secrets
-from typing import cast
 
 from django.contrib import messages
 from django.contrib.auth.decorators import login_required
@@ -13,9 +12,7 @@ from django.utils.translation import gettext as _
 from django.views.decorators.cache import never_cache
 from django.views.decorators.http import require_http_methods, require_POST, require_safe
 
-from identity import callers
 from identity.callers import Caller
-from identity.models import Account
 from inbox import downloads, items, readable
 from inbox.item.controls import as_typed
 from inbox.requests.forms import ApprovalForm, RequestForm
@@ -29,10 +26,6 @@ from openwop_host.runs import actions, admission, models
 from openwop_host.runs.rows import Origin
 
 BUILT_IN = "approval"
-
-
-def _caller(request: HttpRequest) -> Caller:
-    return callers.from_session(cast(Account, request.user).member)
 
 
 def _startable(caller: Caller) -> dict[str, Workflow]:
@@ -51,7 +44,7 @@ def _startable(caller: Caller) -> dict[str, Workflow]:
 @require_http_methods(["GET", "HEAD", "POST"])
 @login_required
 def new(request: HttpRequest) -> HttpResponse:
-    caller = _caller(request)
+    caller = items.caller_of(request)
     workflows = _startable(caller)
     if not (workflow := workflows.get(request.GET.get("workflow", BUILT_IN))):
         raise Http404
@@ -93,13 +86,13 @@ def _show_run(request: HttpRequest, run_id: str) -> HttpResponse:
 @require_POST
 @login_required
 def withdraw(request: HttpRequest, gate_id: str) -> HttpResponse:
-    gate = items.gate_or_404(_caller(request), gate_id)
+    gate = items.gate_or_404(items.caller_of(request), gate_id)
     run_id = gate.run_id if request.POST.get("scope") == "item" else gate.root_id
     reason = as_typed(request.POST.get("reason", "")).replace("\0", "").strip()
     try:
         if len(reason) > 500:
             raise Refusal("validation_error", _("The reason can have at most 500 characters."))
-        actions.cancel_run(_caller(request), run_id, reason or None)
+        actions.cancel_run(items.caller_of(request), run_id, reason or None)
     except Refusal as refusal:
         causes = {"not_found": _("Only whoever sent it can withdraw it."), "run_terminal": _("It has already ended.")}
         messages.error(request, _("It was not withdrawn. %s") % causes.get(refusal.code, refusal.message))
@@ -112,7 +105,7 @@ def withdraw(request: HttpRequest, gate_id: str) -> HttpResponse:
 @login_required
 def file(request: HttpRequest, gate_id: str, attachment_id: str) -> HttpResponse:
     try:
-        listed, content = attachments.read(items.gate_or_404(_caller(request), gate_id), attachment_id)
+        listed, content = attachments.read(items.gate_or_404(items.caller_of(request), gate_id), attachment_id)
     except Refusal:
         raise Http404 from None
     return downloads.respond(listed["name"], listed["mediaType"], content, inline="inline" in request.GET)
@@ -121,7 +114,7 @@ def file(request: HttpRequest, gate_id: str, attachment_id: str) -> HttpResponse
 @require_safe
 @login_required
 def data(request: HttpRequest, gate_id: str) -> HttpResponse:
-    gate = items.gate_or_404(_caller(request), gate_id)
+    gate = items.gate_or_404(items.caller_of(request), gate_id)
     if gate.content is ABSENT:
         raise Http404
     return downloads.respond(f"request-{gate.id}-v{gate.version}.json", "application/json", encode(gate.content))

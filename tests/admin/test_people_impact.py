@@ -93,7 +93,7 @@ def test_revoking_the_key_of_the_only_approver_warns(cast, admin):
 
 
 def test_a_large_selection_counts_every_item_and_lists_the_first(cast, admin, ask, monkeypatch):
-    monkeypatch.setattr(impact, "MOST_PATTERNS", 1)
+    monkeypatch.setattr(impact, "MOST_ROWS", 1)
     monkeypatch.setattr(impact, "SHOWN", 2)
     for _ in range(3):
         ask()

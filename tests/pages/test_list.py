@@ -223,3 +223,20 @@ def test_pages_allow_only_the_sites_own_files(cast, signed_in):
     for path in ("/inbox/", "/accounts/login/", "/nowhere/"):
         assert admin.get(path)["Content-Security-Policy"].startswith("default-src 'none'; script-src 'self';")
     assert "Content-Security-Policy" not in admin.get("/admin/")
+
+
+@pytest.mark.parametrize("path", ["/api/approvals", "/inbox/export/"])
+def test_a_large_batch_is_listed_with_as_few_queries_as_a_small_one(cast, api, batch, signed_in, path):
+    client = api.clerk if path.startswith("/api") else signed_in(cast.clerk)
+
+    def queries():
+        client.get(path).getvalue()  # the first use of a key or a session writes
+        with CaptureQueriesContext(connection) as made:
+            response = client.get(path)
+            assert b"Line 1" in response.getvalue()
+        return len(made)
+
+    batch(2)
+    few = queries()
+    batch(20)
+    assert queries() == few > 0
