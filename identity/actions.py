@@ -4,35 +4,44 @@
 """
 
 import secrets
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext
 from datetime import datetime, timedelta
 from typing import Any, TypeVar
 from urllib.parse import urljoin
 
 from django.conf import settings
+from django.contrib.auth.models import Permission
 from django.core.exceptions import ValidationError
 from django.db import transaction
-from django.db.models import F, QuerySet
+from django.db.models import F, Model, QuerySet
 from django.dispatch import Signal
 from django.urls import reverse
 from django.utils import timezone
-from guardian.shortcuts import assign_perm, remove_perm
+from guardian.shortcuts import remove_perm
 
 from identity import audit, callers, cover, directory
 from identity.grants import direct_holders, groups_holding, roles_of
-from identity.models import BUILT_IN_ROLES, Account, ApiKey, Group, PasswordLink, RetiredRef, Role
+from identity.models import (
+    BUILT_IN_ROLES,
+    Account,
+    ApiKey,
+    Group,
+    PasswordLink,
+    RetiredRef,
+    Role,
+    RoleGroupGrant,
+    RoleUserGrant,
+)
 
 # Sent inside the transaction, with `account`. A receiver refuses by raising `ValidationError`.
 reactivating = Signal()
 
 K = TypeVar("K", Group, Role)
+Pair = TypeVar("Pair", bound=tuple[Model, Model])
+Membership = Account.groups.through
 
 PASSWORD_LINK_LIFE = timedelta(days=3)
-
-
-def _log(actor: Account | None, action: str, target: str, **details: Any) -> None:
-    audit.record(actor.pk if actor else None, action, target, **details)
 
 
 @contextmanager
@@ -63,24 +72,39 @@ def _update(actor: Account | None, action: str, row: Account | Group | Role, **v
     stored.full_clean(exclude=[field.name for field in stored._meta.fields if field.name not in after])
     stored.save(update_fields=list(after))
     row.refresh_from_db()
-    _log(actor, action, row.ref, before=before, after=after)
+    audit.record(actor, action, row.ref, before=before, after=after)
 
 
-@transaction.atomic
 def create_person(*, actor: Account | None, email: str, name: str = "", password: str | None = None) -> Account:
     person = Account(email=email.strip().lower(), name=name.strip())
     person.set_password(password)
     person.full_clean(exclude=["service_name"])
-    person.save()
-    _log(actor, "person.created", person.ref, subjectId=person.subject_id, name=person.name)
+    create_people(actor=actor, people=[person])
     return person
+
+
+@transaction.atomic
+def create_people(*, actor: Account | None, people: list[Account]) -> None:
+    """Stores people whose emails and names the caller has checked."""
+    Account.objects.bulk_create(people)
+    audit.record_many(
+        actor, "person.created", ((new.ref, {"subjectId": new.subject_id, "name": new.name}) for new in people)
+    )
+
+
+@transaction.atomic
+def rename_people(*, actor: Account | None, names: dict[Account, str]) -> None:
+    """Takes names that the caller has checked, and that differ from the present ones."""
+    # Every row conflicts, so this only updates. `bulk_update` builds a CASE per row, which is several times slower.
+    rows = [Account(pk=row.pk, subject_id=row.subject_id, email=row.email, name=name) for row, name in names.items()]
+    Account.objects.bulk_create(rows, update_conflicts=True, unique_fields=["id"], update_fields=["name"])
+    changes = ((each.ref, {"before": {"name": each.name}, "after": {"name": name}}) for each, name in names.items())
+    audit.record_many(actor, "person.changed", changes)
 
 
 @transaction.atomic
 def create_first_admin(*, email: str, password: str | None) -> Account:
     person = create_person(actor=None, email=email, password=password)
-    person.is_superuser = True
-    person.save(update_fields=["is_superuser"])
     grant_role(actor=None, role=Role.objects.get(key="admin"), holder=person)
     return person
 
@@ -91,7 +115,7 @@ def create_service(*, actor: Account | None, service_name: str, name: str = "") 
     service.set_unusable_password()
     service.full_clean(exclude=["email"])
     service.save()
-    _log(actor, "service.created", service.ref, subjectId=service.subject_id, name=service.name)
+    audit.record(actor, "service.created", service.ref, subjectId=service.subject_id, name=service.name)
     return service
 
 
@@ -115,7 +139,7 @@ def update_service(
     after = sorted(person.ref for person in people)
     if before != after:
         service.standing_requesters.set(people)
-        _log(actor, "service.requesters_changed", service.ref, before=before, after=after)
+        audit.record(actor, "service.requesters_changed", service.ref, before=before, after=after)
 
 
 @transaction.atomic
@@ -143,7 +167,7 @@ def reactivate(*, actor: Account | None, accounts: Iterable[Account]) -> None:
 
 def _log_activity(actor: Account | None, account: Account, *, is_active: bool) -> None:
     action = f"{account.kind}.{'reactivated' if is_active else 'deactivated'}"
-    _log(actor, action, account.ref, before={"is_active": not is_active}, after={"is_active": is_active})
+    audit.record(actor, action, account.ref, before={"is_active": not is_active}, after={"is_active": is_active})
 
 
 def _lock_active(account: Account) -> None:
@@ -158,7 +182,7 @@ def set_password(*, actor: Account | None, person: Account, password: str, via: 
     person.set_password(password)
     person.save(update_fields=["password"])
     PasswordLink.objects.filter(person=person).delete()
-    _log(actor, "person.password_changed", person.ref, via=via)
+    audit.record(actor, "person.password_changed", person.ref, via=via)
 
 
 @transaction.atomic
@@ -186,8 +210,9 @@ def issue_password_links(*, actor: Account | None, people: QuerySet[Account]) ->
         unique_fields=["person"],
         update_fields=["digest", "expires_at"],
     )
-    issued = [(person.ref, {"expiresAt": expires_at}) for person in tokens]
-    audit.record_many(actor.pk if actor else None, "person.password_link_issued", issued)
+    audit.record_many(
+        actor, "person.password_link_issued", ((person.ref, {"expiresAt": expires_at}) for person in tokens)
+    )
     # In the query, because Django logs the paths of failed requests.
     page = urljoin(settings.INBOX_BASE_URL, reverse("set_password")) + "?token="
     return {person: page + token for person, token in tokens.items()}
@@ -202,7 +227,7 @@ def reset_password(*, actor: Account | None, person: Account) -> None:
     person.set_unusable_password()  # a random value, so even a sign-in that used no password ends
     person.save(update_fields=["password"])
     PasswordLink.objects.filter(person=person).delete()
-    _log(actor, "person.password_reset", person.ref)
+    audit.record(actor, "person.password_reset", person.ref)
 
 
 @transaction.atomic
@@ -231,7 +256,7 @@ def create_keyed(model: type[K], *, actor: Account | None, key: str, label: str 
     """Create a group or a role."""
     row = draft_keyed(model, key=key, label=label)
     row.save()
-    _log(actor, f"{row.ref_kind}.created", row.ref, label=row.label)
+    audit.record(actor, f"{row.ref_kind}.created", row.ref, label=row.label)
     return row
 
 
@@ -250,13 +275,29 @@ def delete_keyed(*, actor: Account | None, row: Group | Role) -> None:
         before["roles"] = [role.ref for role in roles_of(row)]
     else:
         before["groups"] = [group.ref for group in groups_holding(row)]
-    _log(actor, f"{row.ref_kind}.deleted", row.ref, before=before)
+    audit.record(actor, f"{row.ref_kind}.deleted", row.ref, before=before)
     with _keeping_an_admin():
         row.delete()
 
 
+def _insert_missing(table: Any, columns: tuple[str, str], pairs: Iterable[Pair], **same: int) -> list[Pair]:
+    """Stores the pairs that a table of links does not have yet, and returns them."""
+    left, right = columns
+    new = {(pair[0].pk, pair[1].pk): pair for pair in pairs}
+    for ids in table.objects.filter(**{f"{right}__in": {ids[1] for ids in new}}).values_list(left, right):
+        new.pop(ids, None)
+    table.objects.bulk_create([table(**{left: one, right: other}, **same) for one, other in new], ignore_conflicts=True)
+    return list(new.values())
+
+
 def add_member(*, actor: Account | None, group: Group, account: Account) -> None:
-    add_members(actor=actor, group=group, accounts=[account])
+    add_members(actor=actor, memberships=[(group, account)])
+
+
+@transaction.atomic
+def add_members(*, actor: Account | None, memberships: Iterable[tuple[Group, Account]]) -> None:
+    added = _insert_missing(Membership, ("group_id", "account_id"), memberships)
+    audit.record_many(actor, "group.member_added", ((group.ref, {"member": account.ref}) for group, account in added))
 
 
 def remove_member(*, actor: Account | None, group: Group, account: Account) -> None:
@@ -264,51 +305,35 @@ def remove_member(*, actor: Account | None, group: Group, account: Account) -> N
 
 
 @transaction.atomic
-def add_members(*, actor: Account | None, group: Group, accounts: Iterable[Account]) -> None:
-    joining, membership = {account.pk: account for account in accounts}, Account.groups.through
-    for account_id in _memberships(group, joining).values_list("account_id", flat=True):
-        del joining[account_id]
-    membership.objects.bulk_create([membership(group_id=group.pk, account_id=key) for key in joining], batch_size=400)
-    _log_members(actor, "group.member_added", group, joining.values())
-
-
-@transaction.atomic
 def remove_members(*, actor: Account | None, group: Group, accounts: Iterable[Account]) -> None:
     named = {account.pk: account for account in accounts}
-    present = _memberships(group, named)
+    present = Membership.objects.filter(group_id=group.pk, account_id__in=list(named))
     if leaving := [named[account_id] for account_id in present.values_list("account_id", flat=True)]:
         with _keeping_an_admin():
             present.delete()
-        _log_members(actor, "group.member_removed", group, leaving)
+        audit.record_many(actor, "group.member_removed", ((group.ref, {"member": account.ref}) for account in leaving))
 
 
-def _memberships(group: Group, account_ids: Iterable[int]) -> QuerySet[Any]:
-    return Account.groups.through.objects.filter(group_id=group.pk, account_id__in=list(account_ids))
-
-
-def _log_members(actor: Account | None, action: str, group: Group, accounts: Iterable[Account]) -> None:
-    audit.record_many(actor.pk if actor else None, action, ((group.ref, {"member": each.ref}) for each in accounts))
-
-
-def _holds_directly(role: Role, holder: Account | Group) -> bool:
-    if isinstance(holder, Group):
-        return role.group_grants.filter(group=holder.pk).exists()
-    return role.user_grants.filter(user=holder.pk).exists()
+def grant_role(*, actor: Account | None, role: Role, holder: Account | Group) -> None:
+    grant_roles(actor=actor, grants=[(role, holder)])
 
 
 @transaction.atomic
-def grant_role(*, actor: Account | None, role: Role, holder: Account | Group) -> None:
-    if not _holds_directly(role, holder):
-        assign_perm("hold_role", holder, role)
-        _log(actor, "role.granted", role.ref, holder=holder.ref)
+def grant_roles(*, actor: Account | None, grants: Sequence[tuple[Role, Account | Group]]) -> None:
+    """Writes guardian's rows itself, since `assign_perm` does not say which of them are new."""
+    hold = Permission.objects.get_by_natural_key("hold_role", "identity", "role")
+    for kind, table, column in ((Group, RoleGroupGrant, "group_id"), (Account, RoleUserGrant, "user_id")):
+        wanted = (grant for grant in grants if isinstance(grant[1], kind))
+        granted = _insert_missing(table, ("content_object_id", column), wanted, permission_id=hold.pk)
+        audit.record_many(actor, "role.granted", ((role.ref, {"holder": holder.ref}) for role, holder in granted))
 
 
 @transaction.atomic
 def withdraw_role(*, actor: Account | None, role: Role, holder: Account | Group) -> None:
-    if _holds_directly(role, holder):
+    if roles_of(holder).contains(role):
         with _keeping_an_admin():
             remove_perm("hold_role", holder, role)
-        _log(actor, "role.withdrawn", role.ref, holder=holder.ref)
+        audit.record(actor, "role.withdrawn", role.ref, holder=holder.ref)
 
 
 @transaction.atomic
@@ -346,7 +371,7 @@ def issue_key(
     )
     key.full_clean()
     key.save()
-    _log(
+    audit.record(
         actor,
         "key.issued",
         key.ref,
@@ -366,7 +391,7 @@ def revoke_key(*, actor: Account | None, key: ApiKey) -> None:
     if not ApiKey.objects.filter(pk=key.pk, revoked_at=None).update(revoked_at=timezone.now()):
         return
     owner = key.owner
-    _log(actor, "key.revoked", key.ref, owner=owner.ref)
+    audit.record(actor, "key.revoked", key.ref, owner=owner.ref)
     responding = owner.api_keys.filter(revoked_at=None, scopes__contains="approvals:respond")
     if owner.kind == Account.Kind.SERVICE and "approvals:respond" in key.scopes and not responding.exists():
         withdraw_role(actor=actor, role=Role.objects.get(key="approver"), holder=owner)

@@ -31,4 +31,4 @@ def end(*, actor: Account | None, cover: Cover) -> None:
     if actor and actor.pk not in (cover.absent_id, cover.deputy_id) and not actor.is_staff:
         raise ValidationError(_("Only the two people concerned, or an admin, can end this cover."))
     if Cover.objects.filter(pk=cover.pk).delete()[0]:
-        audit.record(actor.pk if actor else None, "cover.ended", cover.absent.ref, deputy=cover.deputy.ref)
+        audit.record(actor, "cover.ended", cover.absent.ref, deputy=cover.deputy.ref)

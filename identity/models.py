@@ -29,11 +29,6 @@ class AccountManager(BaseUserManager["Account"]):
     def get_by_natural_key(self, username: str | None) -> "Account":
         return self.get(email=(username or "").lower())
 
-    def create_superuser(self, email: str, password: str | None = None, **fields: Any) -> "Account":
-        from identity import actions
-
-        return actions.create_first_admin(email=email, password=password)
-
 
 class Account(AbstractBaseUser, auth.PermissionsMixin):
     """A person or a service. Never deleted, only deactivated: votes and audit entries point here."""
@@ -65,6 +60,7 @@ class Account(AbstractBaseUser, auth.PermissionsMixin):
 
     objects: ClassVar[AccountManager] = AccountManager()
     USERNAME_FIELD = "email"
+    is_superuser = False  # not a column: Django and guardian would grant one everything
 
     class Meta:
         constraints = [
@@ -97,7 +93,7 @@ class Account(AbstractBaseUser, auth.PermissionsMixin):
         return directory.holds_role(self.pk, "admin")
 
     def has_perm(self, perm: str, obj: Any = None) -> bool:
-        return obj is None and self.is_staff
+        return self.is_staff if obj is None else super().has_perm(perm, obj)
 
     def has_module_perms(self, app_label: str) -> bool:
         return self.is_staff

@@ -1,4 +1,4 @@
-"""Plans and applies a file of people: what `actions` would change and log, in bulk. It adds and never removes."""
+"""Plans and applies a file of people. It adds and never removes."""
 
 import hashlib
 import re
@@ -10,12 +10,11 @@ from functools import cached_property
 from typing import Generic, TypeVar
 
 from django.contrib.auth.hashers import UNUSABLE_PASSWORD_PREFIX
-from django.contrib.auth.models import Permission
 from django.core.exceptions import ValidationError
 from django.db import transaction
 
-from identity import actions, audit, grants, sql
-from identity.actions import K
+from identity import actions, grants
+from identity.actions import K, Membership
 from identity.models import Account, Group, Role, RoleUserGrant
 from identity.people_file import PeopleFile
 
@@ -24,7 +23,6 @@ Progress = Callable[[int, int], None]  # told how many changes are stored, and o
 
 MAX_ERRORS_SHOWN = 50
 STEP = 2000  # changes between two reports of progress
-Membership = Account.groups.through
 
 
 class _Names(Generic[K]):
@@ -138,7 +136,9 @@ def plan(file: PeopleFile) -> Plan:
         more = [f"There are {len(errors) - len(shown)} more errors."] if len(errors) > len(shown) else []
         raise ValidationError(["Nothing was imported.", *shown, *more])
 
-    known = Account.objects.only("email", "name", "is_active").in_bulk(names, field_name="email")
+    known = Account.objects.only("email", "name", "is_active", "subject_id", "service_name").in_bulk(
+        names, field_name="email"
+    )
     members = set(Membership.objects.values_list("account__email", "group__details__key"))
     holders = set(RoleUserGrant.objects.values_list("user__email", "content_object__key"))
     return Plan(
@@ -175,55 +175,19 @@ def apply(
 
     for draft in (*todo.groups, *todo.roles):
         actions.create_keyed(type(draft), actor=actor, key=draft.key, label=draft.label)  # type: ignore[type-var]
-    writer = _Writer(actor, todo.known)
+    groups, roles = Group.objects.in_bulk(field_name="key"), Role.objects.in_bulk(field_name="key")
+    people = dict(todo.known)
     for step in in_steps(todo.renamed):
-        writer.rename(step)
+        actions.rename_people(actor=actor, names={people[email]: name for email, name in step})
     for step in in_steps(todo.created):
-        writer.create(step)
+        people |= {email: Account(email=email, name=name, password=UNUSABLE_PASSWORD_PREFIX) for email, name in step}
+        actions.create_people(actor=actor, people=[people[email] for email, _ in step])
     for step in in_steps(todo.memberships):
-        writer.add_members(step)
+        actions.add_members(actor=actor, memberships=[(groups[key], people[email]) for email, key in step])
     for step in in_steps(todo.holdings):
-        writer.grant_roles(step)
+        actions.grant_roles(actor=actor, grants=[(roles[key], people[email]) for email, key in step])
     return Counter(todo.counts)
 
 
 def summary(counts: dict[str, int]) -> list[str]:
     return [f"{change.capitalize()}: {count}" for change, count in counts.items() if count] or ["Nothing changed."]
-
-
-class _Writer:
-    def __init__(self, actor: Account | None, known: dict[str, Account]) -> None:
-        self.actor_id, self.people = actor.pk if actor else None, dict(known)
-        self.groups = dict(Group.objects.values_list("key", "pk"))
-        self.roles = dict(Role.objects.values_list("key", "pk"))
-
-    def rename(self, names: list[tuple[str, str]]) -> None:
-        rows = [(name, self.people[email].pk) for email, name in names]
-        sql.execute_many("UPDATE identity_account SET name = %s WHERE id = %s", rows)
-        changed = [
-            (f"user:{email}", {"before": {"name": self.people[email].name}, "after": {"name": name}})
-            for email, name in names
-        ]
-        audit.record_many(self.actor_id, "person.changed", changed)
-
-    def create(self, names: list[tuple[str, str]]) -> None:
-        new = {email: Account(email=email, name=name, password=UNUSABLE_PASSWORD_PREFIX) for email, name in names}
-        Account.objects.bulk_create(new.values())
-        self.people |= new
-        created = [(person.ref, {"subjectId": person.subject_id, "name": person.name}) for person in new.values()]
-        audit.record_many(self.actor_id, "person.created", created)
-
-    def add_members(self, pairs: list[tuple[str, str]]) -> None:
-        rows = [(self.people[email].pk, self.groups[key]) for email, key in pairs]
-        sql.execute_many("INSERT INTO identity_account_groups (account_id, group_id) VALUES (%s, %s)", rows)
-        added = [(f"group:{key}", {"member": f"user:{email}"}) for email, key in pairs]
-        audit.record_many(self.actor_id, "group.member_added", added)
-
-    def grant_roles(self, pairs: list[tuple[str, str]]) -> None:
-        hold = Permission.objects.get(content_type__app_label="identity", codename="hold_role")
-        RoleUserGrant.objects.bulk_create(
-            RoleUserGrant(user_id=self.people[email].pk, content_object_id=self.roles[key], permission_id=hold.pk)
-            for email, key in pairs
-        )
-        granted = [(f"role:{key}", {"holder": f"user:{email}"}) for email, key in pairs]
-        audit.record_many(self.actor_id, "role.granted", granted)

@@ -11,7 +11,7 @@ STATIC_URL = f"{INBOX_PATH_PREFIX}/static/"
 INBOX_PASSWORD_SIGN_IN = environment.flag("INBOX_PASSWORD_SIGN_IN", True)
 INBOX_SUBJECT_LINK_KEY = environment.choice("INBOX_SUBJECT_LINK_KEY", "opaque-idp", "configured-immutable")
 SESSION_COOKIE_AGE = 3600 * environment.number("INBOX_SIGN_IN_HOURS", 12, highest=999)
-SESSION_ENGINE = "identity.sso.sessions"
+SESSION_ENGINE = "identity.sessions"
 
 AUTH_USER_MODEL = "identity.Account"
 ANONYMOUS_USER_NAME = None  # guardian would otherwise make an account whose grants reach every visitor
@@ -39,7 +39,7 @@ ACCOUNT_SESSION_REMEMBER = True
 # A whole office may share one address, so its limits are looser than an account's ("key").
 ACCOUNT_RATE_LIMITS = {"login": "120/m/ip", "login_failed": "30/5m/ip,5/5m/key"}
 
-MFA_ADAPTER = "identity.sso.totp.Adapter"
+MFA_ADAPTER = "identity.totp.Adapter"
 MFA_TOTP_ISSUER = "OpenWOP Inbox"
 MFA_TOTP_TOLERANCE = 1
 MFA_ALLOW_UNVERIFIED_EMAIL = True  # admins set emails, so allauth has verified none

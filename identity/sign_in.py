@@ -21,9 +21,9 @@ from django.utils.translation import gettext_lazy as _
 from django.views.decorators.cache import never_cache
 from django.views.decorators.debug import sensitive_post_parameters
 
-from identity import actions, audit, callers
+from identity import actions, audit, callers, sessions
 from identity.models import Account, PasswordLink
-from identity.sso import links, sessions
+from identity.sso import links
 
 
 class Adapter(DefaultAccountAdapter):

@@ -4,11 +4,17 @@ import os
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
+from importlib.metadata import version
 from pathlib import Path
 
+import django
 from django.core.exceptions import ImproperlyConfigured
-from django.core.management import execute_from_command_line
+from django.core.management import execute_from_command_line, get_commands, load_command_class
+from django.core.management.utils import get_random_secret_key
 from django.db import OperationalError
+
+PROGRAM = "openwop-inbox"
+SETTINGS = "openwop_host.settings"
 
 
 def data_dir() -> Path:
@@ -33,12 +39,38 @@ def plain_failures() -> Iterator[None]:
         raise SystemExit(f"Cannot use the database. Check {name}, and that the database is up: {cause}") from error
 
 
+def _show_help(name: str | None) -> None:
+    # Commands are found and described by loading the settings, which would make a data folder and a secret.
+    # So they get a folder that exists, a secret that signs nothing, and none of the operator's settings to refuse.
+    os.environ.clear()
+    os.environ.update(DJANGO_SETTINGS_MODULE=SETTINGS, INBOX_DATA_DIR=os.sep, SECRET_KEY=get_random_secret_key())
+    django.setup()
+    commands = get_commands()
+    if name in commands:
+        load_command_class(commands[name], name).print_help(PROGRAM, name)
+        return
+    if name:
+        raise SystemExit(f"There is no command {name}. {PROGRAM} --help lists them.")
+    print(f"Usage: {PROGRAM} COMMAND [OPTIONS]\n")
+    for name, app in sorted(commands.items()):
+        if app.partition(".")[0] in ("identity", "inbox", "openwop_host"):
+            print(f"  {name:<20} {load_command_class(app, name).help.partition('. ')[0].rstrip('.')}")
+    print(f"\n{PROGRAM} COMMAND --help says more. Django's own commands, such as check, work too.")
+
+
 def main() -> None:
+    arguments = sys.argv[1:] or ["help"]
+    if arguments[0] == "version" or "--version" in arguments:
+        print(PROGRAM, version(PROGRAM))
+        return
+    if arguments[0] == "help" or {"-h", "--help"} & set(arguments):
+        _show_help(next((word for word in arguments if word != "help" and not word.startswith("-")), None))
+        return
     if is_demo():
         # Settled before the settings load, so that sample data can never reach a real installation.
         os.environ["INBOX_DATA_DIR"] = str(data_dir() / "demo")
         for name in ("DATABASE_URL", "CELERY_BROKER_URL", "EMAIL_URL", "INBOX_BASE_URL", "SECRET_KEY"):
             os.environ.pop(name, None)
-    os.environ["DJANGO_SETTINGS_MODULE"] = "openwop_host.settings"
+    os.environ["DJANGO_SETTINGS_MODULE"] = SETTINGS
     with plain_failures():
         execute_from_command_line(sys.argv)

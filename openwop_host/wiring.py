@@ -7,9 +7,10 @@ the relay add themselves to `outbox.listeners` and `tree.listeners` when they st
 from django.db.models.signals import post_migrate
 
 from identity import actions as identity_actions
+from identity import totp
 from identity.admin import hooks as admin_hooks
 from identity.scim import groups as scim_groups
-from identity.sso import links, totp
+from identity.sso import links
 from inbox.notifications import chat, recipients, reminders
 from inbox.notifications import hooks as notify
 from inbox.notifications import sending as mail

@@ -5,7 +5,7 @@ from allauth.account.models import EmailAddress
 from django.contrib import admin
 from django.contrib.auth.models import Group
 
-from identity.admin import accounts, keyed, keys, site  # noqa: F401
+from identity.admin import accounts, groups_and_roles, keys, site  # noqa: F401
 
 admin.site.unregister([Group, EmailAddress])
 site.set_up()

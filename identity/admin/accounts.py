@@ -11,22 +11,15 @@ from django.utils.translation import gettext_lazy as _
 from django.utils.translation import ngettext
 from unfold.decorators import action
 
-from identity import actions, grants
+from identity import actions, grants, totp
 from identity.admin import hooks, pickers
-from identity.admin.base import ActionAdmin, actor, link, links, only_once, url
+from identity.admin.base import ActionAdmin, actor, link, links, url
 from identity.models import Account, Group, Person, Role, RoleUserGrant, ServiceAccount
-from identity.sso import totp
 
 
-class AccountForm(forms.ModelForm):
-    in_groups = pickers.Many("groups", label=_("Groups"))
-    roles = pickers.Many("roles", label=_("Roles"), help_text=_("Held directly. Groups can bring more."))
-
-    def __init__(self, *args: Any, **kwargs: Any) -> None:
-        super().__init__(*args, **kwargs)
-        if self.instance.pk:
-            self.initial["in_groups"] = list(self.instance.groups.values_list("pk", flat=True))
-            self.initial["roles"] = list(grants.roles_of(self.instance))
+class AccountForm(pickers.Form):
+    in_groups = pickers.Many("groups", lambda account: account.groups, label=_("Groups"))
+    roles = pickers.Many("roles", grants.roles_of, help_text=_("Held directly. Groups can bring more."))
 
 
 class ServiceForm(AccountForm):
@@ -38,27 +31,22 @@ class ServiceForm(AccountForm):
 class GroupFilter(admin.SimpleListFilter):
     title = _("group")
     parameter_name = "group"
+    model: type[Group | Role] = Group
+    paths = ["groups__name"]  # from an account to the key
 
     def lookups(self, request: HttpRequest, model_admin: Any) -> Any:
-        return Group.objects.values_list("key", "label")
+        return self.model.objects.values_list("key", "label")
 
     def queryset(self, request: HttpRequest, queryset: QuerySet[Account]) -> QuerySet[Account]:
-        return queryset.filter(groups__name=self.value()) if self.value() else queryset
+        ways = [Q(pk__in=Account.objects.filter(**{path: self.value()})) for path in self.paths]
+        return queryset.filter(Q(*ways, _connector=Q.OR)) if self.value() else queryset
 
 
-class RoleFilter(admin.SimpleListFilter):
+class RoleFilter(GroupFilter):
     title = _("role, direct or through a group")
     parameter_name = "role"
-
-    def lookups(self, request: HttpRequest, model_admin: Any) -> Any:
-        return Role.objects.values_list("key", "label")
-
-    def queryset(self, request: HttpRequest, queryset: QuerySet[Account]) -> QuerySet[Account]:
-        if not self.value():
-            return queryset
-        direct = Account.objects.filter(roleusergrant__content_object__key=self.value())
-        by_group = Account.objects.filter(groups__rolegroupgrant__content_object__key=self.value())
-        return queryset.filter(Q(pk__in=direct) | Q(pk__in=by_group))
+    model = Role
+    paths = ["roleusergrant__content_object__key", "groups__rolegroupgrant__content_object__key"]
 
 
 class AccountAdmin(ActionAdmin):
@@ -83,10 +71,8 @@ class AccountAdmin(ActionAdmin):
         joined, left = pickers.changes(form, "in_groups")
         granted, withdrawn = pickers.changes(form, "roles")
         # Additions come first, so that the only admin can swap one way of holding the role for another.
-        for group in joined:
-            actions.add_member(actor=actor(request), group=group, account=row)
-        for role in granted:
-            actions.grant_role(actor=actor(request), role=role, holder=row)
+        actions.add_members(actor=actor(request), memberships=[(group, row) for group in joined])
+        actions.grant_roles(actor=actor(request), grants=[(role, row) for role in granted])
         for group in left:
             actions.remove_member(actor=actor(request), group=group, account=row)
         for role in withdrawn:
@@ -209,10 +195,6 @@ class PersonAdmin(AccountAdmin):
             messages.info(request, _("Nobody to invite: each of them has a password or is deactivated."))
             return HttpResponseRedirect(self.list_url)
 
-        def invite() -> HttpResponse | None:
-            only_once(request)
-            return hooks.invite(actor(request), people)
-
         how = (
             _("Each gets a mail with a link to choose a password.")
             if by_mail
@@ -223,7 +205,8 @@ class PersonAdmin(AccountAdmin):
         rules = _("A link works once, for %d days, and replaces any earlier one. People with a password are left out.")
         return self.confirm(
             request,
-            invite,
+            lambda: hooks.invite(actor(request), people),
+            once=True,
             title=ngettext("Invite %d person?", "Invite %d people?", count) % count,
             rows=people,
             text=f"{how} {rules % actions.PASSWORD_LINK_LIFE.days}",
@@ -236,7 +219,6 @@ class PersonAdmin(AccountAdmin):
         person, by_mail = self.row(request, object_id), settings.INBOX_MAIL_IS_ON
 
         def reset() -> HttpResponse | None:
-            only_once(request)
             actions.reset_password(actor=actor(request), person=person)
             if by_mail:
                 return hooks.invite(actor(request), Account.objects.filter(pk=person.pk))
@@ -246,6 +228,7 @@ class PersonAdmin(AccountAdmin):
         return self.confirm(
             request,
             reset,
+            once=True,
             title=_("Reset the password of %s?") % person,
             text=f"{_('Their password and sign-ins end now. Their API keys keep working.')} {how}",
             button=_("Reset password"),
@@ -282,14 +265,10 @@ class PersonAdmin(AccountAdmin):
     def password_link(self, request: HttpRequest, object_id: str) -> HttpResponse:
         person = self.row(request, object_id)
         life = {"days": actions.PASSWORD_LINK_LIFE.days}
-
-        def issue() -> HttpResponse:
-            only_once(request)
-            return self._new_link(request, person)
-
         return self.confirm(
             request,
-            issue,
+            lambda: self._new_link(request, person),
+            once=True,
             title=_("Make a set-password link for %s?") % person,
             text=_("The link works once, for %(days)d days, and replaces any earlier link.") % life,
             button=_("Make link"),

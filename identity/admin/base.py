@@ -47,7 +47,7 @@ def _page_of(row: Any) -> str:
     return url(model, "change", row.pk)
 
 
-def only_once(request: HttpRequest) -> None:
+def _only_once(request: HttpRequest) -> None:
     """Refuses a form that was sent before, as a reload sends it. Call it in the transaction that makes a secret."""
     # Django masks the CSRF token anew for each page, so it tells one showing of a form from another.
     token = request.POST.get("csrfmiddlewaretoken")
@@ -180,12 +180,14 @@ class ActionAdmin(ModelAdmin):
         then: Callable[[], HttpResponse | None],
         weakened: Iterable[Any] = (),
         rehearse: Callable[[], object] | None = None,
+        once: bool = False,
         **wording: Any,
     ) -> HttpResponse:
         """Ask, with a `title`, a `text` and a `button`, and call `then` once the admin has agreed.
 
         With `weakened`, the rows of a `Loss`, the question shows what would be stranded. If that was nothing and now
         is something, it is asked again. `rehearse` stands in for a `then` that is too slow to try out.
+        `once` is for a `then` that makes a secret, which a reload must not replace.
         """
         try:
             stranded = _newly_stranded(request, hooks.Loss(list(weakened), rehearse or then))
@@ -195,6 +197,8 @@ class ActionAdmin(ModelAdmin):
             return self._ask(request, stranded=stranded, **wording)
 
         def act() -> HttpResponse:
+            if once:
+                _only_once(request)
             if response := then():
                 return response
             messages.success(request, wording["done"])
@@ -215,3 +219,37 @@ class ActionAdmin(ModelAdmin):
     @admin.display(description=_("History"))
     def history(self, row: Any) -> str:
         return link(reverse("audit:log", query={"q": row.ref}), _("Show in the audit log"))
+
+
+class SecretAdmin(ActionAdmin):
+    """For rows that are never edited, and whose secret is shown once. Subclasses give `issue` and `secret_page`."""
+
+    ordering = ["-pk"]
+
+    def issue(self, request: HttpRequest, data: dict[str, Any]) -> tuple[Any, str]:
+        """The new row and its secret."""
+        raise NotImplementedError
+
+    def secret_page(self, request: HttpRequest, row: Any, secret: str) -> HttpResponse:
+        raise NotImplementedError
+
+    def has_change_permission(self, request: HttpRequest, obj: Any = None) -> bool:
+        return False
+
+    def get_form(self, request: HttpRequest, obj: Any = None, **kwargs: Any) -> Any:
+        # A stored row is only looked at, so its form has no fields.
+        return super().get_form(request, obj, **({**kwargs, "form": forms.ModelForm, "fields": []} if obj else kwargs))
+
+    def render_change_form(self, request: HttpRequest, context: dict[str, Any], *args: Any, **kwargs: Any) -> Any:
+        # Saving always leads to the page with the secret.
+        context |= {"show_save_and_continue": False, "show_save_and_add_another": False}
+        return super().render_change_form(request, context, *args, **kwargs)
+
+    def create(self, request: HttpRequest, form: forms.ModelForm) -> Any:
+        _only_once(request)
+        row, form.instance.issued_secret = self.issue(request, form.cleaned_data)
+        return row
+
+    def response_add(self, request: HttpRequest, obj: Any, post_url_continue: str | None = None) -> HttpResponse:
+        # No redirect: the secret would have to be stored somewhere to survive it.
+        return self.secret_page(request, obj, obj.issued_secret)

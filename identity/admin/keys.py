@@ -15,7 +15,7 @@ from unfold.decorators import action, display
 
 from identity import actions, callers
 from identity.admin import pickers
-from identity.admin.base import ActionAdmin, actor, links, only_once
+from identity.admin.base import SecretAdmin, actor, links
 from identity.models import ApiKey, Role
 
 
@@ -51,8 +51,8 @@ def _moment(at: datetime | None) -> Any:
 
 
 @admin.register(ApiKey)
-class KeyAdmin(ActionAdmin):
-    ordering = ["-pk"]
+class KeyAdmin(SecretAdmin):
+    form = IssueForm
     search_fields = ["prefix", "label", "owner__email", "owner__service_name", "owner__name"]
     list_display = ["__str__", "label", "owner_link", "status", "scopes", "last_use", "expiry"]
     list_select_related = ["owner"]
@@ -62,21 +62,8 @@ class KeyAdmin(ActionAdmin):
     fields = ["ref_to_copy", "prefix", "label", "owner_link", "status", "scopes", "workflows"]
     fields += ["created_at", "last_use", "expiry", "revoked_at", "history"]
 
-    def has_change_permission(self, request: HttpRequest, obj: Any = None) -> bool:
-        return False
-
-    def get_form(self, request: HttpRequest, obj: Any = None, **kwargs: Any) -> Any:
-        return super().get_form(request, obj, **(kwargs if obj else {**kwargs, "form": IssueForm}))
-
-    def render_change_form(self, request: HttpRequest, context: dict[str, Any], *args: Any, **kwargs: Any) -> Any:
-        # Saving always leads to the page with the secret.
-        context |= {"show_save_and_continue": False, "show_save_and_add_another": False}
-        return super().render_change_form(request, context, *args, **kwargs)
-
-    def create(self, request: HttpRequest, form: forms.ModelForm) -> ApiKey:
-        only_once(request)
-        data = form.cleaned_data
-        key, secret = actions.issue_key(
+    def issue(self, request: HttpRequest, data: dict[str, Any]) -> tuple[ApiKey, str]:
+        return actions.issue_key(
             actor=actor(request),
             owner=data["owner"],
             label=data["label"],
@@ -84,18 +71,10 @@ class KeyAdmin(ActionAdmin):
             workflows=data["workflows"].replace(",", " ").split(),
             expires_at=timezone.now() + timedelta(days=data["days"]) if data["days"] else None,
         )
-        request.issued_secret = secret  # type: ignore[attr-defined]
-        return key
 
-    def response_add(self, request: HttpRequest, obj: ApiKey, post_url_continue: str | None = None) -> HttpResponse:
-        # No redirect: the secret would have to be stored somewhere to survive it.
-        return self.page(
-            request,
-            "secret",
-            title=_("API key for %s") % obj.owner,
-            secret=request.issued_secret,  # type: ignore[attr-defined]
-            text=_("Clients send it in the Authorization header, after the word Bearer."),
-        )
+    def secret_page(self, request: HttpRequest, row: ApiKey, secret: str) -> HttpResponse:
+        text = _("Clients send it in the Authorization header, after the word Bearer.")
+        return self.page(request, "secret", title=_("API key for %s") % row.owner, secret=secret, text=text)
 
     @admin.display(description=_("Owner"))
     def owner_link(self, key: ApiKey) -> str:

@@ -1,5 +1,6 @@
 """Search-as-you-type fields. Django's own need a foreign key to a registered model, which grants do not have."""
 
+from collections.abc import Callable
 from types import SimpleNamespace
 from typing import Any
 
@@ -74,11 +75,21 @@ class One(forms.ModelChoiceField):
 
 
 class Many(forms.ModelMultipleChoiceField):
-    def __init__(self, kind: str, **options: Any) -> None:
+    def __init__(self, kind: str, present: Callable[[Any], QuerySet[Any]] | None = None, **options: Any) -> None:
         super().__init__(_KINDS[kind][0], widget=_SearchMany(kind), required=False, show_hidden_initial=True, **options)
+        self.present = present
 
     def label_from_instance(self, obj: Any) -> str:
         return describe(obj)
+
+
+class Form(forms.ModelForm):
+    """Starts each `Many` with what its `present` finds for the stored row."""
+
+    def get_initial_for_field(self, field: forms.Field, field_name: str) -> Any:
+        if isinstance(field, Many) and field.present and self.instance.pk:
+            return list(field.present(self.instance).values_list("pk", flat=True))
+        return super().get_initial_for_field(field, field_name)
 
 
 def changes(form: forms.BaseForm, name: str) -> tuple[list[Any], list[Any]]:

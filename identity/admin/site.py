@@ -14,13 +14,9 @@ from django.views.generic import RedirectView
 from identity.admin import pickers
 
 
-def _page(model: str, title: Any, icon: str, summary: Any) -> dict[str, Any]:
-    return {
-        "title": title,
-        "icon": icon,
-        "summary": summary,
-        "link": reverse_lazy(f"admin:identity_{model}_changelist"),
-    }
+def menu_item(model: str, title: Any, icon: str, summary: Any) -> dict[str, Any]:
+    """`model` is spelt as in the admin's URL names, such as identity_person."""
+    return {"title": title, "icon": icon, "summary": summary, "link": reverse_lazy(f"admin:{model}_changelist")}
 
 
 # The menu and the front page. Other packages add their sections to it.
@@ -28,11 +24,19 @@ SECTIONS: list[dict[str, Any]] = [
     {
         "title": _("People and access"),
         "items": [
-            _page("person", _("People"), "person", _("Who can sign in, with their groups and roles.")),
-            _page("group", _("Groups"), "groups", _("Teams that approvals are addressed to.")),
-            _page("role", _("Roles"), "badge", _("Duties, held directly or through a group.")),
-            _page("serviceaccount", _("Service accounts"), "smart_toy", _("Scripts and agents that ask for approval.")),
-            _page("apikey", _("API keys"), "key", _("Issue, limit and revoke keys.")),
+            menu_item("identity_person", _("People"), "person", _("Who can sign in, with their groups and roles.")),
+            menu_item("identity_group", _("Groups"), "groups", _("Teams that approvals are addressed to.")),
+            menu_item("identity_role", _("Roles"), "badge", _("Duties, held directly or through a group.")),
+            menu_item(
+                "identity_serviceaccount",
+                _("Service accounts"),
+                "smart_toy",
+                _("Scripts and agents that ask for approval."),
+            ),
+            menu_item("identity_apikey", _("API keys"), "key", _("Issue, limit and revoke keys.")),
+            menu_item(
+                "scim_connection", _("SCIM connections"), "sync", _("Let a directory add and remove people and groups.")
+            ),
         ],
     }
 ]

@@ -6,7 +6,6 @@ import time
 from django.db import transaction
 from django.db.models import Q, QuerySet
 
-from identity import sql
 from identity.audit import chain, keys
 from identity.audit.models import Checkpoint, Link, SigningKey
 from identity.models import AuditEntry
@@ -34,10 +33,8 @@ def seal() -> int:
         if not entries:
             return 0
         head = Link.objects.order_by("sequence").last()
-        sequence, prev_hash = (
-            max(head.sequence if head else 0, last.at_sequence if last else 0),
-            head.hash if head else "",
-        )
+        sequence = max(head.sequence if head else 0, last.at_sequence if last else 0)
+        prev_hash = head.hash if head else ""
         # Links without a checkpoint mean that one was removed. They stay as they are, for `verifying` to report.
         linked = set(
             Link.objects.filter(entry_id__in=[entry[0] for entry in entries]).values_list("entry_id", flat=True)
@@ -45,15 +42,13 @@ def seal() -> int:
         links = []
         for entry in (entry for entry in entries if entry[0] not in linked):
             sequence += 1
-            links.append(
-                (sequence, entry[0], entry[4], prev_hash, prev_hash := chain.entry_hash(sequence, prev_hash, entry))
-            )
+            digest = chain.entry_hash(sequence, prev_hash, entry)
+            links.append(Link(sequence=sequence, entry_id=entry[0], target=entry[4], prev_hash=prev_hash, hash=digest))
+            prev_hash = digest
         if not links:
             return 0
-        sql.execute_many(
-            "INSERT INTO proof_link (sequence, entry_id, target, prev_hash, hash) VALUES (%s, %s, %s, %s, %s)", links
-        )
-        root = chain.merkle_root([link[4] for link in links])
+        Link.objects.bulk_create(links)
+        root = chain.merkle_root([link.hash for link in links])
         last_entry_id, gaps = _passed_over(last, [entry[0] for entry in entries])
         signature = base64.b64encode(key.sign(bytes.fromhex(root))).decode()
         Checkpoint.objects.create(

@@ -1,5 +1,7 @@
+from getpass import getpass
 from typing import Any
 
+from django.contrib.auth.password_validation import validate_password
 from django.core.exceptions import ValidationError
 from django.core.management import BaseCommand, CommandError, call_command
 from django.core.management.commands import migrate
@@ -7,6 +9,21 @@ from django.core.management.sql import emit_post_migrate_signal
 from django.db import connection
 
 from identity.management import schema
+from identity.models import Account
+
+
+def person_with(email: str) -> Account:
+    if person := Account.objects.filter(email=email.strip().lower()).first():
+        return person
+    raise CommandError(f"Nobody has the email {email}.")
+
+
+def ask_password(person: Account) -> str:
+    password = getpass("New password: ")
+    validate_password(password, person)
+    if password != getpass("New password again: "):
+        raise CommandError("The two passwords differ.")
+    return password
 
 
 class MigratingCommand(BaseCommand):

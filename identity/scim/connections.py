@@ -25,9 +25,7 @@ def create(*, actor: Account | None, provider: Provider, label: str = "") -> tup
     connection = Connection(provider=provider, label=label.strip(), digest=callers.digest(secret))
     connection.full_clean()
     connection.save()
-    audit.record(
-        actor.pk if actor else None, "scim.connection_created", connection.ref, provider=str(provider), label=label
-    )
+    audit.record(actor, "scim.connection_created", connection.ref, provider=str(provider), label=label)
     return connection, secret
 
 
@@ -37,7 +35,7 @@ def rotate(*, actor: Account | None, connection: Connection) -> str:
     secret = _new_secret()
     connection.digest, connection.enabled = callers.digest(secret), True
     connection.save(update_fields=["digest", "enabled"])
-    audit.record(actor.pk if actor else None, "scim.connection_rotated", connection.ref)
+    audit.record(actor, "scim.connection_rotated", connection.ref)
     return secret
 
 
@@ -45,7 +43,7 @@ def rotate(*, actor: Account | None, connection: Connection) -> str:
 def revoke(*, actor: Account | None, connection: Connection) -> None:
     """Refuses the secret from now on. The connection's people and groups stay as they are."""
     if Connection.objects.filter(pk=connection.pk, enabled=True).update(enabled=False):
-        audit.record(actor.pk if actor else None, "scim.connection_revoked", connection.ref)
+        audit.record(actor, "scim.connection_revoked", connection.ref)
     connection.enabled = False
 
 

@@ -21,8 +21,8 @@ from scim2_models.path import (
     coerce_value,
 )
 
-from identity.scim.dialects import UNSTORABLE
 from identity.scim.models import ScimEmail, ScimGroup, ScimMember, ScimUser
+from identity.scim.quirks import UNSTORABLE
 
 _LOOKUPS = {"eq": "exact", "co": "contains", "sw": "startswith", "ew": "endswith"}
 _LOOKUPS |= {"gt": "gt", "ge": "gte", "lt": "lt", "le": "lte"}

@@ -82,7 +82,8 @@ def add_members(row: ScimGroup, ids: Iterable[str]) -> None:
     if not (new := [user for user in users if user.pk not in present]):
         return
     ScimMember.objects.bulk_create([ScimMember(group=row, user=user) for user in new], batch_size=1000)
-    actions.add_members(actor=None, group=row.group, accounts=filter(None, (user.identity.account for user in new)))
+    accounts = filter(None, (user.identity.account for user in new))
+    actions.add_members(actor=None, memberships=[(row.group, account) for account in accounts])
     row.save(update_fields=["modified_at"])
     _log(row, "members_added", members=[_name_in_log(user) for user in new])
 

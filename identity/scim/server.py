@@ -23,7 +23,7 @@ from scim2_server.requests import ScimRequest
 from scim2_server.responses import ScimResponse
 from scim2_server.service import ScimService
 
-from identity.scim import dialects, filters, groups, schema
+from identity.scim import filters, groups, quirks, schema
 from identity.scim.models import Connection, ScimGroup, ScimMember
 from identity.scim.storage import Storage
 
@@ -32,7 +32,7 @@ MAX_FILTER = 1000
 
 class Service(ScimService):
     def read_body(self, model: Any, body: bytes, content_type: str | None, scim_ctx: Any) -> Any:
-        payload = dialects.plain(self.decode_body(body, content_type))
+        payload = quirks.plain(self.decode_body(body, content_type))
         return super().read_body(model, msgspec.json.encode(payload), content_type, scim_ctx)
 
     def read_search(self, resource_types: list[ResourceType], payload: Any) -> Any:

@@ -15,8 +15,8 @@ from scim2_models import (
 from scim2_server.storage import ScimStorage, SearchPage
 
 from identity.scim import filters, groups, users
-from identity.scim.dialects import UNSTORABLE
 from identity.scim.models import Connection, ScimGroup, ScimUser
+from identity.scim.quirks import UNSTORABLE
 
 
 def member_ids(resource: Any) -> list[str]:

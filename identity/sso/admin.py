@@ -8,13 +8,12 @@ from django.contrib import admin
 from django.core.exceptions import ValidationError
 from django.db.models import OuterRef, QuerySet, Subquery
 from django.http import HttpRequest, HttpResponse
-from django.urls import reverse_lazy
 from django.utils.html import format_html_join
 from django.utils.translation import gettext_lazy as _
 from unfold.widgets import UnfoldAdminPasswordWidget, UnfoldAdminTextareaWidget
 
 from identity.admin.base import ActionAdmin, actor, link, links, url
-from identity.admin.site import SECTIONS
+from identity.admin.site import SECTIONS, menu_item
 from identity.models import Account
 from identity.sso import links as linking
 from identity.sso import providers
@@ -22,25 +21,11 @@ from identity.sso.models import Identity, Provider
 
 admin.site.unregister(mfa_admin.Authenticator)  # its page would show secrets and leave no audit entry
 
-SECTIONS.append(
-    {
-        "title": _("Single sign-on"),
-        "items": [
-            {
-                "title": _("Identity providers"),
-                "icon": "passkey",
-                "summary": _("Sign-in through SAML or OpenID Connect."),
-                "link": reverse_lazy("admin:sso_provider_changelist"),
-            },
-            {
-                "title": _("Identities"),
-                "icon": "link",
-                "summary": _("Who is linked, and matches that wait for you."),
-                "link": reverse_lazy("admin:sso_identity_changelist"),
-            },
-        ],
-    }
-)
+_MENU = [
+    menu_item("sso_provider", _("Identity providers"), "passkey", _("Sign-in through SAML or OpenID Connect.")),
+    menu_item("sso_identity", _("Identities"), "link", _("Who is linked, and matches that wait for you.")),
+]
+SECTIONS.append({"title": _("Single sign-on"), "items": _MENU})
 
 
 class ProviderForm(forms.ModelForm):

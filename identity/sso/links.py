@@ -17,14 +17,7 @@ confirmed = Signal()
 
 def _log(actor: Account | None, action: str, identity: Identity, **details: Any) -> None:
     target = identity.account.ref if identity.account else identity.ref
-    audit.record(
-        actor.pk if actor else None,
-        f"identity.{action}",
-        target,
-        provider=identity.provider.ref,
-        key=identity.key,
-        **details,
-    )
+    audit.record(actor, f"identity.{action}", target, provider=identity.provider.ref, key=identity.key, **details)
 
 
 def _lock(identity: Identity) -> None:

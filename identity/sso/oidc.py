@@ -3,22 +3,27 @@
 import secrets
 from typing import Any
 
+import jwt
 import requests
-from allauth.socialaccount.internal import jwtkit
 from allauth.socialaccount.providers.oauth2.client import OAuth2Client, OAuth2Error
 from allauth.socialaccount.providers.oauth2.utils import generate_code_challenge
 from django.http import HttpRequest
 
-from identity.sso.admission import Claims, Unverified
+from identity.sso.authentication import Claims, Unverified
 from identity.sso.models import Provider
 
-_FAILURES = (requests.RequestException, OAuth2Error, KeyError, TypeError, ValueError)
+_FAILURES = (requests.RequestException, OAuth2Error, jwt.PyJWTError, KeyError, TypeError, ValueError)
+_ALGORITHMS = list(jwt.algorithms.requires_cryptography)  # those with a public key: never HS256 or none
+
+
+def _get_json(url: str) -> Any:
+    response = requests.get(url, timeout=5)
+    response.raise_for_status()
+    return response.json()
 
 
 def _discover(provider: Provider) -> Any:
-    response = requests.get(f"{provider.issuer.rstrip('/')}/.well-known/openid-configuration", timeout=5)
-    response.raise_for_status()
-    found = response.json()
+    found = _get_json(f"{provider.issuer.rstrip('/')}/.well-known/openid-configuration")
     if found["issuer"] != provider.issuer:
         raise Unverified(f"The provider calls itself {found['issuer']}, not {provider.issuer}.")
     return found
@@ -58,13 +63,9 @@ def verify(request: HttpRequest, provider: Provider, *, request_id: str, verifie
     try:
         found = _discover(provider)
         tokens = _client(request, provider, found).get_access_token(request.GET["code"], pkce_code_verifier=verifier)
-        claims = jwtkit.verify_and_decode(
-            credential=tokens["id_token"],
-            keys_url=found["jwks_uri"],
-            issuer=provider.issuer,
-            audience=provider.client_id,
-            lookup_kid=jwtkit.lookup_kid_jwk,
-        )
+        token = tokens["id_token"]
+        key = jwt.PyJWKSet(_get_json(found["jwks_uri"])["keys"])[jwt.get_unverified_header(token)["kid"]].key
+        claims = jwt.decode(token, key, _ALGORITHMS, issuer=provider.issuer, audience=provider.client_id)
         if claims["nonce"] != request_id:
             raise Unverified("The token answers another request.")
         email = claims.get(provider.email_attribute or "email") or ""

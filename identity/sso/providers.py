@@ -10,7 +10,6 @@ from django.forms.models import model_to_dict
 
 from identity import audit
 from identity.models import Account
-from identity.scim.models import Connection
 from identity.sso.models import Provider
 
 
@@ -30,7 +29,7 @@ def check(provider: Provider) -> None:
     stored = Provider.objects.filter(pk=provider.pk).first()
     if stored and (stored.key, stored.protocol) != (provider.key, provider.protocol):
         raise ValidationError("A provider's key and protocol never change.")
-    in_use = stored and (stored.identities.exists() or Connection.objects.filter(provider=stored).exists())
+    in_use = stored and (stored.identities.exists() or stored.scim_connections.exists())
     if stored and in_use and stored.issuer != provider.issuer:
         raise ValidationError({"issuer": "People or SCIM are bound to the old issuer. Add another provider instead."})
     if provider.protocol == Provider.Protocol.OIDC:
@@ -61,7 +60,7 @@ def save(*, actor: Account | None, provider: Provider) -> Provider:
     if after:
         new_secret = after.pop("client_secret", None) is not None
         audit.record(
-            actor.pk if actor else None,
+            actor,
             "provider.changed" if stored else "provider.created",
             provider.ref,
             before={field: old[field] for field in after if stored},

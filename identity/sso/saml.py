@@ -16,7 +16,7 @@ from onelogin.saml2.response import OneLogin_Saml2_Response as Response
 from onelogin.saml2.settings import OneLogin_Saml2_Settings as Settings
 from onelogin.saml2.utils import OneLogin_Saml2_Utils as Utils
 
-from identity.sso.admission import Claims, Unverified
+from identity.sso.authentication import Claims, Unverified
 from identity.sso.models import Provider
 
 CLOCK_SLACK_SECONDS = 60

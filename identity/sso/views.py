@@ -2,12 +2,12 @@
 
 import logging
 import secrets
+import time
 from collections.abc import Callable
 from functools import wraps
 from typing import Any
 
 from allauth.account.adapter import get_adapter
-from allauth.socialaccount.internal import statekit
 from django.conf import settings
 from django.core.cache import cache
 from django.db import transaction
@@ -21,11 +21,15 @@ from django.views.decorators.http import require_GET, require_POST
 
 from identity import audit
 from identity.sso import recovery
-from identity.sso.admission import Claims, Refused, Unverified, admit
+from identity.sso.authentication import Claims, Refused, Unverified, admit
 from identity.sso.models import Provider
 
 log = logging.getLogger(__name__)
 View = Callable[..., HttpResponse]
+
+PENDING = "sso_pending"  # in the session: the sign-ins that this browser has begun, one for each tab
+MAX_PENDING = 10
+PENDING_SECONDS = 600
 
 
 def _with_provider(*protocols: str) -> Callable[[View], View]:
@@ -52,7 +56,7 @@ def _with_provider(*protocols: str) -> Callable[[View], View]:
 @require_GET
 @_with_provider("saml", "oidc")
 def begin(request: HttpRequest, provider: Provider) -> HttpResponse:
-    state = {"next": request.GET.get("next", "")}
+    state: dict[str, Any] = {"next": request.GET.get("next", ""), "expires": time.time() + PENDING_SECONDS}
     if provider.protocol == Provider.Protocol.SAML:
         from identity.sso import saml
 
@@ -61,7 +65,8 @@ def begin(request: HttpRequest, provider: Provider) -> HttpResponse:
         from identity.sso import oidc
 
         request_id, url, state["verifier"] = oidc.begin(request, provider)
-    statekit.stash_state(request, provider_id=provider.key, state=state, state_id=request_id)
+    pending = [*request.session.get(PENDING, {}).items(), (f"{provider.key}:{request_id}", state)]
+    request.session[PENDING] = dict(pending[-MAX_PENDING:])
     return HttpResponseRedirect(url)
 
 
@@ -108,8 +113,10 @@ def callback(request: HttpRequest, provider: Provider) -> HttpResponse:
 
 
 def _take_state(request: HttpRequest, provider: Provider, request_id: str) -> Any:
-    state = statekit.unstash_state(request, provider_id=provider.key, state_id=request_id)
-    if state is None:
+    state = request.session.get(PENDING, {}).pop(f"{provider.key}:{request_id}", None)
+    if state:
+        request.session.modified = True
+    if not state or state["expires"] < time.time():
         raise Refused(_("This sign-in took too long, was used already, or began in another browser. Try again."))
     return state
 

@@ -8,9 +8,8 @@ from allauth.mfa.models import Authenticator
 from django.core.files.uploadedfile import SimpleUploadedFile
 from django.utils import timezone
 
-from identity import actions, callers, cover, people_file, people_import
+from identity import actions, callers, cover, people_file, people_import, totp
 from identity.models import Account, ApiKey, AuditEntry, Group, PasswordLink, Role
-from identity.sso import totp
 from inbox.models import PeopleUpload
 from inbox.people import pages
 from openwop_host.jobs.models import Job
@@ -99,7 +98,7 @@ def test_nothing_is_applied_that_was_not_previewed(cast, admin):
 
 def test_an_import_that_breaks_halfway_leaves_nothing(cast, admin, monkeypatch):
     preview = upload(admin)
-    monkeypatch.setattr(people_import._Writer, "add_members", lambda *args: 1 / 0)
+    monkeypatch.setattr(actions, "add_members", lambda **kwargs: 1 / 0)
     assert "Nothing was imported" in apply(admin, preview).text
     assert not Account.objects.filter(email="buyer@example.com").exists()
 

@@ -3,7 +3,7 @@ import sys
 import pytest
 from django.core.management import CommandError
 
-from openwop_host.ops.backup.moving import move
+from openwop_host.ops.backup.to_postgres import move
 
 
 def test_a_move_without_the_driver_says_how_to_install_it(monkeypatch):

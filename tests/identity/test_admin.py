@@ -23,13 +23,17 @@ def bulk(browser, model, action, *rows):
 
 
 def test_only_the_role_admin_opens_the_site(cast, admin):
-    Account.objects.filter(pk=cast.outsider.pk).update(is_superuser=True)
     outsider = sign_in(cast.outsider.email)
     for path in ["/admin/", "/admin/choices/people/", f"{AT}/person/{cast.clerk.pk}/password_link/"]:
         assert outsider.get(path, follow=True).status_code == 403
         assert admin.get(path).status_code == 200
     assert admin.get("/admin/auth/group/").status_code == 404
     assert admin.get("/admin/account/emailaddress/").status_code == 404
+
+
+def test_on_one_object_an_admin_has_only_what_was_granted(cast):
+    assert cast.controller.has_perm("identity.hold_role", cast.controller_role)
+    assert not cast.admin.has_perm("identity.hold_role", cast.controller_role)
 
 
 def test_pages_cost_the_same_with_more_rows(cast, admin):

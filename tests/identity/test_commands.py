@@ -58,8 +58,23 @@ def test_createsuperuser_makes_an_admin(monkeypatch):
     assert sign_in("admin@example.com").get("/admin/").status_code == 200
 
 
+def test_createsuperuser_asks_in_a_terminal_and_refuses_a_weak_password_or_a_taken_email(monkeypatch):
+    with pytest.raises(CommandError, match="in a terminal"):
+        run("createsuperuser")
+    typed = iter(["short", *[PASSWORD] * 4])
+    monkeypatch.setattr("sys.stdin.isatty", lambda: True)
+    monkeypatch.setattr("builtins.input", lambda prompt: "admin@example.com")
+    monkeypatch.setattr("identity.management.base.getpass", lambda prompt: next(typed))
+    with pytest.raises(CommandError, match="too short"):
+        run("createsuperuser")
+    run("createsuperuser")
+    assert sign_in("admin@example.com").get("/admin/").status_code == 200
+    with pytest.raises(CommandError, match="already exists"):
+        run("createsuperuser")
+
+
 def test_changepassword_is_audited(cast, monkeypatch):
-    monkeypatch.setattr("identity.management.commands.changepassword.getpass", lambda prompt: "plum kettle orbit")
+    monkeypatch.setattr("identity.management.base.getpass", lambda prompt: "plum kettle orbit")
     run("changepassword", cast.admin.email)
     assert is_signed_in(sign_in(cast.admin.email, "plum kettle orbit"))
     assert logged("person.password_changed") == [(None, cast.admin.ref, {"via": "command"})]
@@ -88,6 +103,10 @@ def test_an_import_adds_and_never_removes(cast, load):
     actions.create_keyed(Group, actor=None, key="ap", label="Accounts Payable")
     load(HEADER + "clerk@example.com,Senior Clerk,accounts payable,")
     assert held("clerk@example.com") == ("Senior Clerk", {"finance", "ap"}, set())
+    assert logged("person.changed") == [
+        (None, cast.clerk.ref, {"before": {"name": "Clerk"}, "after": {"name": "Senior Clerk"}})
+    ]
+    assert is_signed_in(sign_in(cast.clerk.email))
 
 
 @pytest.mark.parametrize(

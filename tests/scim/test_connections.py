@@ -19,11 +19,6 @@ def test_scim2_tester_finds_nothing_wrong(transactional_db, settings):
     headers = {"Authorization": f"Bearer {Directory('corp').secret}"}
     client = WSGISCIMClient(get_wsgi_application(), base_url="http://testserver/scim/v2", headers=headers)
     results = check_server(client, seed=1)
-    print(
-        len(results),
-        __import__("collections").Counter(r.status.name for r in results),
-        [r.reason for r in results if r.status == Status.SKIPPED],
-    )
     assert [result.reason for result in results if result.status != Status.SUCCESS] == []
     assert {result.resource_type for result in results} >= {"User", "Group"}
 
@@ -78,6 +73,21 @@ def test_an_admin_makes_rotates_and_revokes_a_secret(idp, cast):
     browser.force_login(Connection.objects.get(pk=pk).provider.identities.get().account)
     browser.post(f"/admin/scim/connection/{pk}/rotate/", {"confirmed": "1"})
     assert not Connection.objects.get(pk=pk).enabled
+
+
+def test_a_reload_neither_makes_a_second_connection_nor_replaces_the_secret(idp, cast):
+    browser = Client()
+    browser.force_login(cast.admin)
+
+    def send_twice(path, **form):
+        path = f"/admin/scim/connection/{path}/"
+        form["csrfmiddlewaretoken"] = str(browser.get(path).context["csrf_token"])
+        idp.secret = re.search(r"owi_scim_\w+", browser.post(path, form).text)[0]
+        assert "already sent" in browser.post(path, form, follow=True).text
+        idp.get("Users")
+
+    send_twice("add", provider=idp.provider.pk, label="Staff")
+    send_twice(f"{Connection.objects.get(label='Staff').pk}/rotate", confirmed="1")
 
 
 def test_the_scim_libraries_are_not_loaded_at_start():

@@ -1,9 +1,15 @@
+import time
+from types import SimpleNamespace
+
+import jwt
 import pytest
 import requests
+from cryptography.hazmat.primitives.asymmetric import rsa
 from django.test import Client
 from oidc_provider_mock import run_server_in_thread
 
 from identity.models import AuditEntry
+from identity.sso import oidc, views
 from identity.sso.models import Provider
 from tests.sso.idp import who
 
@@ -43,6 +49,32 @@ def test_another_nonce_an_unverified_email_and_a_taken_email_are_refused(client,
     assert b"no verified email" in client.get(way_back(client, issuer, email_verified=False)).content
     assert b"Ask an admin to confirm" in client.get(way_back(client, issuer, email="admin@example.com")).content
     assert who(client) is None
+
+
+def test_two_tabs_can_sign_in_but_not_after_ten_minutes(client, issuer, monkeypatch):
+    first, second, late = (way_back(client, issuer) for _ in range(3))
+    assert [client.get(back).status_code for back in (second, first)] == [302, 302]
+    monkeypatch.setattr(views, "time", SimpleNamespace(time=lambda: time.time() + 601))
+    assert "took too long" in client.get(late).text
+
+
+def test_a_token_must_be_signed_by_the_provider_for_us_and_be_fresh(client, issuer, monkeypatch):
+    theirs, other = (rsa.generate_private_key(65537, 2048) for _ in range(2))
+    published = {"keys": [jwt.algorithms.RSAAlgorithm.to_jwk(theirs.public_key(), as_dict=True) | {"kid": "k"}]}
+    get_json = oidc._get_json
+    monkeypatch.setattr(oidc, "_get_json", lambda url: published if "jwks" in url else get_json(url))
+
+    def status(key=theirs, algorithm="RS256", kid="k", **changes):
+        back = way_back(client, issuer)
+        claims = {"iss": issuer, "aud": "inbox", "sub": "u1", "email": "buyer@example.com", "exp": time.time() + 60}
+        claims["nonce"] = back.partition("state=")[2].partition("&")[0]
+        token = jwt.encode(claims | changes, key, algorithm, {"kid": kid})
+        monkeypatch.setattr(oidc.OAuth2Client, "get_access_token", lambda *args, **kwargs: {"id_token": token})
+        return client.get(back).status_code
+
+    assert {status(other), status(None, "none"), status("s" * 32, "HS256"), status(kid="unknown")} == {403}
+    assert {status(aud="another"), status(iss="https://example.com"), status(exp=time.time() - 5)} == {403}
+    assert status() == status(algorithm="PS256") == 302
 
 
 def test_the_secret_is_kept_but_neither_shown_nor_audited(admin, issuer):

@@ -1,14 +1,15 @@
+import base64
 import io
 import time
 
 import pytest
-from allauth.mfa.totp.internal.auth import format_hotp_value, hotp_value
+from cryptography.hazmat.primitives.hashes import SHA1
+from cryptography.hazmat.primitives.twofactor.totp import TOTP
 from django.core.management import CommandError, call_command
 from django.test import Client
 
-from identity import actions
+from identity import actions, totp
 from identity.models import AuditEntry
-from identity.sso import totp
 from tests.cast import PASSWORD
 from tests.sso.idp import who
 
@@ -23,7 +24,7 @@ def turn_on(browser):
     assert "Confirm that it is you" in browser.get("/accounts/two-step/on/", follow=True).text
     browser.post("/accounts/password/confirm/", {"password": PASSWORD})
     secret = browser.get("/accounts/two-step/on/").context["form"].secret
-    code = format_hotp_value(hotp_value(secret, int(time.time()) // 30))
+    code = TOTP(base64.b32decode(secret), 6, SHA1(), 30).generate(time.time()).decode()
     return browser.post("/accounts/two-step/on/", {"code": code}, follow=True).context["unused_codes"]
 
 

@@ -1,12 +1,9 @@
-from getpass import getpass
 from typing import Any
 
-from django.contrib.auth.password_validation import validate_password
-from django.core.management import CommandError, CommandParser
+from django.core.management import CommandParser
 
 from identity import actions
-from identity.management.base import MigratingCommand
-from identity.models import Account
+from identity.management.base import MigratingCommand, ask_password, person_with
 
 
 class Command(MigratingCommand):
@@ -18,12 +15,6 @@ class Command(MigratingCommand):
         parser.add_argument("email")
 
     def handle(self, *args: Any, email: str, **options: Any) -> None:
-        person = Account.objects.filter(email=email.strip().lower()).first()
-        if person is None:
-            raise CommandError(f"Nobody has the email {email}.")
-        password = getpass("New password: ")
-        validate_password(password, person)
-        if password != getpass("New password again: "):
-            raise CommandError("The two passwords differ.")
-        actions.set_password(actor=None, person=person, password=password, via="command")
+        person = person_with(email)
+        actions.set_password(actor=None, person=person, password=ask_password(person), via="command")
         self.stdout.write(f"Changed the password of {person.email}.")

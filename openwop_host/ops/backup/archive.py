@@ -41,7 +41,7 @@ def secret_is_from_environment() -> bool:
     return bool(os.environ.get("SECRET_KEY"))
 
 
-def proof_of(secret: str) -> str:
+def fingerprint(secret: str) -> str:
     return salted_hmac("openwop_host.ops.backup", "", secret, algorithm="sha256").hexdigest()
 
 
@@ -71,7 +71,7 @@ def write(target: Path) -> None:
         if schema.applied() != migrations:
             raise CommandError("The database was migrated during the backup. Try again.")
         files = [file for file in (DATABASE, SECRET, ANCHOR) if (folder / file).exists()]
-        proof = proof_of(settings.SECRET_KEY)
+        proof = fingerprint(settings.SECRET_KEY)
         manifest = Manifest("openwop-inbox", FORMAT, taken_at, connection.vendor, sorted(migrations), proof, files)  # type: ignore[arg-type]
         draft = folder / "archive"
         draft.touch(0o600)

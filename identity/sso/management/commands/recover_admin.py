@@ -1,11 +1,11 @@
 from typing import Any
 
-from django.core.management import CommandError, CommandParser
+from django.core.management import CommandParser
 from django.db import transaction
 
 from identity import actions
-from identity.management.base import MigratingCommand
-from identity.models import Account, Role
+from identity.management.base import MigratingCommand, person_with
+from identity.models import Role
 from identity.sso import recovery
 
 
@@ -18,9 +18,7 @@ class Command(MigratingCommand):
 
     @transaction.atomic
     def handle(self, *args: Any, email: str, make_admin: bool, **options: Any) -> None:
-        person = Account.objects.filter(email=email.strip().lower()).first()
-        if person is None:
-            raise CommandError(f"Nobody has the email {email}.")
+        person = person_with(email)
         if make_admin:
             actions.grant_role(actor=None, role=Role.objects.get(key="admin"), holder=person)
         self.stdout.write(recovery.issue(person))

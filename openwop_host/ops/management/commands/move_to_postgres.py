@@ -2,7 +2,7 @@ from argparse import ArgumentParser
 from typing import Any
 
 from openwop_host.ops.backup.command import StorageCommand
-from openwop_host.ops.backup.moving import move
+from openwop_host.ops.backup.to_postgres import move
 
 
 class Command(StorageCommand):

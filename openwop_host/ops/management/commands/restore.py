@@ -3,7 +3,7 @@ from pathlib import Path
 from typing import Any
 
 from openwop_host.ops.backup.command import StorageCommand
-from openwop_host.ops.backup.restoring import restore
+from openwop_host.ops.backup.restore import restore
 
 
 class Command(StorageCommand):

@@ -44,7 +44,7 @@ def restore(source: Path, *, replace: bool) -> Restored:
             (unpacked / file).replace(data / file)
         archive.sync(data)
     secret = settings.SECRET_KEY if archive.secret_is_from_environment() else (data / SECRET).read_text().strip()
-    proofs = map(archive.proof_of, [secret, *settings.SECRET_KEY_FALLBACKS])
+    proofs = map(archive.fingerprint, [secret, *settings.SECRET_KEY_FALLBACKS])
     return Restored(manifest.taken_at, kept, manifest.secret_proof in proofs)
 
 

@@ -20,7 +20,7 @@ def reset(*, actor: Account | None, person: Account) -> None:
     """Remove the person's authenticator app and recovery codes, so that their password alone signs them in."""
     deleted, _ = Authenticator.objects.filter(user=person).delete()
     if deleted:
-        audit.record(actor.pk if actor else None, "person.totp_reset", person.ref)
+        audit.record(actor, "person.totp_reset", person.ref)
 
 
 class Adapter(DefaultMFAAdapter):

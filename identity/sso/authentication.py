@@ -6,7 +6,6 @@ from django.core.exceptions import ValidationError
 from django.utils.translation import gettext as _
 
 from identity.models import Account
-from identity.scim.models import Connection
 from identity.sso import links
 from identity.sso.models import Identity, Provider
 
@@ -30,8 +29,8 @@ class Claims:
 
 def admit(provider: Provider, claims: Claims) -> Account:
     identity = provider.identities.filter(key=claims.key).first()
-    scim = Connection.objects.filter(enabled=True)
-    own_scim = scim.filter(provider=provider).exists()
+    scim = Provider.objects.filter(scim_connections__enabled=True)
+    own_scim = scim.contains(provider)
     if own_scim or (provider.protocol == Provider.Protocol.SAML and scim.exists()):
         # Anyone whom SCIM does not know under this provider could never be made to leave.
         if not (own_scim and identity and identity.provisioned):

@@ -18,7 +18,7 @@ from identity.models import BUILT_IN_ROLES, Group, Role, RoleGroupGrant
 SHOWN = 25
 
 
-class KeyedForm(forms.ModelForm):
+class KeyedForm(pickers.Form):
     add_accounts = pickers.Many("accounts", label=_("Add people or services"))
     remove_accounts = pickers.Many("accounts", label=_("Remove people or services"))
 
@@ -32,21 +32,11 @@ class KeyedForm(forms.ModelForm):
 
 
 class GroupForm(KeyedForm):
-    roles = pickers.Many("roles", label=_("Roles"), help_text=_("Every member holds these."))
-
-    def __init__(self, *args: Any, **kwargs: Any) -> None:
-        super().__init__(*args, **kwargs)
-        if self.instance.pk:
-            self.initial["roles"] = list(grants.roles_of(self.instance))
+    roles = pickers.Many("roles", grants.roles_of, help_text=_("Every member holds these."))
 
 
 class RoleForm(KeyedForm):
-    groups = pickers.Many("groups", label=_("Groups"), help_text=_("Every member of these holds the role."))
-
-    def __init__(self, *args: Any, **kwargs: Any) -> None:
-        super().__init__(*args, **kwargs)
-        if self.instance.pk:
-            self.initial["groups"] = list(grants.groups_holding(self.instance))
+    groups = pickers.Many("groups", grants.groups_holding, help_text=_("Every member of these holds the role."))
 
 
 class KeyedAdmin(ActionAdmin):
@@ -94,10 +84,6 @@ class KeyedAdmin(ActionAdmin):
         reach = link(f"{url('person', 'changelist')}reach/?refs={row.ref}", _("Who would this reach?"))
         return format_html("{}{}<br>{} · {}", shown, _(" and %d more") % more if more > 0 else "", everyone, reach)
 
-    @admin.display(description=_("Direct holders"), ordering="size")
-    def size(self, row: Any) -> int:
-        return row.size
-
 
 @admin.register(Group)
 class GroupAdmin(KeyedAdmin):
@@ -119,12 +105,10 @@ class GroupAdmin(KeyedAdmin):
     def update(self, request: HttpRequest, row: Group, form: forms.ModelForm) -> None:
         actions.relabel(actor=actor(request), row=row, label=form.cleaned_data["label"])
         granted, withdrawn = pickers.changes(form, "roles")
-        for account in form.cleaned_data["add_accounts"]:
-            actions.add_member(actor=actor(request), group=row, account=account)
-        for role in granted:
-            actions.grant_role(actor=actor(request), role=role, holder=row)
-        for account in form.cleaned_data["remove_accounts"]:
-            actions.remove_member(actor=actor(request), group=row, account=account)
+        joining = form.cleaned_data["add_accounts"]
+        actions.add_members(actor=actor(request), memberships=[(row, account) for account in joining])
+        actions.grant_roles(actor=actor(request), grants=[(role, row) for role in granted])
+        actions.remove_members(actor=actor(request), group=row, accounts=form.cleaned_data["remove_accounts"])
         for role in withdrawn:
             actions.withdraw_role(actor=actor(request), role=role, holder=row)
 
@@ -161,6 +145,10 @@ class RoleAdmin(KeyedAdmin):
             actions.grant_role(actor=actor(request), role=row, holder=holder)
         for holder in [*removed, *form.cleaned_data["remove_accounts"]]:
             actions.withdraw_role(actor=actor(request), role=row, holder=holder)
+
+    @admin.display(description=_("Direct holders"), ordering="size")
+    def size(self, role: Any) -> int:
+        return role.size
 
     @admin.display(description=_("Groups"))
     def group_links(self, role: Any) -> str:
