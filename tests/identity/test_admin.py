@@ -82,6 +82,27 @@ def test_an_edit_is_logged_with_before_and_after(cast, admin):
     assert not cast.clerk.groups.exists()
 
 
+def test_forms_and_filters_show_what_is_held(cast, admin):
+    role = cast.controller_role
+    actions.grant_role(actor=None, role=role, holder=cast.finance)
+    for model, row, field, held in [
+        ("person", cast.clerk, "in_groups", cast.finance),
+        ("person", cast.controller, "roles", role),
+        ("group", cast.finance, "roles", role),
+        ("role", role, "groups", cast.finance),
+    ]:
+        page = admin.get(f"{AT}/{model}/{row.pk}/change/").text
+        assert f'name="initial-{field}" value="{held.pk}"' in page
+        assert f'<option value="{held.pk}" selected>{held.label}' in page
+
+    def listed(**query):
+        return set(admin.get(f"{AT}/person/", query).context["cl"].result_list)
+
+    members = set(Account.objects.filter(groups=cast.finance.pk))
+    assert listed(group="finance") == members
+    assert listed(role="controller") == members | {cast.controller}
+
+
 def test_a_stale_page_does_not_restore_a_membership(cast, admin):
     actions.remove_member(actor=None, group=cast.finance, account=cast.clerk)
     shown = {"in_groups": [cast.finance.pk], "initial-in_groups": [cast.finance.pk]}
