@@ -1,4 +1,4 @@
-"""Every path that answers in JSON. `api.middleware` resolves against these, apart from the pages."""
+"""Every path that answers in JSON. `server.middleware` resolves against these, apart from the pages."""
 
 from django.urls import re_path
 

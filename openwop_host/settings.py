@@ -2,6 +2,7 @@
 
 import os
 import secrets
+from importlib.metadata import version
 from importlib.util import find_spec
 from pathlib import Path
 from urllib.parse import urlsplit
@@ -157,6 +158,7 @@ INSTALLED_APPS = [
     "allauth.account",
     "allauth.mfa",
     "guardian",
+    "drf_spectacular_sidecar",
     "openwop_host.ops",  # last, because it wires the others together
 ]
 MIDDLEWARE = [
@@ -185,6 +187,33 @@ CORS_ALLOW_HEADERS = [*_headers.split(), "openwop-version", "openwop-client-vers
 CORS_EXPOSE_HEADERS = ["ETag", "Retry-After", "OpenWOP-Version", "OpenWOP-Idempotent-Replay", "X-Request-ID"]
 ROOT_URLCONF = "openwop_host.urls"
 API_URLCONF = "openwop_host.api_urls"
+REST_FRAMEWORK = {
+    "DEFAULT_AUTHENTICATION_CLASSES": ["openwop_host.api.access.KeyAuthentication"],
+    "DEFAULT_THROTTLE_CLASSES": ["openwop_host.api.rate_limit.KeyThrottle"],
+    "DEFAULT_PERMISSION_CLASSES": ["openwop_host.api.access.HasScope"],
+    "DEFAULT_CONTENT_NEGOTIATION_CLASS": "openwop_host.api.formats.Negotiation",
+    "DEFAULT_PARSER_CLASSES": ["openwop_host.api.formats.JSONParser"],
+    "DEFAULT_RENDERER_CLASSES": ["openwop_host.api.formats.JSONRenderer"],
+    "DEFAULT_PAGINATION_CLASS": "openwop_host.api.pagination.CursorPagination",
+    "EXCEPTION_HANDLER": "openwop_host.api.exceptions.exception_handler",
+    "DEFAULT_SCHEMA_CLASS": "openwop_host.api.openapi.AutoSchema",
+    "UNAUTHENTICATED_USER": None,
+}
+SPECTACULAR_SETTINGS = {
+    "OAS_VERSION": "3.1.0",
+    "TITLE": "OpenWOP Inbox",
+    "VERSION": version("openwop-inbox"),
+    "DESCRIPTION": "OpenWOP major 2, and this server's own routes under `/api/`. Send a key as "
+    "`Authorization: Bearer <key>`; `openwop-inbox create_key` makes one.",
+    "SERVERS": [{"url": INBOX_BASE_URL}],
+    "TAGS": [{"name": tag} for tag in ("Runs", "Deciding", "Events", "Webhooks", "Forks", "The host", "The inbox")],
+    "CAMELIZE_NAMES": True,
+    "SORT_OPERATION_PARAMETERS": False,
+    "PREPROCESSING_HOOKS": ["openwop_host.api.openapi.name_approvals"],
+    "POSTPROCESSING_HOOKS": [],
+    "SERVE_AUTHENTICATION": [],
+    "SWAGGER_UI_DIST": "SIDECAR",
+}
 _package = Path(__file__).parent
 _assets = _package if (_package / "templates").is_dir() else _package.parent  # the wheel carries them in the package
 STATICFILES_DIRS = [_assets / "static"]

@@ -11,7 +11,7 @@ pages: list[URLPattern | URLResolver] = [
     path("inbox/", include("inbox.requests.urls")),
     path("inbox/", include("inbox.urls")),
     path("", RedirectView.as_view(pattern_name="inbox:list")),
-    path("docs/api/", include("inbox.api.reference")),
+    path("docs/api/", include("inbox.api.docs")),
     path("scim/v2/", include("identity.scim.urls")),
     path("accounts/", include("identity.sso.urls")),
     path("accounts/", include("identity.urls")),

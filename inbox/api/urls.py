@@ -1,13 +1,10 @@
 from django.urls import path, re_path
 
-from inbox.api import approvals, attachments, description, runs, workflows
-from openwop_host.api.openapi.operations import register
+from inbox.api import approvals, attachments, runs, workflows
 from openwop_host.api.urls import NODE_ID, RUN_ID, WORKFLOW_ID
 
 GATE_ID = r"(?P<gate_id>[0-9a-f-]{1,48})"
 ATTACHMENT_ID = r"(?P<attachment_id>[0-9a-f]{32})"
-
-register("The inbox", *description.OPERATIONS)
 
 urlpatterns = [
     path("api/attachments", attachments.Attachments.as_view()),

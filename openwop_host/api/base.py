@@ -1,23 +1,24 @@
-"""What every API view shares: the key, its scope, the body, idempotency and the envelope."""
+"""What every API view shares. REST_FRAMEWORK in the settings lists the classes that do the rest."""
 
 import re
 from collections.abc import Callable
+from functools import cached_property, partial
 from typing import Any, ClassVar
-from urllib.parse import urlencode
 
 from django.conf import settings
-from django.core import signing
 from django.http import HttpRequest, HttpResponseBase
-from django.views import View
+from rest_framework.request import Request
+from rest_framework.settings import api_settings
+from rest_framework.views import APIView
 
-from identity import callers
 from identity.callers import Caller
-from openwop_host.api import errors, rate_limit
 from openwop_host.api.idempotency import KEY_LENGTHS, Claim
+from openwop_host.api.operations import Operation
+from openwop_host.api.pagination import CursorPagination
 from openwop_host.api.responses import Response
-from openwop_host.engine.errors import Refusal, invalid
-from openwop_host.engine.parsing import parse_json
-from openwop_host.engine.schemas import Schema
+from openwop_host.engine.errors import Refusal
+from openwop_host.runs import actions, wire
+from openwop_host.runs.rows import RunRow
 
 VERSIONS = {1: "1.1", 2: "2.0"}  # by major
 _VERSION = re.compile(r"([0-9]{1,9})(\.[0-9]+)*")
@@ -28,99 +29,72 @@ def protocol_versions() -> list[str]:
     return list(VERSIONS.values()) if settings.INBOX_SERVE_V1 else [VERSIONS[2]]
 
 
-def _authenticate(request: HttpRequest) -> Caller:
-    scheme, _, secret = request.META.get("HTTP_AUTHORIZATION", "").partition(" ")
-    if scheme.lower() != "bearer" or not secret.strip():
-        raise Refusal("unauthenticated", "Send an API key in the header Authorization: Bearer <key>.")
-    try:
-        caller = callers.from_key(secret.strip())
-    except callers.KeyRefused as refused:
-        raise Refusal("credential_revoked" if refused.revoked else "unauthenticated", str(refused)) from None
-    rate_limit.count(caller.key_id)
-    return caller
-
-
-class ApiView(View):
-    scopes: ClassVar[dict[str, str]] = {}  # by method; any one of those listed will do
-    needs_key: ClassVar[bool] = True
+class ApiView(APIView):
     http_method_names = ["get", "head", "post", "put", "delete"]
+    default_response_headers: Any = None  # no Allow but on a 405
+    pagination_class: Any = api_settings.DEFAULT_PAGINATION_CLASS
+    tag = "The inbox"  # its section of the reference
     key_lengths = KEY_LENGTHS
-    caller: Caller
+    operations: ClassVar[dict[str, Operation]]  # by method
 
-    def dispatch(self, request: HttpRequest, *args: Any, **kwargs: Any) -> HttpResponseBase:
-        try:
-            self.admit(request)
-            response = super().dispatch(request, *args, **kwargs)
-        except Exception as error:
-            response = errors.handle(error)
-        self.finish(response)
+    def __init_subclass__(cls) -> None:
+        if hasattr(cls, "get"):  # or Django binds it to each instance, which then outlives its request
+            cls.head = cls.get  # type: ignore[attr-defined]
+        members = (member for base in reversed(cls.__mro__) for member in vars(base).items())
+        cls.operations = {name.upper(): f.operation for name, f in members if "operation" in getattr(f, "__dict__", ())}
+
+    def initial(self, request: Request, *args: Any, **kwargs: Any) -> None:
+        self.perform_authentication(request)
+        self.check_throttles(request)  # first, unlike DRF's own order, so that a forbidden request counts too
+        self.check_permissions(request)
+
+    def finalize_response(self, request: Request, response: Any, *args: Any, **kwargs: Any) -> Any:
+        if isinstance(response, Response) and response.data is None:
+            del response["Content-Type"]
+        elif isinstance(response, Response):
+            response.content = self.get_renderers()[0].render(response.data)
+        request.parser_context = {}  # a circle, which would keep a large body until the next garbage collection
         return response
 
-    def admit(self, request: HttpRequest) -> None:
-        """Refuse a request before its method is called."""
-        if self.needs_key:
-            self.caller = _authenticate(request)
-            wanted = self.scopes.get("GET" if request.method == "HEAD" else str(request.method), "").split()
-            if wanted and self.caller.scopes.isdisjoint(wanted):
-                raise Refusal("forbidden", f"This key lacks the scope {wanted[0]}.", requiredScope=wanted[0])
+    @property
+    def caller(self) -> Caller:
+        return self.request.auth  # type: ignore[return-value]
 
-    def finish(self, response: Any) -> None:
-        if isinstance(response, Response):
-            response.finish()
+    @property
+    def operation(self) -> Operation:
+        return self.operations[str(self.request.method)]
 
-    def http_method_not_allowed(self, request: HttpRequest, *args: Any, **kwargs: Any) -> Response:
-        # The protocol's register has no code for 405.
-        refusal = Refusal("validation_error", f"This path does not take {request.method}.", reason="method_not_allowed")
-        allowed = ", ".join(method.upper() for method in self.http_method_names if hasattr(self, method))
-        return Response(refusal.envelope(), 405, {"Allow": allowed})
+    @property
+    def stored_name(self) -> str:
+        """What this operation's idempotency records and cursors are bound to."""
+        return self.operation.stored_name
 
-    def body(self, schema: Schema | None = None) -> Any:
-        """The JSON body. None at all counts as an empty object."""
-        raw, media_type = self.request.body, (self.request.content_type or "").lower()
-        if raw and media_type != "application/json" and not media_type.endswith("+json"):
-            raise Refusal("unsupported_media_type", "Send the body with Content-Type: application/json.")
-        value = parse_json(raw) if raw else {}
-        if schema:
+    @cached_property
+    def paginator(self) -> CursorPagination:
+        return self.pagination_class().read(self.request, self.stored_name)
+
+    def data(self) -> Any:
+        """The parsed body. None at all counts as an empty object."""
+        return self.request.data if self.request.body else {}  # `body` refuses one that is too large
+
+    def body(self) -> Any:
+        value = self.data()
+        if schema := self.operation.body:
             schema.check(value)
         return value
 
-    def once(self, body: Any, change: Callable[[Any], Response], prepare: Callable[[], Any] = tuple) -> Response:
-        """Make a change, honouring Idempotency-Key. `prepare` runs before any lock and its result goes to `change`."""
-        key = self.request.META.get("HTTP_IDEMPOTENCY_KEY")
-        if key is None:
-            return change(prepare())
-        who = self.caller.member.subject_id if self.needs_key else None
+    def own_run(self, run_id: str) -> RunRow:
+        return actions.own_run(self.caller, wire.opaque_id(run_id))
+
+    def once(self, body: Any, change: Callable[..., Response], prepare: Callable[[], list[Any]] = list) -> Response:
+        """Make a change, honouring Idempotency-Key. `prepare` runs before any lock, and gives its arguments."""
+        if (key := self.request.META.get("HTTP_IDEMPOTENCY_KEY")) is None:
+            return change(*prepare())
+        who = self.caller.member.subject_id if self.caller else None
+        # The names of the path's parameters go into the stored digest, so they must stay as they are.
         path = {name: value.replace("~2F", "/").rpartition("/")[2] for name, value in self.kwargs.items()}
-        claim = Claim(key, type(self).__name__, [who, path, body], self.key_lengths)
-        if replayed := claim.replay():
-            return replayed
-        prepared = prepare()
-        return claim.run(lambda: change(prepared))
-
-    def number(self, name: str, default: int, lowest: int, highest: int) -> int:
-        """A whole number from the query. One above `highest` is clamped."""
-        text = self.request.GET.get(name)
-        if text is None:
-            return default
-        if not re.fullmatch(r"-?[0-9]{1,18}", text) or int(text) < lowest:
-            raise invalid(name, f"must be a whole number, {lowest} or more")
-        return min(int(text), highest)
-
-    def cursor(self) -> str:
-        text = self.request.GET.get("cursor")
-        try:
-            return signing.Signer(salt=type(self).__name__).unsign(text) if text is not None else ""
-        except signing.BadSignature:
-            raise invalid("cursor", "was not issued by this server for this list") from None
-
-    def sign_cursor(self, position: str) -> str:
-        return signing.Signer(salt=type(self).__name__).sign(position)
-
-    def next_page(self, position: str | None, limit: int) -> str | None:
-        if position is None:
-            return None
-        query = urlencode({"cursor": self.sign_cursor(position), "limit": limit})
-        return f"{settings.INBOX_BASE_URL}{self.request.path}?{query}"
+        claim = Claim(key, self.stored_name, [who, path, body], self.key_lengths)
+        return claim.replay() or claim.run(partial(change, *prepare()))
 
     def is_unchanged(self, etag: str) -> bool:
         sent = self.request.META.get("HTTP_IF_NONE_MATCH", "")
@@ -131,12 +105,9 @@ class ProtocolView(ApiView):
     """An operation of OpenWOP itself, as opposed to one under /api/."""
 
     major = 2
+    tag = "Runs"
 
-    def finish(self, response: Any) -> None:
-        response["OpenWOP-Version"] = VERSIONS[self.major]
-        super().finish(response)
-
-    def admit(self, request: HttpRequest) -> None:
+    def initial(self, request: Request, *args: Any, **kwargs: Any) -> None:
         if "HTTP_OPENWOP_VERSION" in request.META and (asked := asked_major(request)) != self.major:
             served = protocol_versions()
             if self.major == 1 or VERSIONS.get(asked) in served:
@@ -144,7 +115,11 @@ class ProtocolView(ApiView):
                 raise Refusal("protocol_version_mismatch", message)
             message = f"OpenWOP-Version: this host speaks {' and '.join(served)}"
             raise Refusal("protocol_version_unsupported", message, protocolVersions=served)
-        super().admit(request)
+        super().initial(request)
+
+    def finalize_response(self, request: Request, response: HttpResponseBase, *args: Any, **kwargs: Any) -> Any:
+        response["OpenWOP-Version"] = VERSIONS[self.major]
+        return super().finalize_response(request, response)
 
 
 def asked_major(request: HttpRequest, default: str = "") -> int:
@@ -154,9 +129,7 @@ def asked_major(request: HttpRequest, default: str = "") -> int:
 
 
 class NoSuchRoute(ApiView):
-    needs_key = False
-
-    def admit(self, request: HttpRequest) -> None:
+    def initial(self, request: Request, *args: Any, **kwargs: Any) -> None:
         raise Refusal("not_found", "This host has no such operation.")
 
 

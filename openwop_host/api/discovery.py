@@ -6,21 +6,33 @@ from typing import Any
 
 from django.conf import settings
 from django.http import HttpRequest
+from rest_framework.request import Request
 
 from identity.audit import keys, sealing
 from identity.sso import lanes
-from openwop_host.api import audit, streams
-from openwop_host.api.base import VERSIONS, ProtocolView, asked_major, protocol_versions
+from openwop_host.api.base import VERSIONS, asked_major, protocol_versions
+from openwop_host.api.host import HostView
+from openwop_host.api.operations import CONDITIONAL, UNCHANGED, Reply, operation
+from openwop_host.api.pagination import MAX_PAGE_SIZE
 from openwop_host.api.responses import Response
-from openwop_host.api.runs import MAX_PAGE_SIZE
+from openwop_host.api.shapes import listed, record
 from openwop_host.api.v1 import capabilities
 from openwop_host.engine import limits
+from openwop_host.engine.schemas import OBJECT, STRING
 from openwop_host.engine.values import Json, encode
 from openwop_host.runs import catalogue
 from openwop_host.runs.actions import ENGINE_VERSION
 from openwop_host.runs.wire import EVENT_LOG_SCHEMA_VERSION
+from openwop_host.server import streams
 from openwop_host.webhooks import policy as webhook_policy
 
+SEALED_WITHIN_SECONDS = 60  # leaves room for a sealing job that is late
+_DOCUMENT = record(
+    protocolVersions=listed(STRING),
+    preferredVersion=STRING,
+    implementation=record(name=STRING, version=STRING),
+    limits=OBJECT,
+) | {"additionalProperties": True, "description": "Has one more member for each family that is served."}
 _IMPLEMENTATION = {"name": "openwop-inbox", "version": version("openwop-inbox")}
 
 
@@ -70,7 +82,7 @@ def document() -> Json:
             checkpointSignatureAlgorithm="ed25519",
             checkpointPublicKey=keys.public_key_text(),
             checkpointIntervalEntries=sealing.ENTRIES_PER_CHECKPOINT,
-            checkpointIntervalSeconds=audit.PROMISED_SECONDS,
+            checkpointIntervalSeconds=SEALED_WITHIN_SECONDS,
         ),
         "subWorkflow": _family("claims-check", inputMapping=True),
         "agents": _family(orchestrator=True, dispatch=True, dispatchMapping=True, **_fan_out()),
@@ -78,15 +90,17 @@ def document() -> Json:
     }
 
 
-class Discovery(ProtocolView):
-    needs_key = False
+class Discovery(HostView):
+    authentication_classes = ()
 
     def setup(self, request: HttpRequest, *args: Any, **kwargs: Any) -> None:
         super().setup(request, *args, **kwargs)
         if settings.INBOX_SERVE_V1 and asked_major(request, default="1") == 1:
             self.major = 1
 
-    def get(self, request: HttpRequest) -> Response:
+    @operation("getCapabilities", "", Reply(200, "The document.", _DOCUMENT), UNCHANGED, parameters=CONDITIONAL)
+    def get(self, request: Request) -> Response:
+        """Discover the versions, limits and families that are served."""
         found = capabilities.translate(document()) if self.major == 1 else document()
         etag = f'"{hashlib.sha256(encode(found)).hexdigest()[:32]}"'
         headers = {"ETag": etag, "Vary": "OpenWOP-Version", "Cache-Control": "public, max-age=300"}

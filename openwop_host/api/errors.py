@@ -1,21 +1,14 @@
-"""Gives every failure on an API path the protocol's envelope, and pages a plain answer while the database is away."""
+"""The status of each error code, and a plain answer for pages while the database is away."""
 
-import logging
-import secrets
 import sys
 
-from django.conf import settings
-from django.core.exceptions import RequestDataTooBig, SuspiciousOperation
 from django.db import InterfaceError, OperationalError
 from django.http import HttpRequest, HttpResponse
 from django.utils.translation import gettext
 from django.views.defaults import server_error
 
-from openwop_host import logs
 from openwop_host.api.responses import Response
 from openwop_host.engine.errors import Refusal
-
-logger = logging.getLogger(__name__)
 
 _CODES = {
     400: "validation_error idempotency_key_invalid protocol_version_mismatch unsupported_stream_mode "
@@ -35,42 +28,21 @@ _CODES = {
     503: "service_unavailable",
 }
 PASSING = ("rate_limited", "service_unavailable", "run_already_active")  # the same call may succeed later
-_OUTAGES = (OperationalError, InterfaceError)  # the database is unreachable, locked or out of room
+OUTAGES = (OperationalError, InterfaceError)  # the database is unreachable, locked or out of room
 STATUS = {code: status for status, codes in _CODES.items() for code in codes.split()}
 
 
-def respond(refusal: Refusal) -> Response:
+def respond(refusal: Refusal, retry_after: int = 1) -> Response:
     status = STATUS[refusal.code]
     headers = {"WWW-Authenticate": "Bearer"} if status == 401 else {}
     if refusal.code in PASSING:
-        headers["Retry-After"] = str(getattr(refusal, "retry_after", 1))
+        headers["Retry-After"] = str(retry_after)
     return Response(refusal.envelope(), status, headers=headers)
-
-
-def handle(error: Exception) -> Response:
-    return respond(_refusal(error))
-
-
-def _refusal(error: Exception) -> Refusal:
-    match error:
-        case Refusal():
-            return error
-        case RequestDataTooBig():
-            return Refusal(
-                "payload_too_large", f"A body may have {settings.DATA_UPLOAD_MAX_MEMORY_SIZE} bytes at most."
-            )
-        case SuspiciousOperation():
-            return Refusal("validation_error", "The request's address or query is malformed.")
-    correlation_id = logs.request_id.get() or secrets.token_hex(8)
-    logger.error("Request failed, correlation id %s", correlation_id, exc_info=error)
-    if isinstance(error, _OUTAGES):
-        return Refusal("service_unavailable", "The database is unavailable. Try again.", correlationId=correlation_id)
-    return Refusal("internal_error", "The server failed. Its log has the cause.", correlationId=correlation_id)
 
 
 def failed_page(request: HttpRequest) -> HttpResponse:
     """Django's `handler500`, which it calls while it handles the exception."""
-    if not isinstance(sys.exception(), _OUTAGES):
+    if not isinstance(sys.exception(), OUTAGES):
         return server_error(request)
     message = gettext("The service is unavailable for the moment. Reload this page in a little while.")
     headers = {"Retry-After": "5", "Cache-Control": "no-store"}

@@ -1,65 +1,102 @@
 """Cancelling, pausing and resuming runs."""
 
-from django.http import HttpRequest
+from rest_framework.request import Request
 
 from openwop_host.api.base import ProtocolView
+from openwop_host.api.operations import JSON, Reply, operation
 from openwop_host.api.responses import Response
+from openwop_host.api.shapes import BOUND_ID, ERROR, TIME, listed, record, refined
 from openwop_host.engine.errors import Refusal, invalid
-from openwop_host.engine.schemas import NAME, Schema, array, closed, one_of
+from openwop_host.engine.schemas import BOOLEAN, NAME, STRING, Schema, array, closed, one_of
 from openwop_host.engine.values import Json, timestamp
 from openwop_host.jobs.outbox import now_ms
 from openwop_host.runs import actions, wire
 
 MAX_RUN_IDS = 100
 _REASON = {"type": "string", "maxLength": 512}
+_CANCELLED = one_of("cancelled")
+_RUN_IDS = closed("runIds", runIds=array(NAME, 1, 100_000), reason=_REASON)
+_RESULT = record("status", "error", runId=STRING, ok=BOOLEAN, status=_CANCELLED, error=ERROR)
 
 
-class Steering(ProtocolView):
-    scopes = {"POST": "runs:cancel"}
-    shape = Schema(closed(reason=_REASON))
-    success = 202
+class RunControl(ProtocolView):
+    def control(self, run_id: str) -> Response:
+        run_id, body, status = wire.opaque_id(run_id), self.body(), self.operation.replies[0].status
+        return self.once(body, lambda: Response({"runId": wire.wire_id(run_id)} | self.change(run_id, body), status))
 
-    def post(self, request: HttpRequest, run_id: str) -> Response:
-        run_id, body = wire.opaque_id(run_id), self.body(self.shape)
-        named = {"runId": wire.wire_id(run_id)}
-        return self.once(body, lambda _: Response(named | self.steer(run_id, body), self.success))
-
-    def steer(self, run_id: str, body: Json) -> Json:
+    def change(self, run_id: str, body: Json) -> Json:
         raise NotImplementedError
 
 
-class Cancel(Steering):
-    success = 200
+class Cancel(RunControl):
+    @operation(
+        "cancelRun",
+        "runs:cancel",
+        Reply(200, "Cancelled. Its open items have left every inbox.", record(runId=BOUND_ID, status=_CANCELLED)),
+        body=Schema(closed(reason=_REASON)),
+        refusals="run_terminal",
+    )
+    def post(self, request: Request, run_id: str) -> Response:
+        """Cancel a run."""
+        return self.control(run_id)
 
-    def steer(self, run_id: str, body: Json) -> Json:
+    def change(self, run_id: str, body: Json) -> Json:
         actions.cancel_run(self.caller, run_id, body.get("reason"))
         return {"status": "cancelled"}
 
 
-class Pause(Steering):
-    shape = Schema(closed(reason=_REASON, drainPolicy=one_of("drain-current-node", "immediate")))
+class Pause(RunControl):
+    @operation(
+        "pauseRun",
+        "runs:cancel",
+        Reply(202, "Paused.", record(runId=BOUND_ID, status=one_of("paused"), pausedAt=TIME)),
+        body=Schema(closed(reason=_REASON, drainPolicy=one_of("drain-current-node", "immediate"))),
+        refusals="run_terminal run_state_conflict",
+    )
+    def post(self, request: Request, run_id: str) -> Response:
+        """Pause a run.
 
-    def steer(self, run_id: str, body: Json) -> Json:
+        It starts no node and does not end. Its gates can still be decided, and their deadlines go on.
+        """
+        return self.control(run_id)
+
+    def change(self, run_id: str, body: Json) -> Json:
         actions.pause_run(self.caller, run_id, body.get("drainPolicy", "drain-current-node"), body.get("reason"))
         return {"status": "paused", "pausedAt": timestamp(now_ms())}
 
 
-class Resume(Steering):
-    def steer(self, run_id: str, body: Json) -> Json:
+class Resume(RunControl):
+    @operation(
+        "resumeRun",
+        "runs:cancel",
+        Reply(202, "Resumed.", record(runId=BOUND_ID, status=one_of("running"), resumedAt=TIME)),
+        body=Schema(closed(reason=_REASON)),
+        refusals="run_terminal run_state_conflict",
+    )
+    def post(self, request: Request, run_id: str) -> Response:
+        """Resume a paused run."""
+        return self.control(run_id)
+
+    def change(self, run_id: str, body: Json) -> Json:
         actions.resume_run(self.caller, run_id, body.get("reason"))
         return {"status": "running", "resumedAt": timestamp(now_ms())}  # the protocol allows no other status here
 
 
 class BulkCancel(ProtocolView):
-    scopes = {"POST": "runs:cancel"}
-    shape = Schema(closed("runIds", runIds=array(NAME, 1, 100_000), reason=_REASON))
-
-    def post(self, request: HttpRequest) -> Response:
-        body = self.body(self.shape)
+    @operation(
+        "bulkCancelRuns",
+        "runs:cancel",
+        Reply(200, "A result for each id, in order.", record(results=listed(_RESULT))),
+        body=Schema(_RUN_IDS),
+        request={JSON: refined(_RUN_IDS, runIds={"maxItems": MAX_RUN_IDS})},
+    )
+    def post(self, request: Request) -> Response:
+        """Cancel several runs."""
+        body = self.body()
         if len(body["runIds"]) > MAX_RUN_IDS:
             raise invalid("runIds", f"must have at most {MAX_RUN_IDS} items", maxRunIds=MAX_RUN_IDS)
         results = (self._cancel(run_id, body.get("reason")) for run_id in body["runIds"])
-        return self.once(body, lambda _: Response({"results": list(results)}))
+        return self.once(body, lambda: Response({"results": list(results)}))
 
     def _cancel(self, run_id: str, reason: str | None) -> Json:
         try:

@@ -10,6 +10,7 @@ from openwop_host.engine.schemas import ID, NAME, OBJECT, Schema, array, closed,
 from openwop_host.engine.values import Json
 from openwop_host.jobs import http
 
+REFUSALS = "credential_forbidden mock_provider_forbidden capability_not_provided capability_required"
 _COUNT = integer(1, 2**53)
 _CONFIGURABLE = closed(
     "version",

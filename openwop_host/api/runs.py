@@ -3,23 +3,27 @@
 from functools import partial
 
 from django.conf import settings
-from django.http import HttpRequest
+from django.db.models.functions import Length
+from rest_framework.request import Request
 
-from identity import sql
-from openwop_host.api import dedup, run_requests
+from openwop_host.api import run_requests
 from openwop_host.api.base import ProtocolView
+from openwop_host.api.models import ScopedRun
+from openwop_host.api.operations import CONDITIONAL, JSON, UNCHANGED, Reply, header, operation, query
+from openwop_host.api.pagination import ProtocolPagination
 from openwop_host.api.responses import Response
+from openwop_host.api.shapes import BOUND_ID, RUN, STATUS, STATUSES, record
 from openwop_host.engine.errors import Refusal, invalid
-from openwop_host.engine.schemas import ID, Schema, closed, one_of
+from openwop_host.engine.schemas import ID, STRING, Schema, closed, one_of
 from openwop_host.engine.state import TERMINAL
 from openwop_host.engine.values import Json
-from openwop_host.runs import actions, wire
+from openwop_host.runs import actions, models, wire
 from openwop_host.runs.rows import RUNS, RunRow
 
-MAX_PAGE_SIZE = 100
 _PAGE_BYTES = 8 * 1024 * 1024
-_STATUSES = ("pending", "running", "paused", "waiting-approval", "waiting-input", "waiting-external", "cancelling")
-FILTERS = Schema(closed(workflowId=ID, status=one_of(*_STATUSES, *TERMINAL)))
+_FILTERS = {"workflowId": ID, "status": STATUSES}
+_FILTERS_SCHEMA = Schema(closed(**_FILTERS))
+CREATED = {"runId": BOUND_ID, "status": STATUS, "eventsUrl": STRING, "statusUrl": STRING}
 
 
 def created(run: RunRow) -> Json:
@@ -29,13 +33,30 @@ def created(run: RunRow) -> Json:
 
 
 class Runs(ProtocolView):
-    scopes = {"POST": "runs:create", "GET": "runs:read"}
+    pagination_class = ProtocolPagination
 
-    def post(self, request: HttpRequest) -> Response:
+    @operation(
+        "createRun",
+        "runs:create",
+        Reply(201, "Started, with its first gate already open.", record(**CREATED)),
+        parameters=[header("OpenWOP-Dedup", "Refuse while a run with the same `scopeId` goes on.", one_of("enforce"))],
+        request={JSON: run_requests.SCHEMA.source},
+        example={
+            "workflowId": "approval",
+            "inputs": {"title": "Pay invoice 42", "approverGroupRefs": ["group:finance"]},
+        },
+        refusals=f"run_already_active force_engine_version_forbidden {run_requests.REFUSALS}",
+    )
+    def post(self, request: Request) -> Response:
+        """Start a run.
+
+        To ask for one approval, start the built-in workflow `approval`. A run that has already ended still says
+        `running` here.
+        """
         if "HTTP_OPENWOP_FORCE_ENGINE_VERSION" in request.META:
             raise Refusal("force_engine_version_forbidden", "This key cannot choose an engine version.")
-        body = run_requests.read(self.body())
-        return self.once(body, self._start, prepare=lambda: actions.admit(self.caller, body))
+        body = run_requests.read(self.data())
+        return self.once(body, self._start, prepare=lambda: [actions.admit(self.caller, body)])
 
     def _start(self, admitted: actions.Admitted) -> Response:
         scope_id, alone = admitted.request.get("scopeId"), self.request.META.get("HTTP_OPENWOP_DEDUP")
@@ -44,44 +65,50 @@ class Runs(ProtocolView):
         if alone and not scope_id:
             raise invalid("scopeId", "is required with OpenWOP-Dedup")
         start = partial(actions.start_run, admitted)
-        return Response(created(dedup.start_in_scope(scope_id, start, alone=bool(alone)) if scope_id else start()), 201)
-
-    def get(self, request: HttpRequest) -> Response:
-        filters = {name: request.GET[name] for name in ("workflowId", "status") if name in request.GET}
-        FILTERS.check(filters)
-        limit, caller = self.number("limit", 50, 1, MAX_PAGE_SIZE), self.caller
-        tests = {
-            "id < %s": self.cursor(),
-            "workflow_id = %s": filters.get("workflowId"),
-            "status = %s": filters.get("status"),
-            "owner_id = %s": None if "runs:admin" in caller.scopes else caller.id,
-        }
-        conditions = [test for test, value in tests.items() if value]
-        if caller.workflows:
-            conditions.append(f"root_workflow_id IN ({sql.slots(caller.workflows)})")
-        where = " AND ".join(conditions) or "TRUE"
-        found = sql.fetch(
-            f"SELECT id, length(state) FROM runs_run WHERE {where} ORDER BY id DESC LIMIT %s",
-            [*filter(None, tests.values()), *caller.workflows, limit + 1],
+        return Response(
+            created(ScopedRun.objects.start(scope_id, start, alone=bool(alone)) if scope_id else start()), 201
         )
-        ids, size = [], 0
-        for run_id, length in found[:limit]:
-            if size < _PAGE_BYTES:  # a page of large batches ends early
-                ids.append(run_id)
-                size += length
-        listed = sql.fetch(f"{RUNS.select} WHERE id IN ({sql.slots(ids) or 'NULL'}) ORDER BY id DESC", ids)
-        more = {"nextCursor": self.sign_cursor(ids[-1])} if len(found) > len(ids) else {}
-        return Response({"runs": [wire.snapshot(RunRow(*row)) for row in listed], **more})
+
+    @operation(
+        "listRuns",
+        "runs:read",
+        Reply(200, "Newest first.", RUN),
+        parameters=[query(name, schema, "Only the runs that match.") for name, schema in _FILTERS.items()],
+        paged=True,
+    )
+    def get(self, request: Request) -> Response:
+        """List runs.
+
+        A key reaches only its owner's runs, unless it has `runs:admin`.
+        """
+        filters = {name: request.GET[name] for name in _FILTERS if name in request.GET}
+        _FILTERS_SCHEMA.check(filters)
+        paginator, caller, newest_first = self.paginator, self.caller, models.Run.objects.order_by("-id")
+        tests = {
+            "id__lt": paginator.after,
+            "workflow_id": filters.get("workflowId"),
+            "status": filters.get("status"),
+            "owner": None if "runs:admin" in caller.scopes else caller.id,
+            "root_workflow_id__in": caller.workflows,
+        }
+        runs = newest_first.filter(**{test: value for test, value in tests.items() if value})
+        ids: list[str] = []
+        size = 0
+        for run_id, length in paginator.paginate_queryset(runs.values_list("id", Length("state"), named=True), request):
+            if size >= _PAGE_BYTES:  # a page of large batches ends early
+                paginator.next = ids[-1]
+                break
+            ids.append(run_id)
+            size += length
+        page = newest_first.filter(id__in=ids).values_list(*RUNS.names)
+        return paginator.get_paginated_response([wire.snapshot(RunRow(*row)) for row in page])
 
 
 class Run(ProtocolView):
-    scopes = {"GET": "runs:read"}
-
-    def get(self, request: HttpRequest, run_id: str) -> Response:
-        run_id = wire.opaque_id(run_id)
-        if "HTTP_IF_NONE_MATCH" in request.META:
-            etag = f'"{actions.own_run(self.caller, run_id).sequence}"'
-            if self.is_unchanged(etag):
-                return Response(None, 304, headers={"ETag": etag})
-        run = actions.own_run(self.caller, run_id, with_state=True)
+    @operation("getRun", "runs:read", Reply(200, "The snapshot.", RUN), UNCHANGED, parameters=CONDITIONAL)
+    def get(self, request: Request, run_id: str) -> Response:
+        """Read a run."""
+        if "HTTP_IF_NONE_MATCH" in request.META and self.is_unchanged(etag := f'"{self.own_run(run_id).sequence}"'):
+            return Response(None, 304, headers={"ETag": etag})
+        run = actions.own_run(self.caller, wire.opaque_id(run_id), with_state=True)
         return Response(wire.snapshot(run), headers={"ETag": f'"{run.sequence}"'})

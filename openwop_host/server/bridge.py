@@ -20,10 +20,10 @@ from django.db import InterfaceError, OperationalError, connection
 from django.http import HttpResponse, HttpResponseBase
 
 from openwop_host import logs
-from openwop_host.api.streams import STOPPING, Chunk, EventStream, open_streams
 from openwop_host.server.middleware import is_api_path
 from openwop_host.server.pool import Pool
 from openwop_host.server.proxy import Proxy, request_id_of
+from openwop_host.server.streams import STOPPING, Chunk, EventStream, open_streams
 from openwop_host.server.waiting import Hold, Watcher
 
 Message = dict[str, Any]
@@ -35,7 +35,7 @@ request_log = logging.getLogger("openwop_host.requests")
 API_THREADS = 4
 PAGE_THREADS = 4
 LARGE_BODY_BYTES = 64 * 1024
-SLOW_PATHS = ("/audit/", "/api/workflows/")
+SLOW_PATHS = ("/audit/", "/api/workflows/", "/openapi.json", "/v1/openapi.json")
 IN_MEMORY_BYTES = 1024 * 1024  # more than this of an upload or a download waits in a temporary file
 CALM_SECONDS = 0.25  # between two looks at an inbox whose news turned out not to concern it
 

@@ -12,9 +12,9 @@ from prometheus_client import CONTENT_TYPE_LATEST, REGISTRY, Histogram, generate
 from prometheus_client.core import GaugeMetricFamily
 from prometheus_client.registry import Collector
 
-from openwop_host.api.streams import open_streams
 from openwop_host.jobs import outbox
 from openwop_host.jobs.models import Job
+from openwop_host.server.streams import open_streams
 
 _REQUESTS = Histogram(
     "inbox_request_duration_seconds",

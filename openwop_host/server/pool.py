@@ -21,10 +21,13 @@ class Task(NamedTuple):
 
 
 class Pool:
-    """With `share_commits`, which is for SQLite, tasks that are waiting together commit together.
+    """With `share_commits`, which is for SQLite, writes that are waiting together commit together.
 
     Each still succeeds or fails alone, inside its own savepoint, and none is answered before the commit. Syncing
     the disk is the largest cost of a small change, and SQLite cannot overlap two syncs.
+
+    A failed commit runs its writes again, so they may change nothing but the database. A read comes after the commit
+    and runs once: it may move a stream's cursor, and must not see rows that are then rolled back.
     """
 
     def __init__(self, name: str, threads: int, *, share_commits: bool = False) -> None:
@@ -46,8 +49,11 @@ class Pool:
 
     def _do(self, tasks: list[Task], database: BaseDatabaseWrapper) -> None:
         drop_if_stale(database)
-        results = run_together(tasks) if sum(task.writes for task in tasks) > 1 else None
-        self._loop.call_soon_threadsafe(_answer, tasks, results or [_attempt(task) for task in tasks])
+        tasks.sort(key=lambda task: not task.writes)
+        writes = [task for task in tasks if task.writes]
+        results = (run_together(writes) if len(writes) > 1 else None) or []
+        results += map(_attempt, tasks[len(results) :])
+        self._loop.call_soon_threadsafe(_answer, tasks, results)
         if database.errors_occurred:  # so that the next request reconnects
             database.close_if_unusable_or_obsolete()
 

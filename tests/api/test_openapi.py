@@ -3,6 +3,7 @@
 import os
 import re
 import socket
+from types import SimpleNamespace
 
 import pytest
 import schemathesis
@@ -18,16 +19,30 @@ from schemathesis.specs.openapi import checks
 
 from identity.callers import SCOPES
 from openwop_host.api import openapi
-from openwop_host.api.base import NoSuchRoute
-from openwop_host.api.openapi.operations import SECTIONS
-from openwop_host.api.v1 import urls as major_1
 from openwop_host.engine.nodes.approval import ACTIONS
 from tests.client import Api, load, path_of
 
 EXAMPLES = int(os.environ.get("FUZZ_EXAMPLES", "6"))  # for each operation and each of valid and invalid input
 SEED = int(os.environ.get("FUZZ_SEED", "1"))
 DOCUMENT = openapi.document()
-OPERATIONS = {operation.id: operation for section in SECTIONS.values() for operation in section}
+OPERATIONS = {
+    described["operationId"]: SimpleNamespace(
+        id=described["operationId"],
+        path=path,
+        method=method.upper(),
+        needs_key="security" in described,
+        example=next(
+            (
+                example["value"]
+                for content in described.get("requestBody", {}).get("content", {}).values()
+                for example in content.get("examples", {}).values()
+            ),
+            None,
+        ),
+    )
+    for path, methods in DOCUMENT["paths"].items()
+    for method, described in methods.items()
+}
 CHECKS = [
     not_a_server_error,
     checks.status_code_conformance,
@@ -47,14 +62,14 @@ def test_every_route_is_described_and_every_description_is_served(settings):
     served = {
         (route.callback, method.upper())
         for route in resolver.url_patterns
-        if route not in major_1.urlpatterns and not issubclass(route.callback.view_class, NoSuchRoute)
+        if hasattr(route, "lookup_str")  # not the include of major 1
         for method in ("get", "post", "put", "delete")
         if hasattr(route.callback.view_class, method)
     }
     described = set()
     for operation in OPERATIONS.values():
         found = resolver.resolve(re.sub(r"{\w+}", "a" * 32, operation.path)).func
-        assert issubclass(found.view_class, operation.view), operation.route
+        assert found.view_class.operations[operation.method].id == operation.id
         described.add((found, operation.method))
     assert {(view.view_class.__name__, method) for view, method in served ^ described} == set()
 
@@ -63,14 +78,6 @@ def test_anyone_can_read_the_document_and_it_is_valid_openapi():
     response = Client().get("/openapi.json")
     assert response.json()["paths"].keys() == DOCUMENT["paths"].keys()
     schemathesis.openapi.from_dict(response.json()).validate()
-
-
-def test_the_reference_shows_every_operation_with_no_script_and_no_dead_link(db):
-    page = Client().get("/docs/api/").text
-    ids = set(re.findall(r' id="([^"]+)"', page))
-    assert ids >= {*OPERATIONS, *re.findall(r'href="#([^"]+)"', page)}
-    assert "<script" not in page and not re.search(r'(src|href)="(https?:)?//', page)
-    assert "Bearer &lt;key&gt;" in page
 
 
 @pytest.fixture
@@ -174,11 +181,11 @@ def test_no_request_gets_a_500_or_a_reply_that_breaks_its_schema(schema, cast, o
     key, parts = scene.working_request(operation)
     media_type = next(iter(described.definition.raw["requestBody"]["content"])) if "body" in parts else None
     case = described.Case(**parts, media_type=media_type)
-    if operation.view.needs_key:
+    if operation.needs_key:
         assert send(case, "unknown").status_code == 401
     assert (response := send(case, key)).status_code < 300, response.text
 
-    takes_input = described.definition.raw["parameters"]  # without any, no request is invalid
+    takes_input = described.definition.raw.get("parameters")  # without any, no request is invalid
     for mode in schemathesis.GenerationMode if takes_input else ():
 
         @seed(SEED)

@@ -1,9 +1,16 @@
+import asyncio
+import json
+import re
+import threading
+
 import pytest
 from django.db import connection, transaction
 
 from identity import sql
 from identity.models import RetiredRef
+from openwop_host.server.bridge import Bridge
 from openwop_host.server.pool import Task, run_together
+from tests.client import path_of
 
 pytestmark = [
     pytest.mark.django_db(transaction=True),
@@ -33,3 +40,55 @@ def test_a_task_that_fails_does_not_undo_its_neighbours():
 def test_nothing_is_kept_or_answered_when_the_transaction_itself_fails(statement):
     assert run_together([writing("a"), writing("b", lambda: sql.execute(statement)), writing("c")]) is None
     assert stored() == []
+
+
+async def call(bridge, client, method, path, body=None, on_start=None):
+    """One request through the server's own bridge. Returns its status and content."""
+    incoming, sent = asyncio.Queue(), []
+    incoming.put_nowait({"type": "http.request", "body": json.dumps(body).encode() if body else b""})
+
+    async def send(message):
+        sent.append(message)
+        if on_start and len(sent) == 1:
+            await on_start()
+
+    headers = {"host": "localhost", "authorization": f"Bearer {client.secret}", "content-type": "application/json"}
+    scope = {"type": "http", "method": method, "path": path, "query_string": b"", "client": ("127.0.0.1", 1)}
+    await bridge(scope | {"headers": [(k.encode(), v.encode()) for k, v in headers.items()]}, incoming.get, send)
+    return sent[0]["status"], b"".join(message["body"] for message in sent[1:])
+
+
+def test_a_stream_loses_no_event_when_the_commit_beside_it_fails(api):
+    run_id = api.service.ask()
+    api.clerk.vote(run_id)
+    # As a full disk does, this ends the whole transaction.
+    sql.execute(
+        "CREATE TRIGGER no_room BEFORE INSERT ON runs_gate WHEN NEW.title = 'Too much' "
+        "BEGIN SELECT RAISE(ROLLBACK, 'full'); END"
+    )
+
+    async def scene():
+        bridge, go_on, creates = Bridge(), threading.Event(), []
+
+        async def queue_two_creates_behind_the_first_pull():
+            busy = threading.Event()
+            bridge._api.run(lambda: busy.set() or go_on.wait(5))
+            busy.wait(5)
+            for title in ("Fine", "Too much"):
+                body = {"workflowId": "approval", "inputs": {"title": title, "approverGroupRefs": ["finance"]}}
+                creates.append(asyncio.create_task(call(bridge, api.service, "POST", "/runs", body)))
+            asyncio.get_running_loop().call_soon(go_on.set)  # by when all three are waiting
+
+        try:
+            path = f"{path_of(run_id)}/events"
+            _, frames = await call(bridge, api.service, "GET", path, on_start=queue_two_creates_behind_the_first_pull)
+            return frames, [status for status, _ in await asyncio.gather(*creates)]
+        finally:
+            bridge.watcher.stop()
+
+    try:
+        frames, statuses = asyncio.run(scene())
+    finally:
+        sql.execute("DROP TRIGGER no_room")
+    assert statuses == [201, 500]
+    assert [int(number) for number in re.findall(rb"^id: (\d+)", frames, re.MULTILINE)] == [0, 2, 3, 4, 5, 7, 8]

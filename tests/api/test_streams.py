@@ -8,7 +8,7 @@ import pytest
 from openwop_client import OpenwopClient
 
 from identity import actions
-from openwop_host.api import streams
+from openwop_host.server import streams
 from tests import corpus
 from tests.api.test_live_server import at_once, decide, request
 from tests.client import Api, field_of, path_of, refusal

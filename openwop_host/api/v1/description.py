@@ -2,7 +2,8 @@
 
 from typing import Any
 
-from openwop_host.api.openapi.replies import BOUND_ID, POLLED, listed, record
+from openwop_host.api.events import POLLED
+from openwop_host.api.shapes import BOUND_ID, listed, record
 from openwop_host.engine.schemas import BOOLEAN, OBJECT, STRING, one_of
 from openwop_host.engine.values import Json
 

@@ -6,11 +6,13 @@ may hold anything, even text that looks like one of our ids, and pass as they ar
 
 from typing import Any
 
-from identity import sql
+from django.db.models import OuterRef, Subquery
+
 from openwop_host.api.v1 import options
 from openwop_host.engine.nodes import NODE_TYPES
 from openwop_host.engine.values import Json, dumps, loads
 from openwop_host.runs import rows
+from openwop_host.runs.models import Child, Dispatch, Event, Run
 
 EVENT_NAMES = {
     "run.resume-started": "run.resuming",
@@ -64,18 +66,13 @@ def snapshot(run: Json) -> Json:
 def relatives(run_id: str) -> Json:
     """A run's parent and children, for which the snapshot of major 2 has no place."""
     found: Json = {}
-    [(lineage,)] = sql.fetch("SELECT lineage FROM runs_run WHERE id = %s", [run_id])
-    if lineage:
-        parent = sql.fetch("SELECT run_id, node_id FROM runs_dispatch WHERE id = %s", [rows.dispatch_ids(lineage)[-1]])
-        found["parentRunId"], found["parentNodeId"] = parent[0]
-    children = sql.fetch(
-        """SELECT r.id, r.status FROM runs_dispatch d JOIN runs_child c ON c.dispatch_id = d.id
-        JOIN runs_run r ON r.id = c.run_id WHERE d.run_id = %s ORDER BY d.activation, c.position""",
-        [run_id],
-    )
-    return found | (
-        {"childRuns": [{"runId": child, "status": status} for child, status in children]} if children else {}
-    )
+    if lineage := Run.objects.values_list("lineage", flat=True).get(pk=run_id):
+        parent = Dispatch.objects.values_list("run", "node_id").get(pk=rows.dispatch_ids(lineage)[-1])
+        found["parentRunId"], found["parentNodeId"] = parent
+    started = Child.objects.filter(dispatch__run=run_id).exclude(run_id="").order_by("dispatch__activation", "position")
+    if children := started.values_list("run_id", Subquery(Run.objects.filter(pk=OuterRef("run_id")).values("status"))):
+        found["childRuns"] = [{"runId": child, "status": status} for child, status in children]
+    return found
 
 
 def event(document: Json) -> Json:
@@ -102,7 +99,5 @@ def _outputs(run_id: str, node_id: str, outputs: Any) -> Any:
 
 
 def _is_parent(run_id: str, node_id: str) -> bool:
-    started = "SELECT payload FROM runs_event WHERE run_id = %s AND node_id = %s AND type = 'node.started' LIMIT 1"
-    return any(
-        NODE_TYPES[loads(payload)["typeId"]].has_children for (payload,) in sql.fetch(started, [run_id, node_id])
-    )
+    started = Event.objects.filter(run=run_id, node_id=node_id, type="node.started").values_list("payload", flat=True)
+    return any(NODE_TYPES[loads(payload)["typeId"]].has_children for payload in started[:1])

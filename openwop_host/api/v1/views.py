@@ -4,27 +4,31 @@ import hashlib
 from typing import Any
 
 from django.conf import settings
-from django.http import HttpRequest, HttpResponse
+from django.http import HttpResponse
+from rest_framework.request import Request
 
-from openwop_host.api import effects, events, forks, interrupts, openapi, run_control, runs, streams, webhooks
+from openwop_host.api import events, forks, host, interrupts, records, run_control, runs, webhooks
 from openwop_host.api.base import ProtocolView
+from openwop_host.api.operations import Number
 from openwop_host.api.responses import Response
 from openwop_host.api.run_requests import check_tenant
 from openwop_host.api.v1 import description, options, shapes
 from openwop_host.engine.errors import Refusal
-from openwop_host.engine.schemas import Schema
 from openwop_host.engine.values import Json
 from openwop_host.runs import actions, wire
+from openwop_host.server.streams import EventStream
 
 _HEADERS = {"HTTP_X_DEDUP": "HTTP_OPENWOP_DEDUP", "HTTP_X_FORCE_ENGINE_VERSION": "HTTP_OPENWOP_FORCE_ENGINE_VERSION"}
 
 
 class Major1(ProtocolView):
-    """Idempotency keys and cursors are bound to a view's class name, so each major has its own."""
-
     major = 1
     key_lengths = description.KEY_LENGTHS
     not_found_codes: tuple[str, ...] = ()  # the refusals that major 1 calls `interrupt_not_found`
+
+    @property
+    def stored_name(self) -> str:
+        return f"{super().stored_name}1"  # each major has its own idempotency keys and cursors
 
     def take(self, body: Json) -> Json:
         return body
@@ -32,24 +36,20 @@ class Major1(ProtocolView):
     def show(self, reply: Json) -> Json:
         return shapes.record(reply)
 
-    def admit(self, request: HttpRequest) -> None:
+    def initial(self, request: Request, *args: Any, **kwargs: Any) -> None:
         request.META.update({new: request.META[old] for old, new in _HEADERS.items() if old in request.META})
-        super().admit(request)
+        super().initial(request)
 
-    def body(self, schema: Schema | None = None) -> Any:
-        value = super().body()
-        if isinstance(value, dict):
-            value = self.take(value)
-        if schema:
-            schema.check(value)
-        return value
+    def data(self) -> Any:
+        value = super().data()
+        return self.take(value) if isinstance(value, dict) else value
 
-    def finish(self, response: Any) -> None:
+    def finalize_response(self, request: Request, response: Any, *args: Any, **kwargs: Any) -> Any:
         if response.status_code >= 400:
             self._show_refusal(response)
         elif isinstance(getattr(response, "data", None), dict):
             response.data = self.show(response.data)
-        super().finish(response)
+        return super().finalize_response(request, response)
 
     def _show_refusal(self, response: Response) -> None:
         envelope, details = response.data, shapes.record(response.data.get("details", {}))
@@ -86,7 +86,7 @@ class Runs1(Major1, runs.Runs):
 
 
 class Run1(Major1, runs.Run):
-    def get(self, request: HttpRequest, run_id: str) -> Response:
+    def get(self, request: Request, run_id: str) -> Response:
         response = super().get(request, run_id)
         if response.data:
             response.data |= shapes.relatives(wire.opaque_id(run_id))
@@ -99,25 +99,23 @@ class Run1(Major1, runs.Run):
 
 
 class Poll1(Major1, events.Poll):
-    cursor_name = "lastSequence"
+    after = Number("lastSequence", -1, 2**31 - 1, -1, "")
 
     def show(self, reply: Json) -> Json:
         return _page(reply)
 
 
-class Events1(Major1, streams.Events):
-    @staticmethod
-    def show_event(event: Json) -> Json:
-        return shapes.event(event)
+class EventStream1(EventStream):
+    show_event, show_snapshot = staticmethod(shapes.event), staticmethod(shapes.snapshot)
 
-    @staticmethod
-    def show_snapshot(snapshot: Json) -> Json:
-        return shapes.snapshot(snapshot)
+
+class Events1(Major1, events.Events):
+    stream_class = EventStream1
 
     def show(self, reply: Json) -> Json:
         return _page(reply)
 
-    def get(self, request: HttpRequest, run_id: str) -> HttpResponse:
+    def get(self, request: Request, run_id: str) -> HttpResponse:
         if "text/event-stream" in request.META.get("HTTP_ACCEPT", "").lower():
             return super().get(request, run_id)
         self.modes()  # a bad one is refused whatever Accept says
@@ -126,9 +124,9 @@ class Events1(Major1, streams.Events):
 
 
 class Cancel1(Major1, run_control.Cancel):
-    def steer(self, run_id: str, body: Json) -> Json:
+    def change(self, run_id: str, body: Json) -> Json:
         try:
-            return super().steer(run_id, body)
+            return super().change(run_id, body)
         except Refusal as refusal:
             if refusal.code != "run_terminal":
                 raise
@@ -179,12 +177,12 @@ class Diff1(Major1, forks.Diff):
         )
 
 
-class Effects1(Major1, effects.Effects):
+class Effects1(Major1, records.Effects):
     def show(self, reply: Json) -> Json:
         return shapes.record(reply) | {"effects": [shapes.record(effect) for effect in reply["effects"]]}
 
 
-class OpenApi1(Major1, openapi.OpenApi):
+class OpenApi1(Major1, host.OpenApi):
     def show(self, reply: Json) -> Json:
         return description.translate(reply)
 
@@ -195,13 +193,13 @@ class Webhooks1(Major1, webhooks.Webhooks):
         return body
 
     def show(self, reply: Json) -> Json:
-        if secret := reply.get("secret") or self.body().get("secret"):
+        if secret := reply.get("secret") or self.data().get("secret"):
             reply = reply | {"secretFingerprint": hashlib.sha256(secret.encode()).hexdigest()[:8]}
         return shapes.record(reply)
 
 
 class Webhook1(Major1, webhooks.Webhook):
-    def delete(self, request: HttpRequest, webhook_id: str) -> Response:
+    def delete(self, request: Request, webhook_id: str) -> Response:
         check_tenant(request.GET.get("tenantId"))
         return super().delete(request, webhook_id)
 

@@ -1,20 +1,15 @@
-"""`GET /runs/{runId}/events`: a run's log as server-sent events.
+"""A run's log as server-sent events.
 
 A stream is only a cursor into the stored log, so it has no gap and no repeat whichever process wrote an event.
 The server pulls from it on a pooled thread, and pulls again only once the client has taken what it was sent.
 """
 
-import re
 import time
-from collections.abc import Callable
 from dataclasses import replace
 from typing import NamedTuple
 
-from django.http import HttpRequest, HttpResponse
-
 from identity import callers
-from openwop_host.api.base import ProtocolView
-from openwop_host.engine.errors import Refusal, invalid
+from openwop_host.engine.errors import Refusal
 from openwop_host.engine.state import TERMINAL, RunState, apply, fold
 from openwop_host.engine.values import Json, dumps, encode
 from openwop_host.runs import actions, log, rows, wire
@@ -22,7 +17,6 @@ from openwop_host.runs.rows import RunRow
 from openwop_host.server import waiting
 from openwop_host.server.waiting import Hold
 
-MODES = ("updates", "debug", "values", "messages")  # we have no model nodes, so `messages` adds no frame
 MAX_STREAMS = 10_000  # for each process
 MAX_AGE_SECONDS = 300  # of a resumable stream
 HEARTBEAT_SECONDS = 10  # also how soon a revoked key's stream ends
@@ -42,11 +36,9 @@ class Chunk(NamedTuple):
 
 class EventStream:
     def __init__(
-        self, view: "Events", run_id: str, after: int | None, modes: list[str], buffer_seconds: float, resumable: bool
+        self, secret: str, run_id: str, after: int | None, modes: list[str], buffer_seconds: float, resumable: bool
     ) -> None:
-        self._secret = view.request.META["HTTP_AUTHORIZATION"].partition(" ")[2].strip()
-        self._show_event: Callable[[Json], Json] = view.show_event
-        self._show_snapshot: Callable[[Json], Json] = view.show_snapshot
+        self._secret = secret
         self._run_id, self._after, self._modes = run_id, -1 if after is None else after, modes
         self._buffer_seconds = buffer_seconds
         self._closes_at = time.monotonic() + MAX_AGE_SECONDS - 2 * HEARTBEAT_SECONDS if resumable else None
@@ -54,6 +46,12 @@ class EventStream:
         self._state: RunState | None = None
         self._batch: list[tuple[int, bytes]] = []
         self._batch_due = 0.0
+
+    def show_event(self, event: Json, /) -> Json:
+        return event
+
+    def show_snapshot(self, snapshot: Json, /) -> Json:
+        return snapshot
 
     def pull(self) -> Chunk:
         try:
@@ -85,7 +83,7 @@ class EventStream:
             mode = "updates" if "updates" in self._modes and entry.type not in _NOT_UPDATES else "debug"
             if mode not in self._modes:
                 continue
-            document = self._show_event(entry.document())
+            document = self.show_event(entry.document())
             data = encode(document)
             if not self._buffer_seconds:
                 frames.append(_frame(entry.sequence, mode if len(self._modes) > 1 else document["type"], data))
@@ -115,48 +113,8 @@ class EventStream:
 
     def _snapshot(self, run: RunRow, state: RunState) -> bytes:
         then = wire.snapshot(replace(run, status=state.status, state=dumps(state)))
-        return _frame(self._after, "state.snapshot", encode(self._show_snapshot(then)))
+        return _frame(self._after, "state.snapshot", encode(self.show_snapshot(then)))
 
 
 def _frame(sequence: int, name: str, data: bytes) -> bytes:
     return b"id: %d\nevent: %b\ndata: %b\n\n" % (sequence, name.encode(), data)
-
-
-class Events(ProtocolView):
-    scopes = {"GET": "runs:read"}
-
-    @staticmethod
-    def show_event(event: Json) -> Json:
-        return event
-
-    @staticmethod
-    def show_snapshot(snapshot: Json) -> Json:
-        return snapshot
-
-    def modes(self) -> list[str]:
-        written = self.request.GET.get("streamMode", "updates")
-        modes = list(dict.fromkeys(mode.strip() for mode in written.split(",")))
-        if not set(modes) <= set(MODES) or ("values" in modes and len(modes) > 1):
-            message = (
-                f"streamMode: must be values alone, or any of {', '.join(mode for mode in MODES if mode != 'values')}"
-            )
-            raise Refusal("unsupported_stream_mode", message, supported=MODES, field="streamMode")
-        return modes
-
-    def get(self, request: HttpRequest, run_id: str) -> HttpResponse:
-        modes = self.modes()
-        if (buffer_ms := self.number("bufferMs", 0, 0, 5_001)) > 5_000:
-            raise invalid("bufferMs", "must be at most 5000")
-        run = actions.own_run(self.caller, wire.opaque_id(run_id))
-        cursor = request.META.get("HTTP_LAST_EVENT_ID")
-        if cursor is not None and not re.fullmatch(r"[0-9]{1,18}", cursor.strip()):
-            raise invalid("Last-Event-ID", "must be the sequence of an event")
-        if len(open_streams) >= MAX_STREAMS:
-            raise Refusal("rate_limited", f"This server has its limit of {MAX_STREAMS} streams open.")
-        after = None if cursor is None else min(int(cursor), 2**31 - 2)
-        response = HttpResponse(content_type="text/event-stream")
-        response["Cache-Control"], response["X-Accel-Buffering"] = "no-store", "no"  # nginx would hold frames back
-        if request.method == "GET":
-            resumable = request.GET.get("resumable") == "true"
-            response.stream = EventStream(self, run.id, after, modes, buffer_ms / 1000, resumable)  # type: ignore[attr-defined]
-        return response
