@@ -4,28 +4,31 @@ BIN := .venv/bin
 RELEASE := 0981288
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt --editable
 
-.PHONY: demo compiled test test-postgres test-upgrade lint bench soak
+.PHONY: demo test test-quick test-postgres test-upgrade lint bench soak
 
 demo: .venv/.runtime
 	INBOX_DATA_DIR="$(CURDIR)/.data" $(BIN)/openwop-inbox serve --demo --port $(PORT)
 
-# The tests start many servers, and where Python is told to write no bytecode each would compile the source again.
-compiled: .venv/.dev
-	@$(BIN)/python -m compileall -q identity inbox openwop_host
+# The tests start many processes, and where Python is told to write no bytecode each would compile the source again.
+unexport PYTHONDONTWRITEBYTECODE
 
-test: compiled .venv/.sdk1
+test: .venv/.dev .venv/.sdk1
 	$(BIN)/pytest -n auto --dist worksteal $(ARGS)
 
-test-postgres: compiled .venv/.sdk1
+test-quick: .venv/.dev
+	$(BIN)/pytest -n $(shell getconf _NPROCESSORS_ONLN) --dist worksteal -m "not slow" $(ARGS)
+
+test-postgres: .venv/.dev .venv/.sdk1
 	.ci/with-postgres $(BIN)/pytest -n auto --dist worksteal $(ARGS)
 
-test-upgrade: compiled .venv/released/$(RELEASE)
+test-upgrade: .venv/.dev .venv/released/$(RELEASE)
 	DATABASE_URL= $(BIN)/pytest tests/upgrade $(ARGS)
 	.ci/with-postgres $(BIN)/pytest tests/upgrade $(ARGS)
 
 lint: .venv/.dev
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
+	$(BIN)/djlint templates --check
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 

@@ -2,6 +2,8 @@
 
 from types import SimpleNamespace
 
+from django.core.management import call_command
+
 from identity import actions
 from identity.models import Account, Group, Role
 
@@ -35,7 +37,12 @@ def make_cast():
     )
 
 
-def print_keys():
-    for job, account in vars(make_cast()).items():
+def set_up_site():
+    """Runs in a live site's own process, and prints a key for each job. The operator's is the admin's too."""
+    call_command("migrate", verbosity=0)
+    cast = make_cast()
+    for job, account in vars(cast).items():
         if isinstance(account, Account):
             print(job, actions.issue_key(actor=None, owner=account)[1])
+    scopes = ["workflows:manage", "runs:admin", "runs:read", "runs:cancel"]
+    print("operator", actions.issue_key(actor=None, owner=cast.admin, scopes=scopes)[1])

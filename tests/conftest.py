@@ -1,13 +1,16 @@
+import gc
 import os
 from types import SimpleNamespace
 
 import pytest
 
 from identity.models import Account
+from tests import corpus
 from tests.cast import make_cast
 from tests.client import Api
 from tests.clock import Clock
 from tests.live import Site
+from tests.pages.browsing import browser, chromium  # noqa: F401
 
 collect_ignore = ["upgrade"]  # `make test-upgrade` runs it
 
@@ -21,6 +24,25 @@ def cast(db):
 def site(tmp_path):
     with Site(tmp_path) as live:
         yield live
+
+
+@pytest.fixture(scope="session")
+def _shared_server(tmp_path_factory):
+    with Site(tmp_path_factory.mktemp("shared")) as live:
+        live.staff()
+        live.start()
+        yield live
+
+
+@pytest.fixture
+def shared_site(_shared_server):
+    """A running site with the cast, and every inbox empty. To change its people, settings or process, take `site`."""
+    live = _shared_server
+    yield live
+    for status in ("running", "paused", "waiting-approval", "waiting-input", "waiting-external"):
+        while runs := live.call("operator", "GET", f"/runs?status={status}")["runs"]:
+            live.call("operator", "POST", "/runs:bulk-cancel", json={"runIds": [run["runId"] for run in runs]})
+    live.sql("UPDATE identity_account SET time_zone = ''")  # each person's is taken from their first browser
 
 
 @pytest.fixture
@@ -38,6 +60,34 @@ def clock(monkeypatch):
 def forget_the_audit_anchor(settings):
     """It is a file, so rolling the database back leaves it."""
     (settings.INBOX_DATA_DIR / "audit-anchor").unlink(missing_ok=True)
+
+
+def pytest_configure(config):
+    config.addinivalue_line("markers", "slow: starts a process or a browser, so `make test-quick` leaves it out")
+    if (corpus.FOLDER or os.environ.get("CI")) and not (corpus.FOLDER and (corpus.FOLDER / "schemas" / "v2").is_dir()):
+        raise pytest.UsageError(f"{corpus.ABSENT}.")
+
+
+@pytest.hookimpl(tryfirst=True)  # before -m reads the marks
+def pytest_collection_modifyitems(items):
+    """A test with a folder of its own and no use for the test database keeps a process's data there."""
+    for item in items:
+        uses_database = {"db", "transactional_db"} & {*item.fixturenames} or item.get_closest_marker("django_db")
+        if "browser" in item.fixturenames or ("tmp_path_factory" in item.fixturenames and not uses_database):
+            item.add_marker("slow")
+
+
+def pytest_collection_finish():
+    gc.freeze()  # all that is loaded by now lasts, so the collector need not look at it again
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_call():
+    """Without upstream's schemas a test that reads them still runs and can fail, but it does not count as passed."""
+    corpus.unchecked.clear()
+    yield
+    if corpus.unchecked:
+        pytest.skip(f"all but the checks against schemas passed: {corpus.ABSENT}")
 
 
 def pytest_xdist_auto_num_workers():

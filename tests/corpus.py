@@ -11,20 +11,14 @@ from referencing import Registry, Resource
 
 FOLDER = Path(os.environ["OPENWOP_CORPUS_DIR"]) if os.environ.get("OPENWOP_CORPUS_DIR") else None
 BASE = "https://openwop.dev/spec/v2/"
-needs_corpus = pytest.mark.skipif(not FOLDER, reason="OPENWOP_CORPUS_DIR does not name upstream's schemas")
+ABSENT = "OPENWOP_CORPUS_DIR does not name upstream's schemas"
+needs_corpus = pytest.mark.skipif(not FOLDER, reason=ABSENT)
+unchecked = set()  # the schemas that the running test had to do without, for which conftest.py reports it as skipped
 
 
 @cache
 def _schemas():
-    found = {path.name: json.loads(path.read_text()) for path in (FOLDER / "schemas" / "v2").glob("*.json")}
-    # These copies are older than RFC 0258, which added the three things below.
-    payloads = found["run-event-payloads.schema.json"]["$defs"]
-    payloads["nodeCompleted"]["properties"]["loopback"] = {"required": ["edgeId", "targetNodeId", "round", "rearmed"]}
-    payloads["capBreached"]["properties"]["kind"]["enum"].append("loopback-iterations")
-    found["capabilities.schema.json"]["properties"]["loopback"] = {
-        "required": ["status", "since", "witness", "maxIterations", "maxHistoryEntryBytes"]
-    }
-    return found
+    return {path.name: json.loads(path.read_text()) for path in (FOLDER / "schemas" / "v2").glob("*.json")}
 
 
 @cache
@@ -36,11 +30,13 @@ def _validator(name, pointer):
 def conforms(value, name, pointer=""):
     if FOLDER:
         _validator(name, pointer).validate(value)
+    else:
+        unchecked.add(name)
 
 
 def event_conforms(event):
+    conforms(event, "run-event")
     if FOLDER:
-        conforms(event, "run-event")
         index = _schemas()["run-event-payloads.schema.json"]["_typeIndex"]["properties"]
         conforms(event["payload"], "run-event-payloads", index[event["type"]]["$ref"])
 

@@ -6,10 +6,12 @@ import os
 import secrets
 import shutil
 import socket
+import sqlite3
 import subprocess
 import sys
 import tempfile
 import time
+from contextlib import closing
 from functools import cache
 from pathlib import Path
 from urllib.error import URLError
@@ -17,6 +19,7 @@ from urllib.parse import urlsplit
 from urllib.request import urlopen
 
 import psycopg
+import requests
 
 MANAGE = Path(__file__).parent.parent / "manage.py"
 TODAY = [sys.executable, MANAGE]
@@ -38,10 +41,15 @@ def eventually(check, seconds=20):
 
 class Site:
     def __init__(self, folder, **settings):
-        self.folder, self.port, self.process, self.program = folder, free_port(), None, TODAY
+        self.folder, self.port, self.process, self.program = (
+            folder,
+            free_port(),
+            None,
+            [sys.executable, "-m", "tests.live_manage"],
+        )
         self.url = f"http://127.0.0.1:{self.port}"
         self.env = os.environ | {"INBOX_DATA_DIR": str(folder / "data"), **settings}
-        self._postgres, self._database = os.environ.get("DATABASE_URL"), f"inbox_live_{secrets.token_hex(6)}"
+        self._postgres, self._database = self.env.get("DATABASE_URL"), f"inbox_live_{secrets.token_hex(6)}"
         if self._postgres:
             self._on_postgres(f"CREATE DATABASE {self._database}")
             self.env["DATABASE_URL"] = urlsplit(self._postgres)._replace(path=self._database).geturl()
@@ -66,23 +74,51 @@ class Site:
             server.execute(statement)
 
     def manage(self, *args):
-        done = subprocess.run([*self.program, *map(str, args)], env=self.env, capture_output=True, text=True)
+        command = [*self.program, *map(str, args)]
+        done = subprocess.run(command, env=self.env, cwd=MANAGE.parent, capture_output=True, text=True)
         assert done.returncode == 0, done.stderr
         return done.stdout.strip()
 
+    def sql(self, statement):
+        """Much quicker than the same through `manage("shell", ...)`."""
+        if url := self.env.get("DATABASE_URL"):
+            database = psycopg.connect(url, autocommit=True)
+        else:
+            database = sqlite3.connect(self.folder / "data" / "inbox.sqlite3", timeout=30, isolation_level=None)
+        with closing(database):
+            cursor = database.execute(statement)
+            return cursor.fetchall() if cursor.description else None
+
+    def call(self, job, method, path, **options):
+        headers = {"Authorization": f"Bearer {self.keys[job]}"} | options.pop("headers", {})
+        reply = requests.request(method, self.url + path, headers=headers, timeout=60, **options)
+        assert reply.ok, reply.text
+        return reply.json()
+
+    def load(self, workflow_id, definition):
+        """Stores a workflow, written in YAML or JSON, on a staffed site that is running."""
+        yaml = {"Content-Type": "application/yaml"}
+        self.call("operator", "PUT", f"/api/workflows/{workflow_id}", data=definition, headers=yaml)
+
     def staff(self):
         """Fills the site with the usual cast. Returns an API key for each of them, by job."""
-        model, keys = _staffed_site()
+        model, self.keys = _staffed_site(self._postgres or "")
         shutil.copytree(model.folder / "data", self.folder / "data", dirs_exist_ok=True)
         if self._postgres:
             self._on_postgres(f"DROP DATABASE {self._database}")
             self._on_postgres(f"CREATE DATABASE {self._database} TEMPLATE {model._database}")
-        return keys
+        return self.keys
+
+    def staff_afresh(self):
+        """Like `staff`, with no copy to start from."""
+        lines = self.manage("shell", "-v0", "-c", "from tests.cast import set_up_site; set_up_site()")
+        self.keys = dict(line.split() for line in lines.splitlines())
+        return self.keys
 
     def start(self, *args):
         command = [*self.program, "serve", "--port", str(self.port), *args]
         with (self.folder / "server.log").open("a") as log:
-            self.process = subprocess.Popen(command, env=self.env, stdout=log, stderr=log)
+            self.process = subprocess.Popen(command, env=self.env, cwd=MANAGE.parent, stdout=log, stderr=log)
         eventually(self._is_up, 60)
 
     def _is_up(self):
@@ -107,11 +143,9 @@ class Site:
 
 
 @cache
-def _staffed_site():
+def _staffed_site(postgres):
     """Made once and then copied, which is much quicker than migrating for each test."""
-    site = Site(Path(tempfile.mkdtemp(prefix="inbox-model-")))
+    site = Site(Path(tempfile.mkdtemp(prefix="inbox-model-")), DATABASE_URL=postgres)
     atexit.register(shutil.rmtree, site.folder)
     atexit.register(site.__exit__)
-    site.manage("migrate")
-    lines = site.manage("shell", "-v0", "-c", "from tests.cast import print_keys; print_keys()")
-    return site, dict(line.split() for line in lines.splitlines())
+    return site, site.staff_afresh()

@@ -12,6 +12,7 @@ from openwop_host.settings import *  # noqa: E402, F403
 from openwop_host.settings import DATABASES, INBOX_DATA_DIR  # noqa: E402
 
 PASSWORD_HASHERS = ["django.contrib.auth.hashers.MD5PasswordHasher"]
+WHITENOISE_AUTOREFRESH = True  # or every new test client would first index all the static files
 if DATABASES["default"]["ENGINE"] == "openwop_host.sqlite":
     # A file, so that threads have real connections of their own.
     DATABASES["default"]["TEST"] = {"NAME": INBOX_DATA_DIR / "test.sqlite3"}

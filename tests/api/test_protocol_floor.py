@@ -5,9 +5,13 @@ from pathlib import Path
 
 import pytest
 
+from identity.callers import SERVICE_SCOPES
 from openwop_host.api import rate_limit
 from tests.client import Api, field_of, load, path_of, refusal
+from tests.clock import run_jobs
 from tests.fan_out.workflows import ITEM, children_of
+from tests.notifications.conftest import _forget_chat, pages, smtp  # noqa: F401
+from tests.notifications.test_chat import TOKEN, channel  # noqa: F401
 
 ROOT = Path(__file__).parents[2]
 BODY = {"workflowId": "approval", "inputs": ITEM}
@@ -21,10 +25,43 @@ def test_every_run_is_stamped_with_the_era_that_discovery_names(api):
     assert {api.service.run(run_id)["eventLogSchemaVersion"] for run_id in runs} == {advertised} == {3}
 
 
-def test_the_effect_seams_are_listed_and_guarded(api):
+def test_the_effect_seams_are_listed_and_guarded(api, cast, clock, smtp, channel):  # noqa: F811
+    """What the manifest says of each seam is what a replay and a branch really send through it."""
+    program = Api(cast.service, *SERVICE_SCOPES, "webhooks:manage", "runs:admin")
+    program.post("/webhooks", {"url": f"{channel.url}/webhook", "events": ["run.completed"]})
+    gate = {"id": "gate", "typeId": "core.approvalGate", "config": {"title": "Pay", "approverGroupRefs": ["finance"]}}
+    call = {"id": "pay", "typeId": "core.openwop.http.fetch", "config": {"url": f"{channel.url}/node"}}
+    create = {"workflowId": load({"id": "pay", "nodes": [gate, call]}), "callbackUrl": f"{channel.url}/callback"}
+    seams = {
+        "/node": "node.http",
+        "/callback": "interrupt.callback",
+        f"/hooks/{TOKEN}": "notice.chat",
+        "/webhook": "webhook.delivery",
+    }
+
+    def sent_by(created):
+        run_id = created.json()["runId"]
+        run_jobs()
+        clock.wait(60_000)
+        if run_id in api.clerk.waiting():
+            api.clerk.vote(run_id)
+        clock.wait(60_000)
+        assert program.status(run_id) == "completed"
+        used = {seams[sent.path] for sent in channel.requests} | ({"notice.mail"} if smtp.mails else set())
+        channel.requests.clear()
+        smtp.mails.clear()
+        return used
+
+    source = program.post("/runs", create)
+    used, fork = sent_by(source), f"{path_of(source.json()['runId'])}:fork"
+    by_replay = sent_by(program.post(fork, {"mode": "replay"}))
+    by_branch = sent_by(program.post(fork, {"mode": "branch", "fromSeq": 0}))
+
     manifest = api.clerk.get(api.clerk.get("/.well-known/openwop").json()["replay"]["effectSeamsManifest"]).json()
+    said = {seam["seam"]: (seam["guarded"], seam["branchReFires"]) for seam in manifest["seams"]}
+    assert said == {seam: (seam not in by_replay, seam in by_branch) for seam in used}
+    assert not by_replay and all(seam["guardedBy"] for seam in manifest["seams"])
     assert {seam["kind"] for seam in manifest["seams"]} == {"http", "smtp", "webhook-fanout"}
-    assert all(seam["guarded"] and seam["guardedBy"] for seam in manifest["seams"])
     assert Api().get("/host/effect-seams").status_code == 401
 
 

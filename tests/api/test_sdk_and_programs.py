@@ -27,9 +27,8 @@ def live(tmp_path_factory):
         site.clerk = wop.OpenwopClient(site.url, site.staff()["clerk"])
         site.key = site.manage("create_key", "service:billing", *(f"--scope={scope}" for scope in SCOPES.split()))
         site.sdk = wop.OpenwopClient(site.url, site.key)
-        (folder / "wait.yaml").write_text(WAIT)
-        site.manage("load_workflows", folder / "wait.yaml")
         site.start()
+        site.load("wait", WAIT)
         yield site
         assert "Traceback" not in site.log()
 

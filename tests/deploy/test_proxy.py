@@ -5,11 +5,10 @@ from urllib.parse import urljoin, urlsplit
 
 import pytest
 import requests
-from playwright.sync_api import sync_playwright
 
 from tests.deploy.tls_proxy import VISITOR, tls_proxy
 from tests.live import eventually
-from tests.pages.browsing import CHROMIUM, Office
+from tests.pages.browsing import Office
 
 LINKS = re.compile(r'\b(href|src|action|formaction|data-[a-z-]+)="((?:/|\.\./|https://127)[^"]*)"')
 
@@ -37,13 +36,14 @@ def crawl(page, base, *starts):
     return read
 
 
-@pytest.mark.skipif(not CHROMIUM, reason="there is no chromium on PATH")
 @pytest.mark.parametrize("strips", [True, False])
-def test_everything_stays_under_the_prefix(site, strips):
-    with tls_proxy(site, "/team/approvals", strips=strips) as proxy, sync_playwright() as playwright:
+def test_everything_stays_under_the_prefix(site, browser, strips):
+    with tls_proxy(site, "/team/approvals", strips=strips) as proxy:
         base, mail = proxy.url, site.folder / "mail"
         site.env |= {"INBOX_BASE_URL": base, "INBOX_TRUSTED_PROXIES": "1", "EMAIL_URL": f"filemail:///{mail}"}
-        office = Office(site, playwright.chromium.launch(executable_path=CHROMIUM))
+        site.staff()
+        site.start()
+        office = Office(site, browser)
         run_id = office.ask("Pay the invoice")
         office.url = base
 
@@ -71,7 +71,7 @@ def test_everything_stays_under_the_prefix(site, strips):
         admin.goto(f"{base}/admin/")
         if strips:
             assert len(crawl(admin, base, "/admin/")) > 20
-        log = site.manage("shell", "-v0", "-c", "print(list(AuditEntry.objects.values()))")
+        log = str(site.sql("SELECT * FROM identity_auditentry"))
         assert VISITOR in log and "192.0.2.1" not in log
 
         [letter, *_] = eventually(lambda: [file for file in mail.glob("*") if file.stat().st_size], 60)

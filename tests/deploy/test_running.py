@@ -17,8 +17,7 @@ def test_metrics_and_logs_follow_requests_and_keep_secrets(site):
         assert len(reply.headers["X-Request-ID"]) == 24
     requests.post(f"{site.url}/accounts/login/?token=hunter2")  # Django logs a failed CSRF check
 
-    breaks = "from django.db import connection; connection.cursor().execute('ALTER TABLE runs_workflow RENAME TO gone')"
-    site.manage("shell", "-c", breaks)
+    site.sql("ALTER TABLE runs_workflow RENAME TO gone")
     failed = requests.get(f"{site.url}/healthz", headers={"X-Request-ID": "from-the-proxy"})
     assert failed.status_code >= 500 and failed.headers["X-Request-ID"] == "from-the-proxy"
     assert failed.json()["details"]["correlationId"] == "from-the-proxy"

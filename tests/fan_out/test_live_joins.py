@@ -24,15 +24,14 @@ def payloads(sdk, run_id, type_):
 def crash(site):
     """Comes back once the leases of the jobs in hand have run out, without the wait."""
     site.kill()
-    site.manage("shell", "-c", "Job.objects.filter(kind='dispatch').update(due_at=1)")
+    site.sql("UPDATE jobs_job SET due_at = 1 WHERE kind = 'dispatch'")
     site.start()
 
 
-def test_a_join_fires_once_across_processes_and_a_crash(site, tmp_path):
+def test_a_join_fires_once_across_processes_and_a_crash(site):
     keys = site.staff()
-    (tmp_path / "race.yaml").write_text(RACE)
-    site.manage("load_workflows", tmp_path / "race.yaml")
     site.start()
+    site.load("race", RACE)
     sdk = OpenwopClient(site.url, keys["service"])
     with site.twin() as other:
         other.start()

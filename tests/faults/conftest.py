@@ -12,12 +12,10 @@ from tests.live import Site
 class Office(ExitStack):
     """A live site, its billing service and its clerk."""
 
-    def open(self, folder, **settings):
-        self.site = self.enter_context(Site(folder))
-        self.site.env |= settings
-        self.site.manage("migrate")
-        lines = self.site.manage("shell", "-v0", "-c", "from tests.cast import print_keys; print_keys()")
-        self.keys = dict(line.split() for line in lines.splitlines())
+    def open(self, folder, postgres=""):
+        self.site = self.enter_context(Site(folder, DATABASE_URL=""))
+        self.site.env["DATABASE_URL"] = postgres
+        self.keys = self.site.staff_afresh() if postgres else self.site.staff()
         self.site.start()
 
     def call(self, path, body=None, *, by="service", key=None, site=None):
@@ -54,7 +52,7 @@ def path_of(created):
 @pytest.fixture
 def on_sqlite(tmp_path):
     with Office() as office:
-        office.open(tmp_path, DATABASE_URL="")
+        office.open(tmp_path)
         yield office
 
 
@@ -67,5 +65,5 @@ def on_postgres(tmp_path_factory):
     with Postgres(folder / "postgres.log") as cluster, Office() as office:
         cluster.process.start()
         office.cluster = cluster
-        office.open(folder, DATABASE_URL=cluster.url)
+        office.open(folder, cluster.url)
         yield office

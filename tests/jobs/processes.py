@@ -29,9 +29,8 @@ class Installation(ExitStack):
         self.client = OpenwopClient(self.site.url, self.site.staff()["service"])
         config = {"url": self.receiver.url, "method": "POST", "timeoutMs": 120_000}
         node = {"id": "call", "typeId": "core.openwop.http.fetch", "config": config}
-        (self.folder / "calls.json").write_text(json.dumps({"id": "calls", "nodes": [node]}))
-        self.site.manage("load_workflows", self.folder / "calls.json")
         self.site.start()
+        self.site.load("calls", json.dumps({"id": "calls", "nodes": [node]}))
 
     def call(self):
         return self.client.runs_create(CreateRunRequest("calls", {})).runId
@@ -49,8 +48,7 @@ class Installation(ExitStack):
 
     def end_leases(self):
         """As if two minutes had passed."""
-        end = "from openwop_host.jobs.models import Job; Job.objects.filter(kind='http').update(due_at=1)"
-        self.site.manage("shell", "-v0", "-c", end)
+        self.site.sql("UPDATE jobs_job SET due_at = 1 WHERE kind = 'http'")
 
     def spawn(self, name, command, env=None):
         with (self.folder / f"{name}.log").open("a") as log:

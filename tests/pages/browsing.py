@@ -1,5 +1,6 @@
 """A real browser on a real server."""
 
+import asyncio
 import shutil
 
 import pytest
@@ -13,9 +14,7 @@ CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")
 
 class Office:
     def __init__(self, site, browser):
-        self.url, self.errors, self._browser = site.url, [], browser
-        self._keys = site.staff()
-        site.start()
+        self.url, self.errors, self._browser, self._keys = site.url, [], browser, site.keys
 
     def start(self, workflow_id, **inputs):
         request = CreateRunRequest(workflowId=workflow_id, inputs=inputs)
@@ -52,12 +51,34 @@ class Office:
         return page
 
 
-@pytest.fixture
-def office(site):
+@pytest.fixture(scope="session")
+def chromium():
     if not CHROMIUM:
         pytest.skip("there is no chromium on PATH")
-    # One for each test: Playwright runs an event loop until it stops, and Django's ORM refuses to work inside one.
     with sync_playwright() as playwright:
-        office = Office(site, playwright.chromium.launch(executable_path=CHROMIUM))
-        yield office
+        launched = playwright.chromium.launch(executable_path=CHROMIUM)
+        # Playwright's event loop counts as running until it stops, and Django's ORM refuses to work inside one.
+        loop = asyncio.get_running_loop()
+        asyncio._set_running_loop(None)
+        yield launched, loop
+        asyncio._set_running_loop(loop)
+
+
+@pytest.fixture
+def browser(chromium):
+    """One Chromium serves every test. Each page that it opens has cookies of its own."""
+    launched, loop = chromium
+    asyncio._set_running_loop(loop)
+    try:
+        yield launched
+        for context in launched.contexts:
+            context.close()
+    finally:
+        asyncio._set_running_loop(None)
+
+
+@pytest.fixture
+def office(shared_site, browser):
+    office = Office(shared_site, browser)
+    yield office
     assert not office.errors

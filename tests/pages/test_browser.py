@@ -1,22 +1,13 @@
 """The main job, with a real server, the official SDK and a browser that runs no JavaScript."""
 
-import shutil
+# ruff: noqa: F811
 
 import pytest
 from openwop_client import CreateRunRequest, OpenwopClient, ResolveInterruptRequest, WopError
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
 from tests.cast import PASSWORD
-
-CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")
-pytestmark = pytest.mark.skipif(not CHROMIUM, reason="there is no chromium on PATH")
-
-
-@pytest.fixture
-def browser():
-    # One for each test: Playwright runs an event loop until it stops, and Django's ORM refuses to work inside one.
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=CHROMIUM)
+from tests.pages.browsing import CHROMIUM, browser  # noqa: F401 (test_requests.py takes them from here)
 
 
 def open_as(browser, job, url):
@@ -30,14 +21,17 @@ def open_as(browser, job, url):
 
 
 @pytest.mark.parametrize("crashes", [False, True], ids=["steady", "killed and restarted"])
-def test_a_client_asks_and_the_right_group_approves(site, browser, crashes):
+def test_a_client_asks_and_the_right_group_approves(request, browser, crashes):
     def between_steps():
         if crashes:
             site.kill()
             site.start()
 
-    keys = site.staff()
-    site.start()
+    site = request.getfixturevalue("site" if crashes else "shared_site")
+    if crashes:
+        site.staff()
+        site.start()
+    keys = site.keys
     sdk = OpenwopClient(site.url, keys["service"])
     inputs = {
         "title": "Pay invoice 42",
@@ -84,10 +78,9 @@ def test_a_client_asks_and_the_right_group_approves(site, browser, crashes):
     assert vote["comment"] == "Matches the order."
 
 
-def test_one_approver_edits_and_the_second_reads_the_change(site, browser):
-    keys = site.staff()
-    site.start()
-    sdk = OpenwopClient(site.url, keys["service"])
+def test_one_approver_edits_and_the_second_reads_the_change(shared_site, browser):
+    site = shared_site
+    sdk = OpenwopClient(site.url, site.keys["service"])
     data = {"payee": "Example Ltd", "note": "\nOne\r\ntwo\n", "urgent": True, "ref": None, "lines": [{"total": 90}]}
     inputs = {"title": "Pay", "approverGroupRefs": ["finance"], "requiredApprovals": 2, "artifactData": data}
     request = CreateRunRequest(workflowId="approval", inputs=inputs | {"actions": ["accept", "edit-accept"]})
