@@ -205,6 +205,7 @@ class Store:
         for name in ("between steps", "before the first step"):
             order = {"order": {"item": "Laptop"}}
             runs[name] = service.start("purchase", order, callbackUrl=f"{self.outside.callbacks.url}/secret-path")
+        eventually(lambda: len(self.outside.callbacks.requests) == 2)  # none is sent for a gate that has closed
         clerk.vote(runs["between steps"], node="first")
         eventually(lambda: len(self.outside.callbacks.requests) == 3)
 
