@@ -100,7 +100,7 @@ def is_barred(account_id: int, gate: GateRow) -> bool:
     return f",{account_id}," in gate.barred
 
 
-def outcome(gate: GateRow, _unused: object = None) -> str:
+def outcome(gate: GateRow) -> str:
     """How a gate ended, counting what is certain but not yet written to its row. Empty while it is open."""
     return gate.outcome or outcomes([gate])[gate.id]
 

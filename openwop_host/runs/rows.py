@@ -173,16 +173,6 @@ def abandonments(lineages: Collection[str]) -> dict[str, str]:
     return {line: next((marked[key] for key in dispatch_ids(line) if key in marked), "") for line in lineages}
 
 
-def gates_under(run: RunRow, column: str, after: str | int, limit: int) -> list[GateRow]:
-    """The gates of a run and of all its descendants, in the order of `column`."""
-    found = sql.fetch(
-        f"""{GATES.select} WHERE root_id = %s AND {column} > %s AND (run_id = %s OR lineage LIKE %s)
-        ORDER BY {column} LIMIT %s""",
-        [run.root_id, after, run.id, f"{run.lineage}{run.id}-%", limit],
-    )
-    return [GateRow(*row) for row in found]
-
-
 def events_after(run_id: str, sequence: int, limit: int = 2**31 - 1) -> list[Event]:
     found = sql.fetch(
         """SELECT sequence, type, at, payload, node_id, private, cause FROM runs_event
@@ -208,7 +198,3 @@ def who_voted(gate_id: str) -> list[tuple[int, int | None]]:
 def last_vote(gate_id: str, person: int) -> Json:
     """Of someone who has voted, or whose deputy has."""
     return [vote for pair, vote in zip(who_voted(gate_id), votes_of(gate_id), strict=True) if person in pair][-1]
-
-
-def abandonment(lineage: str) -> str:
-    return abandonments([lineage])[lineage]
