@@ -43,6 +43,11 @@ class ApiView(APIView):
         members = (member for base in reversed(cls.__mro__) for member in vars(base).items())
         cls.operations = {name.upper(): f.operation for name, f in members if "operation" in getattr(f, "__dict__", ())}
 
+    def initialize_request(self, request: HttpRequest, *args: Any, **kwargs: Any) -> Request:
+        wrapped = super().initialize_request(request)
+        wrapped.META, wrapped.method = request.META, request.method  # read often, and DRF's proxying is slow
+        return wrapped
+
     def initial(self, request: Request, *args: Any, **kwargs: Any) -> None:
         self.perform_authentication(request)
         self.check_throttles(request)  # first, unlike DRF's own order, so that a forbidden request counts too

@@ -14,7 +14,7 @@ from openwop_host.api.pagination import ProtocolPagination
 from openwop_host.api.responses import Response
 from openwop_host.api.shapes import BOUND_ID, RUN, STATUS, STATUSES, record
 from openwop_host.engine.errors import Refusal, invalid
-from openwop_host.engine.schemas import ID, STRING, Schema, closed, one_of
+from openwop_host.engine.schemas import ID, STRING, Schema, closed
 from openwop_host.engine.state import TERMINAL
 from openwop_host.engine.values import Json
 from openwop_host.runs import actions, models, wire
@@ -39,12 +39,9 @@ class Runs(ProtocolView):
         "createRun",
         "runs:create",
         Reply(201, "Started, with its first gate already open.", record(**CREATED)),
-        parameters=[header("OpenWOP-Dedup", "Refuse while a run with the same `scopeId` goes on.", one_of("enforce"))],
+        parameters=[header("OpenWOP-Dedup", "Refuse while a run with the same `scopeId` goes on.", enum=["enforce"])],
         request={JSON: run_requests.SCHEMA.source},
-        example={
-            "workflowId": "approval",
-            "inputs": {"title": "Pay invoice 42", "approverGroupRefs": ["group:finance"]},
-        },
+        example={"workflowId": "approval", "inputs": {"title": "Pay invoice 42", "approverGroupRefs": ["finance"]}},
         refusals=f"run_already_active force_engine_version_forbidden {run_requests.REFUSALS}",
     )
     def post(self, request: Request) -> Response:
@@ -65,9 +62,8 @@ class Runs(ProtocolView):
         if alone and not scope_id:
             raise invalid("scopeId", "is required with OpenWOP-Dedup")
         start = partial(actions.start_run, admitted)
-        return Response(
-            created(ScopedRun.objects.start(scope_id, start, alone=bool(alone)) if scope_id else start()), 201
-        )
+        run = ScopedRun.objects.start(scope_id, start, alone=bool(alone)) if scope_id else start()
+        return Response(created(run), 201)
 
     @operation(
         "listRuns",
