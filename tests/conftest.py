@@ -6,7 +6,7 @@ import pytest
 
 from identity.models import Account
 from tests import corpus
-from tests.cast import make_cast
+from tests.cast import replay_cast
 from tests.client import Api
 from tests.clock import Clock
 from tests.live import Site
@@ -14,10 +14,19 @@ from tests.pages.browsing import browser, chromium  # noqa: F401
 
 collect_ignore = ["upgrade"]  # `make test-upgrade` runs it
 
+# Slow although their fixtures do not show it: they start a process, or drive a whole outside test tool.
+ALSO_SLOW = {
+    "test_the_scim_libraries_are_not_loaded_at_start",
+    "test_serving_does_not_load_the_generator_of_the_document",
+    "test_the_example_receiver_checks_signature_and_age",
+    "test_scim2_tester_finds_nothing_wrong",
+    "test_no_request_gets_a_500_or_a_reply_that_breaks_its_schema",
+}
+
 
 @pytest.fixture
 def cast(db):
-    return make_cast()
+    return replay_cast()
 
 
 @pytest.fixture
@@ -63,7 +72,9 @@ def forget_the_audit_anchor(settings):
 
 
 def pytest_configure(config):
-    config.addinivalue_line("markers", "slow: starts a process or a browser, so `make test-quick` leaves it out")
+    config.addinivalue_line(
+        "markers", "slow: needs a process, a browser or an outside test tool, so `make test-quick` leaves it out"
+    )
     if (corpus.FOLDER or os.environ.get("CI")) and not (corpus.FOLDER and (corpus.FOLDER / "schemas" / "v2").is_dir()):
         raise pytest.UsageError(f"{corpus.ABSENT}.")
 
@@ -73,7 +84,8 @@ def pytest_collection_modifyitems(items):
     """A test with a folder of its own and no use for the test database keeps a process's data there."""
     for item in items:
         uses_database = {"db", "transactional_db"} & {*item.fixturenames} or item.get_closest_marker("django_db")
-        if "browser" in item.fixturenames or ("tmp_path_factory" in item.fixturenames and not uses_database):
+        runs_a_process = "tmp_path_factory" in item.fixturenames and not uses_database
+        if runs_a_process or "browser" in item.fixturenames or item.originalname in ALSO_SLOW:
             item.add_marker("slow")
 
 
