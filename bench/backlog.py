@@ -9,7 +9,7 @@ from identity import sql
 from identity.models import Account, AuditEntry
 from openwop_host.jobs.models import Job
 from openwop_host.jobs.outbox import now_ms
-from openwop_host.runs.models import Event, Gate, GroupGrant, Request, RoleGrant, Run, UserGrant, Vote
+from openwop_host.runs.models import Event, Gate, GroupGrant, Request, RequestedGate, RoleGrant, Run, UserGrant, Vote
 from openwop_host.runs.tree import new_run_id
 
 # The tables that hold a run, each with the column that names it.
@@ -20,7 +20,8 @@ _RUN_TABLES: dict[type[models.Model], str] = {
     UserGrant: "content_object_id",
     GroupGrant: "content_object_id",
     RoleGrant: "content_object_id",
-    Request: "gate_id",
+    Request: "run_id",
+    RequestedGate: "gate_id",
     Vote: "gate_id",
 }
 

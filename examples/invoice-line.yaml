@@ -7,8 +7,8 @@ nodes:
   - id: gate
     name: Cost centre's approval
     typeId: core.approvalGate
+    config: {amountField: amount}
     inputs:
       title: variables.line.text
-      amount: variables.line.amount
       artifactData: variables.line
       approverGroupRefs: "[variables.line.costCentre]"

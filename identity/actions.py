@@ -1,6 +1,7 @@
 """Every change to people, services, groups, roles and keys, each with its audit entry.
 
 `actor` is the admin who made the change, or None for a command. Bad input raises Django's `ValidationError`.
+Changes are made one at a time, so two admins cannot remove each other, nor a deactivation miss a new key.
 """
 
 import secrets
@@ -13,14 +14,13 @@ from urllib.parse import urljoin
 from django.conf import settings
 from django.contrib.auth.models import Permission
 from django.core.exceptions import ValidationError
-from django.db import transaction
 from django.db.models import F, Model, QuerySet
 from django.dispatch import Signal
 from django.urls import reverse
 from django.utils import timezone
 from guardian.shortcuts import remove_perm
 
-from identity import audit, callers, cover, directory
+from identity import audit, authority, callers, cover, directory
 from identity.grants import direct_holders, groups_holding, roles_of
 from identity.models import (
     BUILT_IN_ROLES,
@@ -47,8 +47,7 @@ PASSWORD_LINK_LIFE = timedelta(days=3)
 @contextmanager
 def _keeping_an_admin() -> Iterator[None]:
     """Refuse a change after which no active person could open the admin site."""
-    # The lock stops two admins from removing each other at the same moment.
-    role = Role.objects.select_for_update().get(key="admin")
+    role = Role.objects.get(key="admin")
 
     def someone_is_admin() -> bool:
         holders = directory.holders([directory.Bound("role", role.pk, role.ref)])
@@ -62,7 +61,7 @@ def _keeping_an_admin() -> Iterator[None]:
 
 def _update(actor: Account | None, action: str, row: Account | Group | Role, **values: Any) -> None:
     """Store the values that differ from the database's, and log them with what they replace."""
-    stored = type(row)._default_manager.select_for_update().get(pk=row.pk)
+    stored = type(row)._default_manager.get(pk=row.pk)
     after = {field: value for field, value in values.items() if getattr(stored, field) != value}
     if not after:
         return
@@ -83,7 +82,7 @@ def create_person(*, actor: Account | None, email: str, name: str = "", password
     return person
 
 
-@transaction.atomic
+@authority.change()
 def create_people(*, actor: Account | None, people: list[Account]) -> None:
     """Stores people whose emails and names the caller has checked."""
     Account.objects.bulk_create(people)
@@ -92,7 +91,7 @@ def create_people(*, actor: Account | None, people: list[Account]) -> None:
     )
 
 
-@transaction.atomic
+@authority.change()
 def rename_people(*, actor: Account | None, names: dict[Account, str]) -> None:
     """Takes names that the caller has checked, and that differ from the present ones."""
     # Every row conflicts, so this only updates. `bulk_update` builds a CASE per row, which is several times slower.
@@ -102,14 +101,14 @@ def rename_people(*, actor: Account | None, names: dict[Account, str]) -> None:
     audit.record_many(actor, "person.changed", changes)
 
 
-@transaction.atomic
+@authority.change()
 def create_first_admin(*, email: str, password: str | None) -> Account:
     person = create_person(actor=None, email=email, password=password)
     grant_role(actor=None, role=Role.objects.get(key="admin"), holder=person)
     return person
 
 
-@transaction.atomic
+@authority.change()
 def create_service(*, actor: Account | None, service_name: str, name: str = "") -> Account:
     service = Account(kind=Account.Kind.SERVICE, service_name=service_name.strip().lower(), name=name.strip())
     service.set_unusable_password()
@@ -119,12 +118,12 @@ def create_service(*, actor: Account | None, service_name: str, name: str = "") 
     return service
 
 
-@transaction.atomic
+@authority.change()
 def update_person(*, actor: Account | None, person: Account, email: str, name: str) -> None:
     _update(actor, "person.changed", person, email=email.strip().lower(), name=name.strip())
 
 
-@transaction.atomic
+@authority.change()
 def update_service(
     *,
     actor: Account | None,
@@ -142,7 +141,7 @@ def update_service(
         audit.record(actor, "service.requesters_changed", service.ref, before=before, after=after)
 
 
-@transaction.atomic
+@authority.change(of_holders=True)
 def deactivate(*, actor: Account | None, accounts: Iterable[Account], even_the_last_admin: bool = False) -> None:
     """Ends their sign-ins, keys, cover and set-password links for good. Their groups and roles are kept."""
     with nullcontext() if even_the_last_admin else _keeping_an_admin():
@@ -157,7 +156,7 @@ def deactivate(*, actor: Account | None, accounts: Iterable[Account], even_the_l
                     revoke_key(actor=actor, key=key)
 
 
-@transaction.atomic
+@authority.change(of_holders=True)
 def reactivate(*, actor: Account | None, accounts: Iterable[Account]) -> None:
     for account in accounts:
         if Account.objects.filter(pk=account.pk, is_active=False).update(is_active=True):
@@ -170,13 +169,12 @@ def _log_activity(actor: Account | None, account: Account, *, is_active: bool) -
     audit.record(actor, action, account.ref, before={"is_active": not is_active}, after={"is_active": is_active})
 
 
-def _lock_active(account: Account) -> None:
-    """Holds off a deactivation until commit, which would otherwise miss the key or link being made."""
-    if not Account.objects.select_for_update().get(pk=account.pk).is_active:
+def _check_active(account: Account) -> None:
+    if not Account.objects.get(pk=account.pk).is_active:
         raise ValidationError(f"{account.ref} is deactivated.")
 
 
-@transaction.atomic
+@authority.change()
 def set_password(*, actor: Account | None, person: Account, password: str, via: str) -> None:
     """Ends the person's sign-ins and voids their link. The caller has run the password validators."""
     person.set_password(password)
@@ -185,20 +183,20 @@ def set_password(*, actor: Account | None, person: Account, password: str, via: 
     audit.record(actor, "person.password_changed", person.ref, via=via)
 
 
-@transaction.atomic
+@authority.change()
 def issue_password_link(*, actor: Account | None, person: Account) -> str:
     """Returns the link, which replaces any earlier one and cannot be shown again."""
     if person.kind != Account.Kind.PERSON:
         raise ValidationError("A service has no password.")
-    _lock_active(person)
+    _check_active(person)
     return issue_password_links(actor=actor, people=Account.objects.filter(pk=person.pk))[person]
 
 
-@transaction.atomic
+@authority.change()
 def issue_password_links(*, actor: Account | None, people: QuerySet[Account]) -> dict[Account, str]:
     """`issue_password_link` for many. Services and deactivated people are left out."""
     active = Account.objects.filter(pk__in=people.values("pk"), kind=Account.Kind.PERSON, is_active=True)
-    tokens = {person: secrets.token_hex(32) for person in active.select_for_update().order_by("email")}
+    tokens = {person: secrets.token_hex(32) for person in active.order_by("email")}
     expires_at = timezone.now() + PASSWORD_LINK_LIFE
     PasswordLink.objects.bulk_create(
         [
@@ -218,21 +216,21 @@ def issue_password_links(*, actor: Account | None, people: QuerySet[Account]) ->
     return {person: page + token for person, token in tokens.items()}
 
 
-@transaction.atomic
+@authority.change()
 def reset_password(*, actor: Account | None, person: Account) -> None:
     """Ends their password, sign-ins and link. They need a new link to choose another password."""
     if actor and actor.pk == person.pk:
         raise ValidationError("That would lock you out. Use Change password for your own account.")
-    _lock_active(person)
+    _check_active(person)
     person.set_unusable_password()  # a random value, so even a sign-in that used no password ends
     person.save(update_fields=["password"])
     PasswordLink.objects.filter(person=person).delete()
     audit.record(actor, "person.password_reset", person.ref)
 
 
-@transaction.atomic
+@authority.change()
 def use_password_link(*, link: PasswordLink, password: str) -> None:
-    _lock_active(link.person)
+    _check_active(link.person)
     # Of two requests with the same link, only one deletes it.
     deleted, _ = PasswordLink.objects.filter(digest=link.digest, expires_at__gt=timezone.now()).delete()
     if not deleted:
@@ -251,7 +249,7 @@ def draft_keyed(model: type[K], *, key: str, label: str = "") -> K:
     return row
 
 
-@transaction.atomic
+@authority.change()
 def create_keyed(model: type[K], *, actor: Account | None, key: str, label: str = "") -> K:
     """Create a group or a role."""
     row = draft_keyed(model, key=key, label=label)
@@ -260,12 +258,12 @@ def create_keyed(model: type[K], *, actor: Account | None, key: str, label: str 
     return row
 
 
-@transaction.atomic
+@authority.change()
 def relabel(*, actor: Account | None, row: Group | Role, label: str) -> None:
     _update(actor, f"{row.ref_kind}.changed", row, label=label.strip())
 
 
-@transaction.atomic
+@authority.change(of_holders=True)
 def delete_keyed(*, actor: Account | None, row: Group | Role) -> None:
     if isinstance(row, Role) and row.key in BUILT_IN_ROLES:
         raise ValidationError(f"{row.ref} is built in and cannot be deleted.")
@@ -294,7 +292,7 @@ def add_member(*, actor: Account | None, group: Group, account: Account) -> None
     add_members(actor=actor, memberships=[(group, account)])
 
 
-@transaction.atomic
+@authority.change(of_holders=True)
 def add_members(*, actor: Account | None, memberships: Iterable[tuple[Group, Account]]) -> None:
     added = _insert_missing(Membership, ("group_id", "account_id"), memberships)
     audit.record_many(actor, "group.member_added", ((group.ref, {"member": account.ref}) for group, account in added))
@@ -304,7 +302,7 @@ def remove_member(*, actor: Account | None, group: Group, account: Account) -> N
     remove_members(actor=actor, group=group, accounts=[account])
 
 
-@transaction.atomic
+@authority.change(of_holders=True)
 def remove_members(*, actor: Account | None, group: Group, accounts: Iterable[Account]) -> None:
     named = {account.pk: account for account in accounts}
     present = Membership.objects.filter(group_id=group.pk, account_id__in=list(named))
@@ -318,7 +316,7 @@ def grant_role(*, actor: Account | None, role: Role, holder: Account | Group) ->
     grant_roles(actor=actor, grants=[(role, holder)])
 
 
-@transaction.atomic
+@authority.change(of_holders=True)
 def grant_roles(*, actor: Account | None, grants: Sequence[tuple[Role, Account | Group]]) -> None:
     """Writes guardian's rows itself, since `assign_perm` does not say which of them are new."""
     hold = Permission.objects.get_by_natural_key("hold_role", "identity", "role")
@@ -328,7 +326,7 @@ def grant_roles(*, actor: Account | None, grants: Sequence[tuple[Role, Account |
         audit.record_many(actor, "role.granted", ((role.ref, {"holder": holder.ref}) for role, holder in granted))
 
 
-@transaction.atomic
+@authority.change(of_holders=True)
 def withdraw_role(*, actor: Account | None, role: Role, holder: Account | Group) -> None:
     if roles_of(holder).contains(role):
         with _keeping_an_admin():
@@ -336,7 +334,7 @@ def withdraw_role(*, actor: Account | None, role: Role, holder: Account | Group)
         audit.record(actor, "role.withdrawn", role.ref, holder=holder.ref)
 
 
-@transaction.atomic
+@authority.change()
 def issue_key(
     *,
     actor: Account | None,
@@ -358,7 +356,7 @@ def issue_key(
     for workflow in workflows:
         if workflow.split() != [workflow]:  # a blank id would lift the limit
             raise ValidationError({"workflows": f"{workflow!r} is not a workflow id."})
-    _lock_active(owner)
+    _check_active(owner)
     secret = f"owi_{secrets.token_hex(32)}"
     key = ApiKey(
         owner=owner,
@@ -386,7 +384,7 @@ def issue_key(
     return key, secret
 
 
-@transaction.atomic
+@authority.change()
 def revoke_key(*, actor: Account | None, key: ApiKey) -> None:
     if not ApiKey.objects.filter(pk=key.pk, revoked_at=None).update(revoked_at=timezone.now()):
         return

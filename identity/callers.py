@@ -1,16 +1,22 @@
 """Who is making a request, by which credential, and what that credential allows."""
 
 import hashlib
+import time
 from collections.abc import Collection
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import Any
+from math import inf
+from typing import Any, NamedTuple
 
 from django.conf import settings
+from django.contrib.auth import HASH_SESSION_KEY
+from django.contrib.sessions.backends.base import SessionBase
 from django.db import DatabaseError, transaction
 
 from identity import directory, sql
 from identity.directory import Member
+from identity.models import Account
+from identity.sessions import ENDS_AT
 
 SCOPES = {
     "runs:create": "Start runs, and answer questions about them",
@@ -38,6 +44,12 @@ class KeyRefused(Exception):
         self.revoked = revoked
 
 
+class SignIn(NamedTuple):
+    session_key: str
+    auth_hash: str
+    ends_at: float
+
+
 @dataclass(frozen=True, slots=True)
 class Caller:
     member: Member
@@ -45,6 +57,7 @@ class Caller:
     scopes: frozenset[str]
     key_id: int | None = None
     workflows: frozenset[str] = frozenset()  # empty means all
+    sign_in: SignIn | None = None
 
     @property
     def id(self) -> int:
@@ -73,8 +86,29 @@ def digest(secret: str) -> str:
     return hashlib.sha256(secret.encode()).hexdigest()
 
 
-def from_session(member: Member) -> Caller:
-    return Caller(member, "session", frozenset(SCOPES) - ADMIN_SCOPES)
+def from_session(member: Member, session: SessionBase | None = None) -> Caller:
+    """Without the session, only the account's own end is noticed by `still_holds`."""
+    sign_in = (
+        SignIn(session.session_key or "", session[HASH_SESSION_KEY], session.get(ENDS_AT, inf)) if session else None
+    )
+    return Caller(member, "session", frozenset(SCOPES) - ADMIN_SCOPES, sign_in=sign_in)
+
+
+def still_holds(caller: Caller) -> bool:
+    """Whether the credential would be accepted now. Ask inside the transaction that relies on it."""
+    if caller.key_id:
+        return caller.key_id in of_keys([caller.key_id])
+    session_key, auth_hash, ends_at = caller.sign_in or ("", "", inf)
+    found = sql.fetch(
+        """SELECT password, times_deactivated, EXISTS (SELECT 1 FROM django_session WHERE session_key = %s)
+        FROM identity_account WHERE id = %s AND is_active""",
+        [session_key, caller.id],
+    )
+    if not found or not caller.sign_in:
+        return bool(found)
+    password, times_deactivated, is_stored = found[0]
+    current = Account(password=password, times_deactivated=times_deactivated).get_session_auth_hash()
+    return is_stored and current == auth_hash and time.time() < ends_at
 
 
 _KEYS = f"""SELECT k.id, k.scopes, k.workflows, k.revoked_at IS NOT NULL, k.expires_at <= %s, a.is_active,

@@ -3,15 +3,14 @@
 from datetime import datetime
 
 from django.core.exceptions import ValidationError
-from django.db import transaction
 from django.utils import timezone
 from django.utils.translation import gettext as _
 
-from identity import audit
+from identity import audit, authority
 from identity.models import Account, Cover
 
 
-@transaction.atomic
+@authority.change()
 def arrange(*, actor: Account, absent: Account, deputy: Account, starts_at: datetime, ends_at: datetime) -> Cover:
     if actor.pk != absent.pk and not actor.is_staff:
         raise ValidationError(_("Only an admin can arrange cover for someone else."))
@@ -26,7 +25,7 @@ def arrange(*, actor: Account, absent: Account, deputy: Account, starts_at: date
     return cover
 
 
-@transaction.atomic
+@authority.change()
 def end(*, actor: Account | None, cover: Cover) -> None:
     if actor and actor.pk not in (cover.absent_id, cover.deputy_id) and not actor.is_staff:
         raise ValidationError(_("Only the two people concerned, or an admin, can end this cover."))

@@ -52,10 +52,28 @@ _ACTIVE = "JOIN identity_account a ON a.id = h.account_id AND a.is_active"
 _PREFIXES: dict[Kind, tuple[str, ...]] = {"user": ("user:",), "group": ("group:", "grp:"), "role": ("role:",)}
 
 
-def bind(kind: Kind, ref: str) -> Bound | None:
-    """The row that `ref` names, with or without its prefix and in any letter case."""
+def key_of(kind: Kind, ref: str) -> str:
+    """A ref may be written with or without its prefix, and in any letter case."""
     key = ref.strip().lower()
-    key = next((key.removeprefix(prefix) for prefix in _PREFIXES[kind] if key.startswith(prefix)), key)
+    return next((key.removeprefix(prefix) for prefix in _PREFIXES[kind] if key.startswith(prefix)), key)
+
+
+def bind_any(ref: str) -> list[Bound]:
+    """All that a ref of no stated kind could name."""
+    return [bound for kind in KINDS if (bound := bind(kind, ref))]
+
+
+def by_email(emails: Collection[str]) -> dict[str, int]:
+    wanted, found = list(emails), dict[str, int]()
+    for start in range(0, len(wanted), 500):
+        chunk = wanted[start : start + 500]
+        found.update(sql.fetch(f"SELECT email, id FROM identity_account WHERE email IN ({sql.slots(chunk)})", chunk))
+    return found
+
+
+def bind(kind: Kind, ref: str) -> Bound | None:
+    """The row that `ref` names."""
+    key = key_of(kind, ref)
     if kind == "user":
         column = "service_name" if key.startswith("service:") else "email" if "@" in key else "subject_id"
         rows = sql.fetch(

@@ -11,9 +11,8 @@ from typing import Generic, TypeVar
 
 from django.contrib.auth.hashers import UNUSABLE_PASSWORD_PREFIX
 from django.core.exceptions import ValidationError
-from django.db import transaction
 
-from identity import actions, grants
+from identity import actions, authority, grants
 from identity.actions import K, Membership
 from identity.models import Account, Group, Role, RoleUserGrant
 from identity.people_file import PeopleFile
@@ -154,12 +153,11 @@ def plan(file: PeopleFile) -> Plan:
     )
 
 
-@transaction.atomic
+@authority.change()
 def apply(
     *, actor: Account | None, file: PeopleFile, previewed: str | None = None, progress: Progress | None = None
 ) -> Counter[str]:
     """Counts what changed, or raises `ValidationError` and changes nothing. `previewed` is a plan's `digest`."""
-    Role.objects.select_for_update().get(key="admin")  # one import at a time, and none beside a removal
     todo = plan(file)
     if previewed is not None and previewed != todo.digest:
         raise ValidationError("Nothing was imported: people or groups have changed since the preview. Check it again.")

@@ -5,6 +5,8 @@ from typing import Any
 
 from django.contrib.sessions.backends import db
 
+from identity import authority
+
 ENDS_AT = "sign_in_ends_at"
 
 
@@ -12,3 +14,7 @@ class SessionStore(db.SessionStore):
     def load(self) -> dict[str, Any]:
         data = super().load()
         return {} if ENDS_AT in data and data[ENDS_AT] <= time.time() else data
+
+    def delete(self, session_key: str | None = None) -> None:
+        with authority.change():  # signing out ends the right to vote
+            super().delete(session_key)

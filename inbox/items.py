@@ -14,20 +14,20 @@ from openwop_host.approvals.models import Message
 from openwop_host.engine.errors import Refusal
 from openwop_host.engine.gate_settings import GateSettings
 from openwop_host.engine.values import ABSENT, Json, loads, timestamp
-from openwop_host.runs import eligibility, rows, wire
+from openwop_host.runs import eligibility, rows, story, wire
 from openwop_host.runs.models import Vote
 from openwop_host.runs.rows import GateRow
 
 
 def caller_of(request: HttpRequest) -> Caller:
     """For pages that need a sign-in."""
-    return callers.from_session(cast(Account, request.user).member)
+    return callers.from_session(cast(Account, request.user).member, request.session)
 
 
 def visible_gate(caller: Caller, gate_id: str) -> GateRow:
     """One that the caller may not see is answered exactly as one that does not exist."""
     gate = rows.get_gate(gate_id)
-    if not gate or not eligibility.may_see(caller, gate):
+    if not gate or not story.may_read(caller, gate):
         raise Refusal("not_found", "There is no such approval.")
     return gate
 
@@ -53,6 +53,7 @@ def summaries(gates: Sequence[GateRow]) -> list[Json]:
     return [
         {
             "id": gate.id,
+            "requestId": gate.request_id,
             "runId": wire.wire_id(gate.run_id),
             "nodeId": gate.node_id,
             "workflowId": gate.root_workflow_id,
@@ -62,6 +63,7 @@ def summaries(gates: Sequence[GateRow]) -> list[Json]:
             "url": f"{settings.INBOX_BASE_URL}/inbox/{gate.id}/",
             "status": outcomes[gate.id] or "pending",
             "amount": gate.settings.amount,
+            "edited": gate.settings.was_edited,
             "owner": people[gate.who.requesters[0]].describe(),
             "requestedBy": people[gate.who.requested_by].describe() if gate.who.requested_by else None,
             "approvals": gate.accepts,

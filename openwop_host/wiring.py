@@ -7,7 +7,7 @@ the relay add themselves to `outbox.listeners` and `tree.listeners` when they st
 from django.db.models.signals import post_migrate
 
 from identity import actions as identity_actions
-from identity import totp
+from identity import authority, totp
 from identity.admin import hooks as admin_hooks
 from identity.scim import groups as scim_groups
 from identity.sso import links
@@ -20,11 +20,11 @@ from openwop_host.api.v1 import deliveries as major_1
 from openwop_host.approvals import attachments, callbacks, thread
 from openwop_host.effects import ledger
 from openwop_host.engine.children import ContinueChildren, Ended, StartChildren, StopChildren
-from openwop_host.engine.commands import CallHttp, CloseInterrupt, OpenInterrupt
+from openwop_host.engine.commands import CallHttp, CloseInterrupt, NewRound, OpenInterrupt
 from openwop_host.jobs import outbox
 from openwop_host.jobs.outbox import Handler
 from openwop_host.ops import housekeeping
-from openwop_host.runs import children, precheck, rerouting, timers, tree
+from openwop_host.runs import amounts, children, outcomes, precheck, requests, rerouting, separation, timers, tree
 from openwop_host.webhooks import dialects, policy, queueing
 from openwop_host.webhooks import sending as webhooks
 
@@ -38,6 +38,7 @@ PERFORMERS: tree.Performers = {
         notify.gate_opened,
     ],
     CloseInterrupt: [tree.Tree.close_gate, notify.gate_closed],
+    NewRound: [tree.Tree.begin_round],
     CallHttp: [ledger.claim],
     StartChildren: [children.start],
     ContinueChildren: [children.resume],
@@ -50,6 +51,7 @@ JOBS = {
     "timer": Handler(timers.wake),
     "dispatch": Handler(children.carry_on),
     "escalate": Handler(rerouting.escalate),
+    "recheck-steps": Handler(separation.recheck, slow=True),  # it reads every open gate
     "http": Handler(ledger.carry_out, slow=True),
     "callback": Handler(callbacks.deliver, slow=True, max_attempts=12),
     "purge-upload": Handler(attachments.purge),
@@ -74,12 +76,16 @@ JOBS = {
 
 def connect() -> None:
     tree.performers = PERFORMERS
+    tree.before_writing = [requests.record]
+    tree.after_writing = [separation.review, amounts.review]
+    tree.children_ask = outcomes.children_ask
     tree.observers = [queueing.queue]
     precheck.check_uploads = attachments.own_uploads
     outbox.HANDLERS = JOBS
     dialects.BY_MAJOR = {1: major_1.MAJOR_1, 2: major_1.MAJOR_2_BESIDE_IT}
 
     rerouting.rerouted.connect(notify.gate_rerouted)
+    authority.holders_changed.connect(separation.plan_recheck)
     thread.posted.connect(notify.message_posted)
     identity_actions.reactivating.connect(links.keep_leavers_out)
     links.confirmed.connect(scim_groups.apply_waiting_memberships)

@@ -5,13 +5,13 @@ from types import SimpleNamespace
 
 from openwop_host.jobs import outbox
 
-RECURRING = ("housekeeping:", "seal:")  # when these are due depends on how long the suite has run
+RECURRING = ("housekeeping:", "seal:", "recheck-steps:")  # when these are due depends on how long the suite has run
 
 
 def run_jobs(limit=10_000):
     """Run due jobs until none is left. Returns how many ran."""
     for ran in range(limit):
-        jobs = outbox.upcoming(slow=False, limit=len(RECURRING) + 1) + outbox.upcoming(slow=True, limit=1)
+        jobs = [job for slow in (False, True) for job in outbox.upcoming(slow=slow, limit=len(RECURRING) + 1)]
         due = [key for key, due_at in jobs if due_at <= outbox.now_ms() and not key.startswith(RECURRING)]
         if not due:
             return ran

@@ -6,7 +6,7 @@ from typing import Any
 
 import msgspec
 from django.core.exceptions import ValidationError
-from django.db import IntegrityError, transaction
+from django.db import IntegrityError
 from scim2_models import (
     InvalidFilterException,
     InvalidPathException,
@@ -23,6 +23,7 @@ from scim2_server.requests import ScimRequest
 from scim2_server.responses import ScimResponse
 from scim2_server.service import ScimService
 
+from identity import authority
 from identity.scim import filters, groups, quirks, schema
 from identity.scim.models import Connection, ScimGroup, ScimMember
 from identity.scim.storage import Storage
@@ -106,7 +107,7 @@ def serve(connection: Connection, **fields: Any) -> ScimResponse:
     try:
         if request.method == "GET" or request.path.endswith("/.search"):
             return handler.handle(request)
-        with transaction.atomic():
+        with authority.change():
             # Providers send requests side by side, and a PATCH that read a user earlier must not undo a deactivation.
             Connection.objects.select_for_update().get(pk=connection.pk)
             return handler.handle(request)

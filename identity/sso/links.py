@@ -3,11 +3,10 @@
 from typing import Any
 
 from django.core.exceptions import ValidationError
-from django.db import transaction
 from django.dispatch import Signal
 from django.utils import timezone
 
-from identity import actions, audit
+from identity import actions, audit, authority
 from identity.models import Account
 from identity.sso.models import Identity, Provider
 
@@ -31,7 +30,7 @@ def _new_person(identity: Identity) -> Account | None:
     return actions.create_person(actor=None, email=identity.email, name=identity.name)
 
 
-@transaction.atomic
+@authority.change()
 def create(*, provider: Provider, key: str, email: str, name: str, provisioned: bool = False) -> Identity:
     identity = Identity(
         provider=provider, key=key, email=email.strip().lower(), name=name.strip(), provisioned=provisioned
@@ -45,7 +44,7 @@ def create(*, provider: Provider, key: str, email: str, name: str, provisioned: 
     return identity
 
 
-@transaction.atomic
+@authority.change()
 def provision(*, provider: Provider, key: str, email: str, name: str, active: bool) -> Identity:
     """Someone who signed in before SCIM was switched on has an identity with this key already, and keeps it."""
     identity = provider.identities.filter(key=key).first()
@@ -59,7 +58,7 @@ def provision(*, provider: Provider, key: str, email: str, name: str, active: bo
     return identity
 
 
-@transaction.atomic
+@authority.change()
 def update(identity: Identity, *, email: str, name: str) -> None:
     _lock(identity)
     email, name = email.strip().lower(), name.strip()
@@ -77,7 +76,7 @@ def update(identity: Identity, *, email: str, name: str) -> None:
         _attach(None, "linked", identity, person)
 
 
-@transaction.atomic
+@authority.change()
 def set_active(identity: Identity, active: bool) -> None:
     """The leaver contract. Repeating `active` does not undo a deactivation that an admin made here."""
     _lock(identity)
@@ -91,7 +90,7 @@ def set_active(identity: Identity, active: bool) -> None:
         actions.deactivate(actor=None, accounts=[identity.account], even_the_last_admin=True)
 
 
-@transaction.atomic
+@authority.change()
 def confirm(*, actor: Account | None, identity: Identity) -> None:
     """Give a pending identity the account that has its email, with that account's groups, roles and history."""
     _lock(identity)

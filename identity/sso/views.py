@@ -10,7 +10,6 @@ from typing import Any
 from allauth.account.adapter import get_adapter
 from django.conf import settings
 from django.core.cache import cache
-from django.db import transaction
 from django.http import HttpRequest, HttpResponse, HttpResponseRedirect
 from django.shortcuts import get_object_or_404, redirect, render
 from django.urls import reverse
@@ -19,7 +18,7 @@ from django.views.decorators.cache import never_cache
 from django.views.decorators.csrf import csrf_exempt
 from django.views.decorators.http import require_GET, require_POST
 
-from identity import audit
+from identity import audit, authority
 from identity.sso import recovery
 from identity.sso.authentication import Claims, Refused, Unverified, admit
 from identity.sso.models import Provider
@@ -125,7 +124,7 @@ def _sign_in(request: HttpRequest, provider: Provider, claims: Claims, state: di
     try:
         person = admit(provider, claims)
     except Refused as error:
-        with transaction.atomic():
+        with authority.change():
             audit.record(None, "identity.refused", provider.ref, key=claims.key[:256], reason=str(error))
         raise
     adapter = get_adapter(request)

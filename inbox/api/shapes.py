@@ -1,33 +1,33 @@
-"""The JSON Schemas of an item, as `inbox.items` writes it."""
+"""The JSON Schemas of an item and of a request."""
 
 from openwop_host.api.shapes import BOUND_ID, INTEGER, TIME, listed, named, or_null, record, told
 from openwop_host.engine.nodes.approval import ACTIONS
 from openwop_host.engine.schemas import ANY, BOOLEAN, OBJECT, STRING, one_of
 from openwop_host.engine.values import Json
+from openwop_host.runs.outcomes import OUTCOMES
 
 _MEMBER = named("Member", record(subjectId=STRING, ref=STRING, name=STRING))
 ATTACHMENT = named("Attachment", record(id=STRING, name=STRING, size=INTEGER, sha256=STRING, mediaType=STRING))
-_VOTE = named(
-    "Vote",
-    record(
-        *("comment", "override", "refineFeedback", "answers", "onBehalfOf"),
-        voter=_MEMBER,
-        action=STRING,
-        at=TIME,
-        route=told(STRING, "How the voter was signed in."),
-        through=told(STRING, "The ref that made the voter eligible."),
-        version=INTEGER,
-        contentDigest=told(STRING, "A SHA-256 of what was voted on."),
-        comment=STRING,
-        override=BOOLEAN,
-        refineFeedback=OBJECT,
-        answers=ANY,
-        onBehalfOf=_MEMBER,
-    ),
-)
+_VOTE_OPTIONS = ("comment", "override", "refineFeedback", "answers", "onBehalfOf")
+_VOTE_MEMBERS: dict[str, Json] = {
+    "voter": _MEMBER,
+    "action": STRING,
+    "at": TIME,
+    "route": told(STRING, "How the voter was signed in."),
+    "through": told(STRING, "The ref that made the voter eligible."),
+    "version": INTEGER,
+    "contentDigest": told(STRING, "A SHA-256 of what was voted on."),
+    "comment": STRING,
+    "override": BOOLEAN,
+    "refineFeedback": OBJECT,
+    "answers": ANY,
+    "onBehalfOf": _MEMBER,
+}
+_VOTE = named("Vote", record(*_VOTE_OPTIONS, **_VOTE_MEMBERS))
 _ENDINGS = ("granted", "overridden", "rejected", "changes_requested", "timeout", "cancelled", "answered", "not_needed")
 _SUMMARY: dict[str, Json] = {
     "id": STRING,
+    "requestId": STRING,
     "runId": BOUND_ID,
     "nodeId": STRING,
     "workflowId": STRING,
@@ -37,6 +37,7 @@ _SUMMARY: dict[str, Json] = {
     "url": told(STRING, "The item's page."),
     "status": one_of("pending", *_ENDINGS),
     "amount": or_null(record(value=STRING, currency=STRING)),
+    "edited": told(BOOLEAN, "Here or at an earlier step. An amount that cannot follow an edit is then null."),
     "owner": _MEMBER,
     "requestedBy": or_null(_MEMBER),
     "approvals": INTEGER,
@@ -57,3 +58,35 @@ _ASKED: dict[str, Json] = {
 _MESSAGE = record(kind=STRING, author=_MEMBER, text=STRING, at=TIME)
 ITEM = named("Approval", record(*_ASKED, **_SUMMARY, **_ASKED, votes=listed(_VOTE), messages=listed(_MESSAGE)))
 WAITING = named("ApprovalSummary", record(**_SUMMARY, through=told(STRING, "The ref that makes the caller eligible.")))
+OUTCOME = one_of(*OUTCOMES)
+_STEP = record(
+    name=STRING,
+    runId=BOUND_ID,
+    nodeId=STRING,
+    approvalId=told(or_null(STRING), "Its item, once it has opened."),
+    status=one_of("not_started", "skipped", "not_reached", "pending", *_ENDINGS),
+    votes=listed(
+        record(*_VOTE_OPTIONS, "contentDigest", **_VOTE_MEMBERS, lapsed=told(BOOLEAN, "It no longer counts."))
+    ),
+)
+REQUEST = named(
+    "Request",
+    record(
+        id=told(STRING, "The run's id, without the tenant."),
+        runId=BOUND_ID,
+        url=told(STRING, "The request's page."),
+        workflowId=STRING,
+        reference=or_null(STRING),
+        title=STRING,
+        owner=_MEMBER,
+        requester=told(_MEMBER, "The person in `requestedBy`, or else the owner."),
+        outcome=told(OUTCOME, "Act on `approved` alone."),
+        createdAt=TIME,
+        decidedAt=or_null(TIME),
+        amount=told(or_null(record(value=STRING, currency=STRING)), "Null once an edit may have made it untrue."),
+        edited=BOOLEAN,
+        artifactData=told(ANY, "After any edits."),
+        attachments=listed(ATTACHMENT),
+        steps=listed(_STEP),
+    ),
+)

@@ -134,6 +134,7 @@ workflows:
   - id: purchase
     name: Purchase
     description: Finance checks the budget, and then the controller signs.
+    startableBy: [everyone]
     variables:
       - {name: title, type: string, required: true, description: "What you want to buy."}
       - {name: reason, type: string, required: true}

@@ -22,8 +22,7 @@ from openwop_host.approvals import attachments
 from openwop_host.engine.errors import Refusal
 from openwop_host.engine.values import ABSENT, encode
 from openwop_host.engine.workflow import Workflow
-from openwop_host.runs import actions, admission, models
-from openwop_host.runs.rows import Origin
+from openwop_host.runs import actions, admission, models, story
 
 BUILT_IN = "approval"
 
@@ -34,7 +33,7 @@ def _startable(caller: Caller) -> dict[str, Workflow]:
         models.Workflow.objects.filter(current__fixture=False).order_by("id").values_list("id", flat=True)
     ):
         try:
-            found[workflow_id] = admission.startable(workflow_id, Origin([caller.id]), "workflow").workflow
+            found[workflow_id] = admission.startable(workflow_id, admission.origin_of(caller), "workflow").workflow
         except Refusal:
             continue
     return {BUILT_IN: found[BUILT_IN]} | found
@@ -118,3 +117,17 @@ def data(request: HttpRequest, gate_id: str) -> HttpResponse:
     if gate.content is ABSENT:
         raise Http404
     return downloads.respond(f"request-{gate.id}-v{gate.version}.json", "application/json", encode(gate.content))
+
+
+@require_safe
+@login_required
+def show(request: HttpRequest, request_id: str) -> HttpResponse:
+    """A request's address leads to its open step, or else to its last."""
+    try:
+        told = story.of(items.caller_of(request), request_id)
+    except Refusal:
+        raise Http404 from None
+    gates = [*told.questions, *(step.rounds[-1] for step in told.steps if step.rounds and step.readable)]
+    if not gates:
+        return redirect(reverse("inbox:list", query={"view": "mine", "batch": request_id}))
+    return redirect("inbox:item", next((gate for gate in gates if not gate.outcome), gates[-1]).id)

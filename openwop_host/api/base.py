@@ -16,7 +16,8 @@ from openwop_host.api.idempotency import KEY_LENGTHS, Claim
 from openwop_host.api.operations import Operation
 from openwop_host.api.pagination import CursorPagination
 from openwop_host.api.responses import Response
-from openwop_host.engine.errors import Refusal
+from openwop_host.engine.errors import Refusal, invalid
+from openwop_host.engine.schemas import suggest
 from openwop_host.runs import actions, wire
 from openwop_host.runs.rows import RunRow
 
@@ -34,6 +35,7 @@ class ApiView(APIView):
     default_response_headers: Any = None  # no Allow but on a 405
     pagination_class: Any = api_settings.DEFAULT_PAGINATION_CLASS
     tag = "The inbox"  # its section of the reference
+    refuses_unknown_parameters = True
     key_lengths = KEY_LENGTHS
     operations: ClassVar[dict[str, Operation]]  # by method
 
@@ -52,6 +54,15 @@ class ApiView(APIView):
         self.perform_authentication(request)
         self.check_throttles(request)  # first, unlike DRF's own order, so that a forbidden request counts too
         self.check_permissions(request)
+        if self.refuses_unknown_parameters and request.META.get("QUERY_STRING") and request.method in self.operations:
+            self._check_query(request)
+
+    def _check_query(self, request: Request) -> None:
+        """A misspelt filter would otherwise quietly match everything."""
+        paging = ["limit", "cursor"] if self.operation.paged else []
+        known = [each.name for each in self.operation.parameters if each.location == "query"] + paging
+        for name in (name for name in request.GET if name not in known):
+            raise invalid(ascii(name[:100])[1:-1], f"is not a known query parameter{suggest(name, known)}")
 
     def finalize_response(self, request: Request, response: Any, *args: Any, **kwargs: Any) -> Any:
         if isinstance(response, Response) and response.data is None:
@@ -110,6 +121,7 @@ class ProtocolView(ApiView):
     """An operation of OpenWOP itself, as opposed to one under /api/."""
 
     major = 2
+    refuses_unknown_parameters = False
     tag = "Runs"
 
     def initial(self, request: Request, *args: Any, **kwargs: Any) -> None:

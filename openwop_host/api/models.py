@@ -29,7 +29,7 @@ class ScopedRunManager(models.Manager["ScopedRun"]):
             if scope.exclude(run_id="").exists():
                 raise Refusal("run_already_active", "A run with this scopeId has not ended yet.", field="scopeId")
         run = start()
-        self.create(scope_id=scope_id, run_id=run.id)
+        self.get_or_create(scope_id=scope_id, run_id=run.id)  # a reference can lead to a run that is there already
         return run
 
 

@@ -30,6 +30,7 @@ class CursorPagination(BasePagination):
 
     def read(self, request: Request, list_name: str) -> Self:
         self.limit, self._path, self._signer = self.size.read(request), request.path, signing.Signer(salt=list_name)
+        self._query = request.GET.dict()
         try:
             self.after = self._signer.unsign(request.GET["cursor"]) if "cursor" in request.GET else ""
         except signing.BadSignature:
@@ -42,7 +43,7 @@ class CursorPagination(BasePagination):
         return found[: self.limit]
 
     def get_paginated_response(self, data: list[Json]) -> Any:
-        more = self.next and urlencode({"cursor": self._signer.sign(self.next), "limit": self.limit})
+        more = self.next and urlencode(self._query | {"cursor": self._signer.sign(self.next), "limit": self.limit})
         return Response({"results": data, "next": more and f"{settings.INBOX_BASE_URL}{self._path}?{more}"})
 
     def get_paginated_response_schema(self, schema: Json) -> Json:

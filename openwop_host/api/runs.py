@@ -23,6 +23,11 @@ from openwop_host.runs.rows import RUNS, RunRow
 _PAGE_BYTES = 8 * 1024 * 1024
 _FILTERS = {"workflowId": ID, "status": STATUSES}
 _FILTERS_SCHEMA = Schema(closed(**_FILTERS))
+DEDUP = header("OpenWOP-Dedup", "Refuse while a run with the same `scopeId` goes on.", enum=["enforce"])
+CREATE_EXAMPLE = {
+    "workflowId": "approval",
+    "inputs": {"title": "Pay invoice 42", "approverGroupRefs": ["group:finance"]},
+}
 CREATED = {"runId": BOUND_ID, "status": STATUS, "eventsUrl": STRING, "statusUrl": STRING}
 
 
@@ -32,6 +37,18 @@ def created(run: RunRow) -> Json:
     return {"runId": wire.wire_id(run.id), "status": status, "eventsUrl": f"{url}/events", "statusUrl": url}
 
 
+def start_in_scope(request: Request, admitted: actions.Admitted) -> RunRow:
+    scope_id, alone = admitted.request.get("scopeId"), request.META.get("HTTP_OPENWOP_DEDUP")
+    if alone not in (None, "enforce"):
+        raise invalid("OpenWOP-Dedup", "must be enforce")
+    if alone and not scope_id:
+        raise invalid("scopeId", "is required with OpenWOP-Dedup")
+    start = partial(actions.start_run, admitted)
+    return (
+        ScopedRun.objects.start(scope_id, start, alone=bool(alone)) if scope_id and not admitted.existing else start()
+    )
+
+
 class Runs(ProtocolView):
     pagination_class = ProtocolPagination
 
@@ -39,10 +56,10 @@ class Runs(ProtocolView):
         "createRun",
         "runs:create",
         Reply(201, "Started, with its first gate already open.", record(**CREATED)),
-        parameters=[header("OpenWOP-Dedup", "Refuse while a run with the same `scopeId` goes on.", enum=["enforce"])],
+        parameters=[DEDUP],
         request={JSON: run_requests.SCHEMA.source},
-        example={"workflowId": "approval", "inputs": {"title": "Pay invoice 42", "approverGroupRefs": ["finance"]}},
-        refusals=f"run_already_active force_engine_version_forbidden {run_requests.REFUSALS}",
+        example=CREATE_EXAMPLE,
+        refusals=f"run_already_active run_state_conflict force_engine_version_forbidden {run_requests.REFUSALS}",
     )
     def post(self, request: Request) -> Response:
         """Start a run.
@@ -53,17 +70,11 @@ class Runs(ProtocolView):
         if "HTTP_OPENWOP_FORCE_ENGINE_VERSION" in request.META:
             raise Refusal("force_engine_version_forbidden", "This key cannot choose an engine version.")
         body = run_requests.read(self.data())
-        return self.once(body, self._start, prepare=lambda: [actions.admit(self.caller, body)])
-
-    def _start(self, admitted: actions.Admitted) -> Response:
-        scope_id, alone = admitted.request.get("scopeId"), self.request.META.get("HTTP_OPENWOP_DEDUP")
-        if alone not in (None, "enforce"):
-            raise invalid("OpenWOP-Dedup", "must be enforce")
-        if alone and not scope_id:
-            raise invalid("scopeId", "is required with OpenWOP-Dedup")
-        start = partial(actions.start_run, admitted)
-        run = ScopedRun.objects.start(scope_id, start, alone=bool(alone)) if scope_id else start()
-        return Response(created(run), 201)
+        return self.once(
+            body,
+            lambda admitted: Response(created(start_in_scope(request, admitted)), 201),
+            prepare=lambda: [actions.admit(self.caller, body)],
+        )
 
     @operation(
         "listRuns",

@@ -31,6 +31,12 @@ def may_reply(caller: Caller, gate: GateRow) -> bool:
 def standing(caller: Caller, gate: GateRow, voters: Voters, action: str) -> Standing:
     """The ref through which the caller acts."""
     what = action if action in ("answer", "override") else "decide"
+    if step := gate.who.approved_elsewhere.get(caller.id):
+        message = f"Your approval of “{step}” stands, and different steps need different people."
+        raise Refusal("forbidden", message, reason="approved_another_step", step=step)
+    if step := gate.who.kept_for.get(caller.id):
+        message = f"You are needed for “{step}”, which has nobody else, and different steps need different people."
+        raise Refusal("forbidden", message, reason="kept_for_another_step", step=step)
     if caller.id in gate.who.excluded:
         raise Refusal("forbidden", f"You cannot {what} your own request.", reason="own_request")
     entitled = eligibility.overriders(gate, among=[caller.id]) if action == "override" else voters

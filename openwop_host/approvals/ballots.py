@@ -4,11 +4,9 @@ from dataclasses import dataclass
 from typing import Any
 
 from openwop_host.engine.errors import invalid
-from openwop_host.engine.masking import MASK
 from openwop_host.engine.nodes.approval import ACTIONS
 from openwop_host.engine.schemas import ANY, BOOLEAN, NAME, TEXT, Schema, array, closed, integer, one_of
-from openwop_host.engine.values import ABSENT, Json, dumps, same
-from openwop_host.runs.rows import GateRow
+from openwop_host.engine.values import ABSENT, Json
 
 VERSION = integer(1, 2**31 - 1)
 _MEMBERS = {
@@ -61,34 +59,3 @@ def read(value: Any) -> Ballot:
     said = (value.get(name, "").strip() for name in ("reason", "feedback", "comment"))
     members = {name: value[name] for name in _MEMBERS if name in value}
     return Ballot(action, "\n\n".join(filter(None, said)), value.get("version"), override, members)
-
-
-def check_edit(edited: Any, gate: GateRow) -> None:
-    content, allowed = gate.content, gate.settings.editable_fields
-    if isinstance(content, dict) and not isinstance(edited, dict):
-        raise invalid("resumeValue.editedArtifactData", "must be the whole object, with your changes in it")
-    changes = _changes(content, edited, "")
-    for path, before in changes:
-        # Masks are matched to their secrets by place, so a moved row would be given another row's secret.
-        if isinstance(before, list) and MASK in dumps(before):
-            field = f"resumeValue.editedArtifactData.{path}".rstrip(".")
-            raise invalid(field, "cannot be edited, because it holds sensitive values", reason="field_not_editable")
-    if not allowed or gate.who.fixture:
-        return
-    for path, _ in changes:
-        if not any(path == field or path.startswith(f"{field}.") for field in allowed):
-            field = f"resumeValue.editedArtifactData.{path}".rstrip(".")
-            raise invalid(field, f"cannot be edited; only {', '.join(allowed)} can", reason="field_not_editable")
-
-
-def _changes(before: Any, after: Any, path: str) -> list[tuple[str, Any]]:
-    """The path and former value of each field that differs. A list counts as one field."""
-    if not (isinstance(before, dict) and isinstance(after, dict)):
-        return [] if same(before, after) else [(path, before)]
-    # A dot inside a key is escaped, so that the key "a.b" cannot pass for the field b of a.
-    names = {key: (f"{path}." if path else "") + key.replace(".", r"\.") for key in before | after}
-    return [
-        change
-        for key, name in names.items()
-        for change in _changes(before.get(key, ABSENT), after.get(key, ABSENT), name)
-    ]

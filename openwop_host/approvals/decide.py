@@ -4,12 +4,13 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
+from identity import callers
 from identity.callers import Caller
 from openwop_host.approvals import allowed, answers, thread, tokens, voting
 from openwop_host.engine.commands import Resolution
 from openwop_host.engine.errors import Refusal
 from openwop_host.engine.tally import DECIDED_BY_PEOPLE
-from openwop_host.runs import actions, eligibility, rows
+from openwop_host.runs import actions, eligibility, rows, separation
 from openwop_host.runs.rows import GateRow
 from openwop_host.runs.tree import LiveRun, Tree, drive
 
@@ -43,7 +44,9 @@ def _resolution(caller: Caller | None, run: LiveRun, gate: GateRow, value: Any, 
         return answers.signal(caller, gate, value, run.machine.state.nodes[gate.node_id].kept["correlation"])
     if not caller:
         raise Refusal("forbidden", "A person must decide this. Its token can only inspect it.", reason="inspect_only")
-    return (answers.clarify if gate.kind == "clarification" else voting.vote)(caller, gate, value, now)
+    if gate.kind == "clarification":
+        return answers.clarify(caller, gate, value, now)
+    return voting.vote(caller, gate, run.machine.state.nodes[gate.node_id].kept, value, now)
 
 
 def answer_question(*, caller: Caller, gate: GateRow, text: str) -> None:
@@ -62,6 +65,8 @@ def open_gate(
     with drive(run_id) as tree:
         run = tree.load(run_id)
         tree.settle()
+        if caller and not callers.still_holds(caller):
+            raise Refusal("credential_revoked", "Your sign-in or key has ended.", reason="credential_ended")
         if caller and not caller.may_use(run.row.root_workflow_id):
             raise Refusal("forbidden", "This key is not allowed to use this run's workflow.")
         gate_id = gate_id or run.machine.state.node(node_id).interrupt_id
@@ -72,6 +77,8 @@ def open_gate(
             raise too_late(None, gate)
         if eligibility.outcome(gate):
             raise too_late(caller, gate)
+        if separation.has_other_steps(run):
+            separation.keep_apart(tree, run)  # a change of membership may have freed someone, or made them needed
         tree.touch(gate)
         yield tree, run, gate
 

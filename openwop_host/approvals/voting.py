@@ -3,6 +3,7 @@
 import hashlib
 
 import msgspec
+from django.dispatch import Signal
 
 from identity import audit, directory, sql
 from identity.callers import Caller
@@ -12,14 +13,18 @@ from openwop_host.engine import tally
 from openwop_host.engine.commands import Resolution
 from openwop_host.engine.errors import Refusal, invalid
 from openwop_host.engine.gate_settings import GateSettings
+from openwop_host.engine.nodes.approval import check_edit
 from openwop_host.engine.values import ABSENT, Json, dumps, encode, loads, same, timestamp
 from openwop_host.runs import eligibility, gates, rows
 from openwop_host.runs.eligibility import Standing
 from openwop_host.runs.rows import GateRow
 
+# Sent inside the transaction, with `gate` and `editor`.
+edited = Signal()
 
-def vote(caller: Caller, gate: GateRow, value: object, now: int) -> Resolution | None:
-    """Returns how the gate ended, or None if it stays open."""
+
+def vote(caller: Caller, gate: GateRow, kept: Json, value: object, now: int) -> Resolution | None:
+    """`kept` is what the gate's node keeps. Returns how the gate ended, or None if it stays open."""
     voters = eligibility.voters(gate)
     overrides = isinstance(value, dict) and value.get("override") is True
     through = allowed.standing(caller, gate, voters, "override" if overrides else "decide")
@@ -32,8 +37,10 @@ def vote(caller: Caller, gate: GateRow, value: object, now: int) -> Resolution |
         return None
     check_version(gate, ballot.version)
     if ballot.action == "edit-accept" and not same(ballot.edited, gate.content):
-        ballots.check_edit(ballot.edited, gate)
+        amount = check_edit(kept, gate.settings, gate.content, ballot.edited, fixture=gate.who.fixture)
         gate.version, gate.edited = gate.version + 1, dumps(ballot.edited)
+        gate.change_settings(was_edited=True, edited_amount=amount)
+        edited.send(None, gate=gate, editor=caller.id)
 
     votes = [*rows.votes_of(gate.id), record(caller, gate, through, ballot, now)]
     gate.accepts = tally.accepts(votes, gate.version)
@@ -60,7 +67,7 @@ def content_digest(settings: GateSettings, content: object) -> str:
     shown = [
         settings.title,
         settings.description,
-        settings.amount,
+        settings.first_amount,
         settings.attachments or None,
         settings.questions or None,
     ]
@@ -84,11 +91,11 @@ def record(caller: Caller, gate: GateRow, through: Standing, ballot: Ballot, now
     if through.covering:
         entry["onBehalfOf"] = directory.members([through.covering])[through.covering].describe()
     record = dumps(entry)
-    edited = "" if ballot.edited is ABSENT else dumps(ballot.edited)
+    put_forward = "" if ballot.edited is ABSENT else dumps(ballot.edited)
     sql.execute(
         """INSERT INTO runs_vote (gate_id, voter_id, on_behalf_of_id, version, override, record, edited)
         VALUES (%s, %s, %s, %s, %s, %s, %s)""",
-        [gate.id, caller.id, through.covering, gate.version, ballot.override, record, edited],
+        [gate.id, caller.id, through.covering, gate.version, ballot.override, record, put_forward],
     )
     audit.record(caller.id, "vote.cast", f"gate:{gate.id}", key=caller.key_id, vote=msgspec.Raw(record))
     return entry

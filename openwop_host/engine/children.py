@@ -30,6 +30,7 @@ class Plan(msgspec.Struct):
     sequential: bool = True  # each child's outputs are applied before the next one starts
     chosen_by_caller: bool = False
     outlives_parent: bool = False
+    starts_requests: bool = False  # each child is a request of its own
 
 
 @dataclass
@@ -84,7 +85,7 @@ def summary(workflow: Workflow, state: RunState) -> dict[str, Value]:
     deciding: Value | None = None
     for node in workflow.order:
         progress = state.node(node.id)
-        if node.document["typeId"] != "core.approvalGate" or progress.status not in ("completed", "failed"):
+        if not node.type.is_step or progress.status not in ("completed", "failed"):
             continue
         details = (progress.error or {}).get("details", {})
         result = plain(details | {"decision": details.get("reason")}) if progress.error else progress.result

@@ -16,6 +16,7 @@ class Routing:
     refs: dict[str, list[str]]
     needed: int = 1
     allow_self_approval: bool = False
+    allow_repeat_approver: bool = False
     sensitive: set[str] = field(default_factory=set)  # the settings whose refs no message may repeat
 
 
@@ -38,6 +39,13 @@ class CloseInterrupt:
 
 
 @dataclass
+class NewRound:
+    """What was approved at these nodes, or in their child runs, no longer counts."""
+
+    node_ids: list[str]
+
+
+@dataclass
 class CallHttp:
     node_id: str
     activation: int
@@ -46,7 +54,7 @@ class CallHttp:
     request: Request
 
 
-Command = OpenInterrupt | CloseInterrupt | CallHttp | StartChildren | ContinueChildren | StopChildren | Ended
+Command = OpenInterrupt | CloseInterrupt | NewRound | CallHttp | StartChildren | ContinueChildren | StopChildren | Ended
 
 
 @dataclass

@@ -7,6 +7,7 @@ from typing import Any
 from openwop_host.engine import document, patterns, topology
 from openwop_host.engine.errors import Fault, refuse_faults
 from openwop_host.engine.expressions import EVERYTHING, Expression
+from openwop_host.engine.inputs import mark_what_chooses_gates
 from openwop_host.engine.nodes import NODE_TYPES
 from openwop_host.engine.schemas import Schema, schema_faults, suggest
 from openwop_host.engine.values import Json
@@ -34,6 +35,8 @@ def compile_workflow(written: Any, *, fixture: bool = False, stored: bool = Fals
     if not (fixture or stored):
         faults += [fault for node in nodes.values() for fault in node.type.unsupported(node)]
     refuse_faults(faults)
+    if not fixture:
+        mark_what_chooses_gates(workflow)
     return workflow
 
 

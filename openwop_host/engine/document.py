@@ -90,9 +90,11 @@ _VARIABLE = closed(
 _TRIGGER = closed(
     "id", "type", id=NAME, type=one_of("manual"), name=STRING, description=STRING, config=OBJECT, enabled=BOOLEAN
 )
+# The protocol has no place for these but `metadata.customProperties`. An author may write them at the top.
+_OWN_SETTINGS = {"startable": BOOLEAN, "startableBy": array(NAME, at_most=limits.REFS)}
 _METADATA = closed(
     tags=array(NAME, at_most=100),
-    customProperties={"type": "object", "properties": {"startable": BOOLEAN}},
+    customProperties={"type": "object", "properties": _OWN_SETTINGS},
     complianceClass=one_of("public", "pii", "phi", "pci", "regulated"),
     requiresCapability=ANY,
     **dict.fromkeys(["createdBy", "createdAt", "updatedBy", "updatedAt", "category", "author", "codeVersion"], STRING),
@@ -130,7 +132,7 @@ SCHEMA = Schema(
             logLevel=one_of("debug", "info", "warn", "error"),
             maxLoopbackIterations=integer(1, 1_000_000),
         ),
-        startable=BOOLEAN,
+        **_OWN_SETTINGS,
         groups=array(_GROUP),
         configurableSchema=OBJECT,
         isActive=BOOLEAN,
@@ -162,8 +164,8 @@ def complete(written: Any) -> Json:
         settings={},
     )
     metadata = {key: value for key, value in document["metadata"].items() if key != "requiresCapability"}
-    if "startable" in document:
-        metadata["customProperties"] = metadata.get("customProperties", {}) | {"startable": document.pop("startable")}
+    if own := {name: document.pop(name) for name in _OWN_SETTINGS if name in document}:
+        metadata["customProperties"] = metadata.get("customProperties", {}) | own
     return document | {"metadata": metadata}
 
 

@@ -8,6 +8,7 @@ from jmespath.exceptions import JMESPathError, JMESPathTypeError, LexerError
 from jmespath.functions import Functions
 
 from openwop_host.engine import limits
+from openwop_host.engine.careful_search import CarefulInterpreter, thresholds
 from openwop_host.engine.errors import Refusal
 
 EVERYTHING = "*"
@@ -18,6 +19,8 @@ _CHAINS = {"subexpression", "index_expression", "projection", "value_projection"
 class Expression:
     def __init__(self, text: str) -> None:
         """Raises ValueError for text that is not an expression."""
+        self.text = text
+        self.careful = False  # set for one that decides who is asked
         try:
             self._compiled = jmespath.compile(text)
             _check_functions(self._compiled.parsed)
@@ -26,16 +29,37 @@ class Expression:
 
     def evaluate(self, scope: Any) -> Any:
         try:
-            result = self._compiled.search(scope)
+            result = (
+                CarefulInterpreter().visit(self._compiled.parsed, scope)
+                if self.careful
+                else self._compiled.search(scope)
+            )
+        except Refusal as doubt:
+            raise Refusal(
+                doubt.code, f"In the expression {self.text}, {doubt.field} {doubt.problem}.", reason=doubt.reason
+            ) from None
         except (ValueError, TypeError, OverflowError) as error:
             # jmespath's own message would repeat the value, which may be sensitive.
             where = f"{error.function_name}()" if isinstance(error, JMESPathTypeError) else "an operator"
-            message = f"In the expression {self._compiled.expression}, {where} was given the wrong type of value."
+            message = f"In the expression {self.text}, {where} was given the wrong type of value."
             raise Refusal("validation_error", message, reason="expression_failed") from None
         if _too_large(result):  # as it soon is when a loop feeds a value back into itself
-            message = f"The expression {self._compiled.expression} gave a value that is too large or too deep."
+            message = f"The expression {self.text} gave a value that is too large or too deep."
             raise Refusal("validation_error", message, reason="value_too_large")
         return result
+
+    def plain_path(self) -> tuple[str, ...]:
+        """Its names, if it is nothing but names joined by dots."""
+        tree = self._compiled.parsed
+        names = tree["children"] if tree["type"] == "subexpression" else [tree]
+        return tuple(name["value"] for name in names) if all(name["type"] == "field" for name in names) else ()
+
+    def thresholds(self) -> list[Any]:
+        return list(thresholds(self._compiled.parsed))
+
+    def paths_read(self) -> list[tuple[str, str, str]]:
+        """The first three names of each path from the root."""
+        return list(_reads(self._compiled.parsed))
 
     def reads(self) -> set[tuple[str, str]]:
         """The first two names of each path from the root, such as ("variables", "amount")."""

@@ -15,7 +15,10 @@ class GateSettings(msgspec.Struct, rename="camel", omit_defaults=True):
     artifact_id: str | None = None
     artifact_type: str | None = None
     artifact_data: Any = ABSENT  # as it was first shown
-    amount: Json | None = None
+    first_amount: Json | None = msgspec.field(default=None, name="amount")  # which votes' digests cover; see `amount`
+    amount_field: str | None = None
+    edited_amount: Json | None = None
+    was_edited: bool = False  # here, or at an earlier step of the request
     attachments: list[Any] = []  # ids, until the driver replaces each with its file's name and digest
     questions: list[Json] = []
     actions: list[str] = []
@@ -23,3 +26,10 @@ class GateSettings(msgspec.Struct, rename="camel", omit_defaults=True):
     rejection_policy: str = "single-veto"
     escalate_after_ms: int = 0
     loopback: Json | None = None
+
+    @property
+    def amount(self) -> Json | None:
+        """Only while it is true. One that does not stand in the data cannot follow an edit."""
+        if self.amount_field:
+            return self.edited_amount or self.first_amount
+        return None if self.was_edited else self.first_amount

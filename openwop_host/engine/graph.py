@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from openwop_host.engine import patterns
+from openwop_host.engine import comparing, patterns
 from openwop_host.engine.state import ACTIVE, RunState
 from openwop_host.engine.values import ABSENT, Json, contains, dig, same, truthy
 from openwop_host.engine.workflow import FAILURE_RULES, Edge, Loop, Node, Workflow
@@ -29,6 +29,12 @@ def _holds(edge: Edge, outputs: Json) -> bool:
         result = edge.expression.evaluate(outputs)
         return result not in (None, "", [], {}) and result is not False  # JMESPath's own idea of true
     left, right = dig(outputs, edge.condition["left"]), edge.condition.get("right", ABSENT)
+    if edge.chooses_gates and edge.condition["left"].partition(".")[0] != "error":
+        kind, field = edge.condition["type"], f"{edge.source}.{edge.condition['left']}"
+        if kind in ("equals", "notEquals"):
+            return comparing.equal(left, right, field) == (kind == "equals")
+        if kind in ("contains", "regex"):
+            comparing.searchable(left, field, lists_too=kind == "contains")
     match edge.condition["type"]:
         case "equals":
             return same(left, right)

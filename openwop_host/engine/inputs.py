@@ -7,8 +7,9 @@ from openwop_host.engine.errors import Fault
 from openwop_host.engine.expressions import EVERYTHING
 from openwop_host.engine.parsing import join_path
 from openwop_host.engine.schemas import NAME, Schema, suggest
+from openwop_host.engine.steps import WHO_IS_ASKED
 from openwop_host.engine.values import Json
-from openwop_host.engine.workflow import REQUESTED_BY, Port, Workflow
+from openwop_host.engine.workflow import REQUESTED_BY, Node, Port, Workflow
 
 
 def input_faults(workflow: Workflow, given: Json, field: str, fixed: set[str]) -> Iterator[Fault]:
@@ -43,31 +44,57 @@ def _of_type(name: str) -> Schema:
 def routing_variables(workflow: Workflow, to_children: Iterable[Port]) -> set[str]:
     """The variables from which, directly or through other nodes, it follows who is asked, or whether anyone is."""
     nodes = workflow.nodes.values()
-    pending = [port for node in nodes for name, port in node.ports.items() if name in node.type.routing_settings]
-    pending += [*to_children, *_ports_that_choose_gates(workflow)]
-    variables: set[str] = set()
-    followed: set[str] = set()
+    ports = [port for node in nodes for name, port in node.ports.items() if name in node.type.routing_settings]
+    ports += [*to_children, *(port for node in _choosers(workflow) for port in _passed_on(node))]
+    ports += [port for node in _feeders(workflow, ports) for port in node.ports.values()]
+    return {name for port in ports for name in variables_read(workflow, port)}
+
+
+def mark_what_chooses_gates(workflow: Workflow) -> None:
+    """From then on, doubt there fails the run."""
+    asking = [node for node in workflow.nodes.values() if node.type.routing_settings or node.type.has_children]
+    # A way round a gate decides as much as a way to it.
+    asking_ids = {node.id for node in asking}
+    merges = [
+        n for n in workflow.order if n.incoming[1:] and n.incoming[0].rule != "all_success" and n.ancestors & asking_ids
+    ]
+    leads_to_one = {node_id for node in (*asking, *merges) for node_id in (node.id, *node.ancestors)}
+    for edge in workflow.edges:
+        edge.chooses_gates = bool(edge.condition) and edge.target in leads_to_one
+        if edge.expression:
+            edge.expression.careful = edge.chooses_gates and edge.rule != "any_failed"
+    ports = [port for node in asking for name, port in node.ports.items() if name in (*WHO_IS_ASKED, "items")]
+    choosers = _choosers(workflow)
+    feeders = _feeders(workflow, [*ports, *(port for node in choosers for port in _passed_on(node))])
+    for node in (node for node in (*choosers, *feeders) if node.type.pure):
+        node.chooses_gates = True
+        ports += node.ports.values()
+    for port in (port for port in ports if port.kind == "expression"):
+        port.source.careful = True
+
+
+def _choosers(workflow: Workflow) -> list[Node]:
+    return [workflow.nodes[edge.source] for edge in workflow.edges if edge.chooses_gates]
+
+
+def _passed_on(node: Node) -> list[Port]:
+    """Of a gate's own inputs, only its data comes out again."""
+    asks = node.type.routing_settings or node.type.has_children
+    return [port for name, port in node.ports.items() if not asks or name == "artifactData"]
+
+
+def _feeders(workflow: Workflow, ports: list[Port]) -> list[Node]:
+    """The nodes whose outputs or variables reach these ports, directly or through each other."""
+    pending, found = list(ports), dict[str, Node]()
     while pending:
         port = pending.pop()
         read = variables_read(workflow, port)
-        variables |= read
-        for node in nodes:
+        for node in workflow.nodes.values():
             feeds = node.id in port.nodes or EVERYTHING in port.nodes or not read.isdisjoint(node.type.writes(node))
-            if feeds and node.id not in followed:
-                followed.add(node.id)
+            if feeds and node.id not in found:
+                found[node.id] = node
                 pending += node.ports.values()
-    return variables
-
-
-def _ports_that_choose_gates(workflow: Workflow) -> Iterator[Port]:
-    """The inputs of each node whose outputs a condition reads on the way to a gate or to child runs."""
-    asking = [node for node in workflow.nodes.values() if node.type.routing_settings or node.type.has_children]
-    leads_to_one = {node_id for node in asking for node_id in (node.id, *node.ancestors)}
-    for edge in workflow.edges:
-        if edge.condition and edge.target in leads_to_one:
-            source = workflow.nodes[edge.source]
-            # Of a gate's own inputs, only its data comes out again.
-            yield from (port for name, port in source.ports.items() if source not in asking or name == "artifactData")
+    return list(found.values())
 
 
 def variables_read(workflow: Workflow, port: Port) -> set[str]:

@@ -11,6 +11,11 @@ class JoinPolicy(NamedTuple):
     on_child_failure: str = "collect"
     quorum: int = 1
 
+    @property
+    def counts(self) -> bool:
+        """Whether the children are counted toward one answer."""
+        return self.mode in ("quorum", "first")
+
 
 def judge(policy: JoinPolicy, total: int, completed: int, bad: int) -> str | None:
     """The join's outcome, or None while it waits. A bad child is one that failed or was cancelled from outside."""

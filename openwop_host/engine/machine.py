@@ -3,9 +3,9 @@
 from collections.abc import Callable
 from typing import Any
 
-from openwop_host.engine import graph, limits
+from openwop_host.engine import graph, limits, steps
 from openwop_host.engine.children import ContinueChildren, Ended, StopChildren
-from openwop_host.engine.commands import CloseInterrupt, Command, Resolution
+from openwop_host.engine.commands import CloseInterrupt, Command, NewRound, Resolution
 from openwop_host.engine.errors import Refusal
 from openwop_host.engine.fan_out import FanOut
 from openwop_host.engine.masking import MASK, Value
@@ -13,6 +13,8 @@ from openwop_host.engine.state import ACTIVE, Event, RunState, apply
 from openwop_host.engine.step import Step
 from openwop_host.engine.values import Json, same
 from openwop_host.engine.workflow import Loop, Node, Workflow
+
+_UNNEEDED = {"unneeded": True}
 
 
 class Machine:
@@ -34,6 +36,8 @@ class Machine:
         self.now = now
         self.tenant = tenant
         self.fan_out = fan_out
+        self.free_edits = True  # a parent run may have relied on the data
+        self.children_ask: Callable[[Node], bool] = lambda node: False  # whether a step is still to come below it
         self.events: list[Event] = []
         self.commands: list[Command] = []
 
@@ -166,6 +170,7 @@ class Machine:
     def advance(self) -> None:
         while not self.state.outcome and not self.state.paused:
             try:
+                self._close_unneeded()
                 if failed := graph.unrouted_failure(self.workflow, self.state):
                     self.fail(self.state.nodes[failed].error or {}, failed)
                     return
@@ -176,6 +181,17 @@ class Machine:
             if not moved:
                 self._complete_if_done()
                 return
+
+    def _close_unneeded(self) -> None:
+        if not self.workflow.has_bypass or self.workflow.fixture:
+            return
+        for node in steps.unneeded(self.workflow, self.state):
+            if not (node.type.is_step or self.children_ask(node)):
+                continue
+            if self.state.node(node.id).status == "pending":
+                self.emit("node.skipped", {"nodeId": node.id, "reason": "not_needed"}, node.id, _UNNEEDED)
+            else:
+                self.stop(node.id, "not_needed", _UNNEEDED)
 
     def _sweep(self) -> bool:
         """Start or skip whatever is ready. Returns whether anything was."""
@@ -203,6 +219,8 @@ class Machine:
         if rounds > limit:
             self.breach("loop-iterations", "loop_limit_exceeded", limit, rounds, loop.head)
         else:
+            if not self.workflow.nodes[loop.head].type.leads_loop:  # a supervisor's turns add to each other
+                self.commands.append(NewRound(loop.body))
             self._start(self.workflow.nodes[loop.head], rearmed=loop.body)
 
     def _start(self, node: Node, attempt: int = 0, rearmed: list[str] | None = None) -> None:
@@ -239,7 +257,7 @@ class Machine:
         payload: Json = {"outputs": outputs}
         if not outputs and not any(node.status == "failed" for node in state.nodes.values()):
             payload["skippedTerminals"] = terminals
-        self._end("run.completed", payload, "not_needed")
+        self._end("run.completed", payload, "cancelled")  # only a supervisor's `terminate` leaves anything in flight
 
     def _time_out(self) -> None:
         limit = (self.state.deadline or 0) - self.state.started_at
@@ -260,7 +278,7 @@ class Machine:
         self.emit(type_, payload | {"durationMs": max(0, self.now - self.state.started_at)})
         self.commands.append(Ended(payload.get("skippedTerminals")))
 
-    def stop(self, node_id: str, outcome: str) -> None:
+    def stop(self, node_id: str, outcome: str, private: Json | None = None) -> None:
         """Cancel a node if it is in flight. `outcome` is what its inbox item will say."""
         progress = self.state.node(node_id)
         if progress.status not in ACTIVE:
@@ -269,4 +287,4 @@ class Machine:
             self.commands.append(CloseInterrupt(progress.interrupt_id, outcome))
         elif self.workflow.nodes[node_id].type.has_children:
             self.commands.append(StopChildren(progress.activation, outcome))
-        self.emit("node.cancelled", {"nodeId": node_id, "reason": outcome}, node_id)
+        self.emit("node.cancelled", {"nodeId": node_id, "reason": outcome}, node_id, private)

@@ -35,6 +35,10 @@ class Replay(Machine):
         super().emit(event.type, event.payload, event.node_id, event.private, event.cause)
         return event
 
+    def _close_unneeded(self) -> None:
+        while self._record and "unneeded" in self._record[0].private:  # that can depend on child runs
+            self._copy()
+
     def _run_node(self, node: Node) -> None:
         if node.type.pure:
             super()._run_node(node)

@@ -49,6 +49,7 @@ class NodeState(msgspec.Struct, omit_defaults=True):
     due_at: int | None = None
     retrying: bool = False
     cut: bool = False  # stopped by a pause or a fork, so its next start continues the same visit
+    unneeded: bool = False  # closed or skipped because the run had gone on without it
     interrupt_id: str | None = None
     waiting_for: str | None = None
     kept: Json = {}  # what the node needs when its interrupt is resolved
@@ -139,7 +140,10 @@ load_state = msgspec.json.Decoder(RunState, float_hook=values.number).decode
 def dump_state(state: RunState) -> str:
     """An ended run is stored without what only its nodes would read. The log keeps that, and it can be large."""
     if state.outcome:
-        nodes = {name: NodeState(node.status, interrupt_id=node.interrupt_id) for name, node in state.nodes.items()}
+        nodes = {
+            name: NodeState(node.status, unneeded=node.unneeded, interrupt_id=node.interrupt_id)
+            for name, node in state.nodes.items()
+        }
         state = msgspec.structs.replace(state, nodes=nodes)
     return values.dumps(state)
 
@@ -221,11 +225,12 @@ def _apply_to_node(state: RunState, node: NodeState, event: Event) -> None:
             node.error = payload["error"]
         case "node.skipped" | "node.cancelled":
             _settle(node, event.type.removeprefix("node."))
+            node.unneeded = "unneeded" in private
 
 
 def _settle(node: NodeState, status: str) -> None:
     node.status, node.due_at, node.waiting_for, node.kept = status, None, None, {}
-    node.retrying = node.cut = False
+    node.retrying = node.cut = node.unneeded = False
 
 
 def _cut(state: RunState, node_ids: Iterable[str]) -> None:

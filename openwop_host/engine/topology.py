@@ -4,7 +4,8 @@ from collections.abc import Iterator
 from graphlib import CycleError, TopologicalSorter
 
 from openwop_host.engine.errors import Fault
-from openwop_host.engine.workflow import FAILURE_RULES, Edge, Loop, Node, Workflow
+from openwop_host.engine.values import dumps
+from openwop_host.engine.workflow import ENDED, FAILURE_RULES, Edge, Loop, Node, Workflow
 
 
 def connect(workflow: Workflow) -> list[Fault]:
@@ -24,12 +25,32 @@ def connect(workflow: Workflow) -> list[Fault]:
             source = nodes[edge.source]
             node.ancestors |= {source.id, *source.ancestors}
             node.always_reached &= source.always_reached and not edge.condition and edge.rule != "any_failed"
+        node.requires = _requirements(workflow, node)
 
     for head in dict.fromkeys(edge.target for edge in back_edges):
         closing = [edge for edge in back_edges if edge.target == head]
         workflow.loops.append(Loop(head, _between(workflow, head, [edge.source for edge in closing]), closing))
+    workflow.has_rounds |= bool(workflow.loops)
     workflow.loops.sort(key=lambda loop: len(loop.body))
     return [*_order(workflow), *_rule_faults(workflow), *_declare_loopbacks(workflow)]
+
+
+def _requirements(workflow: Workflow, node: Node) -> dict[tuple[str, str], str]:
+    """What must be so on every way to a node. Two nodes that differ in one of these never both run."""
+    ways = []
+    for edge in node.incoming:
+        way, condition = dict(workflow.nodes[edge.source].requires), edge.condition or {}
+        if edge.rule == "all_complete":  # even a skipped source will do
+            return {}
+        way[edge.source, ENDED] = "failed" if edge.rule == "any_failed" else "completed"
+        if condition.get("type") == "equals" and isinstance(condition["right"], str | bool):
+            way[edge.source, condition["left"]] = dumps(condition["right"])
+        elif condition.get("type") in ("truthy", "falsy"):
+            way[edge.source, f"{condition['left']}?"] = condition["type"]
+        ways.append(way)
+    if not ways or node.incoming[0].rule == "all_success":
+        return {key: value for way in ways for key, value in way.items()}
+    return {key: value for key, value in ways[0].items() if all(way.get(key) == value for way in ways)}
 
 
 def _back_edges(workflow: Workflow, edges: list[Edge]) -> list[Edge]:

@@ -1,5 +1,6 @@
 """JSON values: stored without loss, and compared as JSON compares them rather than as Python does."""
 
+import re
 from datetime import UTC, datetime
 from decimal import Decimal
 from typing import Any
@@ -8,6 +9,8 @@ import msgspec
 
 Json = dict[str, Any]
 ABSENT: Any = msgspec.UNSET
+_DECIMAL = re.compile(r"-?[0-9]+(\.[0-9]+)?")
+_TYPES = {str: "string", bool: "boolean", list: "array", dict: "object"}
 
 
 class WrittenNumber(float):
@@ -46,6 +49,17 @@ def is_number(value: Any) -> bool:
 
 def exact(value: float) -> Decimal:
     return Decimal(value.text if isinstance(value, WrittenNumber) else repr(value))
+
+
+def quantity(value: Any) -> Decimal | None:
+    """Amounts travel as decimal strings, and "9" must not sort above "10000"."""
+    if is_number(value):
+        return exact(value)
+    return Decimal(value) if isinstance(value, str) and _DECIMAL.fullmatch(value) else None
+
+
+def json_type(value: Any) -> str:
+    return "number" if is_number(value) else _TYPES.get(type(value), "null")
 
 
 def same(left: Any, right: Any) -> bool:

@@ -15,6 +15,10 @@ if TYPE_CHECKING:
 FAILURE_RULES = ("any_failed", "all_complete")
 # Every workflow takes this input, so that a client can always say on whose behalf it asks.
 REQUESTED_BY = "requestedBy"
+# And this one, the caller's own name for the request, unless it has a variable of that name.
+REFERENCE = "reference"
+EVERYONE = "everyone"  # in `startableBy`
+ENDED = ""  # in `Node.requires`, in place of an output: how the node ended
 
 
 @dataclass(eq=False)
@@ -28,6 +32,7 @@ class Edge:
     expression: Expression | None = None
     output: str | None = None
     loopback: Json | None = None
+    chooses_gates: bool = False  # its condition bears on whether a gate is asked
 
 
 @dataclass
@@ -63,6 +68,8 @@ class Node:
     waits_for: list[Loop] = dataclasses.field(default_factory=list)  # the loops that its incoming edges leave
     failure_routes: list[Edge] = dataclasses.field(default_factory=list)
     always_reached: bool = True  # unless something before it fails
+    requires: dict[tuple[str, str], str] = dataclasses.field(default_factory=dict)  # of nodes' outputs, if it is to run
+    chooses_gates: bool = False  # its outputs bear on whether a gate is asked, or who is asked there
     loopback: Edge | None = None
     region: list[str] = dataclasses.field(default_factory=list)  # what its loopback runs again
     history_port: str | None = None
@@ -70,6 +77,11 @@ class Node:
     @property
     def config(self) -> Json:
         return self.document["config"]
+
+    def fixed(self, setting: str) -> Any:
+        """A setting that the definition itself gives, or None."""
+        port = self.ports.get(setting)
+        return port.source if port and port.kind == "static" else self.config.get(setting)
 
     @property
     def name(self) -> str:
@@ -91,7 +103,13 @@ class Workflow:
         self.defaults = {name: spec["defaultValue"] for name, spec in self.variables.items() if "defaultValue" in spec}
         self.sensitive = {name for name, spec in self.variables.items() if spec.get("sensitive")}
         self.written = {name for node in self.nodes.values() for name in node.type.writes(node)}
-        self.startable: bool = self.document["metadata"].get("customProperties", {}).get("startable") is True
+        self.steps = [node for node in self.nodes.values() if node.type.is_step]
+        self.has_children = any(node.type.has_children for node in self.nodes.values())
+        self.has_rounds = any(edge.loopback for edge in self.edges)
+        self.has_bypass = any(edge.rule in ("any_success", *FAILURE_RULES) for edge in self.edges)
+        own_settings = self.document["metadata"].get("customProperties", {})
+        self.startable: bool = own_settings.get("startable") is True
+        self.startable_by: list[str] = own_settings.get("startableBy", [])
 
     def shown_document(self) -> Json:
         """The definition without the defaults of its sensitive variables."""

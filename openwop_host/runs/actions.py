@@ -5,6 +5,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 
 from django.conf import settings
+from django.db import IntegrityError
 
 from identity import audit, directory
 from identity.callers import Caller
@@ -13,36 +14,56 @@ from openwop_host.engine.machine import Machine
 from openwop_host.engine.masking import plain
 from openwop_host.engine.schemas import Schema
 from openwop_host.engine.values import Json, dumps
-from openwop_host.engine.workflow import REQUESTED_BY
-from openwop_host.runs import admission, catalogue, rows
+from openwop_host.engine.workflow import REFERENCE, REQUESTED_BY
+from openwop_host.runs import admission, catalogue, requests, rows
 from openwop_host.runs.precheck import Precheck
 from openwop_host.runs.routing import Router
-from openwop_host.runs.rows import Origin, RunRow
+from openwop_host.runs.rows import RunRow
 from openwop_host.runs.tree import drive, new_run_id
 
 ENGINE_VERSION = 1
 
 
+_REFERENCE = Schema({"type": "string", "minLength": 1, "maxLength": 200})
+
+
 @dataclass
 class Admitted:
     caller: Caller
-    entry: catalogue.CurrentVersion
     request: Json
-    precheck: Precheck
+    reference: str = ""
+    existing: RunRow | None = None  # what was asked before under the same reference
+    digest: str = ""
+    precheck: Precheck | None = None
+
+    def find_existing(self) -> RunRow | None:
+        if self.reference:
+            workflow_id, inputs = self.request["workflowId"], self.request["inputs"]
+            self.existing = requests.with_reference(self.caller, workflow_id, self.reference, inputs)
+        return self.existing
 
 
 def admit(caller: Caller, request: Json) -> Admitted:
     """`request` is a well-formed body of createRun. This only reads, so it holds no lock however long it takes."""
-    origin = Origin([caller.id], callback_url=request.get("callbackUrl"), workflows=sorted(caller.workflows))
+    admitted, inputs, router = Admitted(caller, request), request.get("inputs", {}), Router()
+    stored = catalogue.current(request["workflowId"]) if REFERENCE in inputs else None
+    if stored and REFERENCE not in stored.workflow.variables and caller.may_use(request["workflowId"]):
+        _REFERENCE.check(inputs[REFERENCE], f"inputs.{REFERENCE}")
+        admitted.reference = inputs[REFERENCE]
+        inputs = {name: value for name, value in inputs.items() if name != REFERENCE}
+    if admitted.find_existing():  # first, since a restarted program must find its answer even if it could not ask now
+        return admitted
+    origin = admission.origin_of(caller)
+    origin.callback_url = request.get("callbackUrl")
     entry = admission.startable(request["workflowId"], origin, "workflowId")
-    workflow, inputs, router = entry.workflow, request.get("inputs", {}), Router()
+    workflow = entry.workflow
     if "configurableSchema" in workflow.document and "configurable" in request:
         Schema(workflow.document["configurableSchema"]).check(request["configurable"], "configurable")
     origin.requesters += standing_requesters(caller, named=REQUESTED_BY in inputs)
     origin = admission.check_inputs(workflow, inputs, {}, "inputs", origin, router)
-    precheck = Precheck(workflow, inputs, "inputs", origin, router)
-    precheck.check()
-    return Admitted(caller, entry, request, precheck)
+    admitted.digest, admitted.precheck = entry.digest, Precheck(workflow, inputs, "inputs", origin, router)
+    admitted.precheck.check()
+    return admitted
 
 
 def standing_requesters(caller: Caller, *, named: bool) -> list[int]:
@@ -56,18 +77,31 @@ def standing_requesters(caller: Caller, *, named: bool) -> list[int]:
 
 
 def start_run(admitted: Admitted) -> RunRow:
-    caller, request, workflow = admitted.caller, admitted.request, admitted.entry.workflow
-    run_id, origin = new_run_id(), dumps(admitted.precheck.origin)
-    row = RunRow(run_id, workflow.id, admitted.entry.digest, caller.id, run_id, workflow.id, "", origin)
+    try:
+        return admitted.existing or _start(admitted)
+    except IntegrityError:  # of two creates that race with one reference, the second finds the first
+        if existing := admitted.find_existing():
+            return existing
+        raise
+
+
+def _start(admitted: Admitted) -> RunRow:
+    caller, request, precheck, run_id = admitted.caller, admitted.request, admitted.precheck, new_run_id()
+    assert precheck
+    workflow, inputs = precheck.workflow, request.get("inputs", {})
+    row = RunRow(run_id, workflow.id, admitted.digest, caller.id, run_id, workflow.id, "", dumps(precheck.origin))
     started = {
         "owner": {"tenant": settings.INBOX_TENANT, "subject": caller.subject()},
         "transport": "ui" if caller.lane == "session" else "rest",
         "engineVersion": ENGINE_VERSION,
     } | {key: request[key] for key in ("tags", "metadata") if key in request}
-    with drive(router=admitted.precheck.router) as tree:
-        run = tree.add(row, admitted.precheck.origin)
-        run.machine.start(plain(request.get("inputs", {})), started, request.get("configurable"))
-        admitted.precheck.check_started(run.machine)
+    precheck.router.forget_groups()
+    with drive(router=precheck.router) as tree:
+        run = tree.add(row, precheck.origin)
+        run.reference = admitted.reference
+        run.machine.start(plain(inputs), started, request.get("configurable"))
+        precheck.check_started(run.machine)
+        requests.pin_addresses(run_id, workflow, inputs)
     return row
 
 

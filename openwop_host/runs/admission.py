@@ -6,13 +6,15 @@ from itertools import chain, islice
 import msgspec
 from django.conf import settings
 
+from identity import directory
+from identity.callers import Caller
 from openwop_host.engine.errors import Refusal, invalid, refuse_faults
 from openwop_host.engine.inputs import input_faults, missing_inputs, routing_variables
 from openwop_host.engine.nodes.dispatch import Dispatch, Parent
 from openwop_host.engine.parsing import join_path
 from openwop_host.engine.schemas import MAX_FAULTS
 from openwop_host.engine.values import Json
-from openwop_host.engine.workflow import REQUESTED_BY, Port, Workflow
+from openwop_host.engine.workflow import EVERYONE, REQUESTED_BY, Port, Workflow
 from openwop_host.runs import catalogue
 from openwop_host.runs.routing import Router
 from openwop_host.runs.rows import Origin
@@ -27,14 +29,35 @@ def startable(workflow_id: str, origin: Origin, field: str) -> catalogue.Current
     if entry.dispatched and not entry.workflow.startable and not entry.workflow.fixture:
         problem = f"{workflow_id} is a step of another workflow, and does not say that it is startable"
         raise invalid(field, problem, reason="not_startable")
+    if entry.switched_off:
+        raise invalid(field, f"the workflow {workflow_id} is switched off", reason="inactive_workflow")
+    if origin.personal and not entry.workflow.fixture and not _is_open_to(entry.startable_by, origin.requesters[0]):
+        message = f"The workflow {workflow_id} has not been opened to you. An admin can add you to its startableBy."
+        raise Refusal("forbidden", message, field=field, reason="not_opened_to_you")
     return _runnable(entry, field)
 
 
+def origin_of(caller: Caller) -> Origin:
+    personal = bool(caller.member.email) and not directory.holds_role(caller.id, "admin")
+    return Origin([caller.id], workflows=sorted(caller.workflows), personal=personal)
+
+
+def _is_open_to(refs: list[str], person: int) -> bool:
+    if EVERYONE in map(str.lower, refs):
+        return True
+    # A bare key that names both a group and a role opens it to neither.
+    named = [found[0] for found in map(directory.bind_any, refs) if len(found) == 1]
+    return bool(directory.holders(named, among=[person]))
+
+
 def worker_entry(
-    workflow_id: str, origin: Origin, chosen_by_caller: bool, field: str = "workflowId"
+    parent: Workflow, workflow_id: str, origin: Origin, chosen_by_caller: bool, field: str = "workflowId"
 ) -> catalogue.CurrentVersion:
     """A child that a caller names must be one that they could have started themselves."""
     if chosen_by_caller:
+        return startable(workflow_id, origin, field)
+    if catalogue.is_built_in(parent.id):  # its default has no author who could vouch for it
+        origin = msgspec.structs.replace(origin, workflows=[])
         return startable(workflow_id, origin, field)
     entry = catalogue.current(workflow_id)
     if not entry:
@@ -46,8 +69,15 @@ def _runnable(entry: catalogue.CurrentVersion, field: str) -> catalogue.CurrentV
     workflow = entry.workflow
     if workflow.document.get("status", "active") != "active" or not workflow.document.get("isActive", True):
         raise invalid(field, f"the workflow {workflow.id} is not active", reason="inactive_workflow")
-    workflow.require(settings.INBOX_FAN_OUT)  # the settings may have been narrowed since it was loaded
+    check_definition(workflow, field)
     return entry
+
+
+def check_definition(workflow: Workflow, field: str) -> None:
+    if faults := catalogue.rule_faults(workflow):
+        problem = f"the workflow {workflow.id} could give a wrong approval, so an admin must mend it first: {faults[0]}"
+        raise invalid(field, problem, reason="unsafe_workflow")
+    workflow.require(settings.INBOX_FAN_OUT)  # the settings may have been narrowed since it was loaded
 
 
 def check_inputs(workflow: Workflow, given: Json, mapped: Json, field: str, origin: Origin, router: Router) -> Origin:

@@ -9,10 +9,11 @@ class RunsConfig(AppConfig):
     verbose_name = "Requests"
 
     def ready(self) -> None:
-        post_migrate.connect(_store_built_ins, sender=self)
+        post_migrate.connect(_after_migrating, sender=self)
 
 
-def _store_built_ins(**kwargs: Any) -> None:
-    from openwop_host.runs import catalogue
+def _after_migrating(**kwargs: Any) -> None:
+    from openwop_host.runs import catalogue, upgrading
 
     catalogue.store_built_ins()
+    upgrading.judge_old_requests()

@@ -2,21 +2,22 @@
 
 import hashlib
 from collections.abc import Sequence
-from functools import lru_cache
+from functools import lru_cache, partial
 from pathlib import Path
 from typing import NamedTuple
 
 from django.conf import settings
 from django.db import transaction
 
-from identity import audit, sql
+from identity import audit, directory, sql
+from openwop_host.engine import rules
 from openwop_host.engine.compiler import compile_workflow
-from openwop_host.engine.errors import invalid
+from openwop_host.engine.errors import Fault, invalid, refuse_faults
 from openwop_host.engine.nodes.dispatch import Parent
 from openwop_host.engine.parsing import parse_yaml
 from openwop_host.engine.schemas import suggest
 from openwop_host.engine.values import dumps, loads
-from openwop_host.engine.workflow import Workflow
+from openwop_host.engine.workflow import EVERYONE, Node, Workflow
 from openwop_host.runs import models
 
 _BUILT_INS = {path.stem: path for path in (Path(__file__).parent / "built_in").glob("*.yaml")}
@@ -25,14 +26,23 @@ _BUILT_INS = {path.stem: path for path in (Path(__file__).parent / "built_in").g
 class CurrentVersion(NamedTuple):
     digest: str
     dispatched: bool
+    switched_off: bool
+    opened_to: str
 
     @property
     def workflow(self) -> Workflow:
         return compiled(self.digest)
 
+    @property
+    def startable_by(self) -> list[str]:
+        """An admin's choice, or else the definition's."""
+        return self.opened_to.split() or self.workflow.startable_by
+
 
 def current(workflow_id: str) -> CurrentVersion | None:
-    found = sql.fetch("SELECT current_id, dispatched FROM runs_workflow WHERE id = %s", [workflow_id])
+    found = sql.fetch(
+        "SELECT current_id, dispatched, switched_off, opened_to FROM runs_workflow WHERE id = %s", [workflow_id]
+    )
     return CurrentVersion(*found[0]) if found else None
 
 
@@ -40,6 +50,72 @@ def current(workflow_id: str) -> CurrentVersion | None:
 def compiled(digest: str) -> Workflow:
     definition = models.Definition.objects.get(digest=digest)
     return compile_workflow(loads(definition.document), fixture=definition.fixture, stored=True)
+
+
+def is_built_in(workflow_id: str) -> bool:
+    return workflow_id in _BUILT_INS
+
+
+def asks(workflow: Workflow, node: Node, *, same_request: bool = False, above: tuple[str, ...] = ()) -> bool:
+    """Whether a node's child runs may hold approval gates."""
+    if not isinstance(node.type, Parent) or (same_request and node.type.starts_requests(workflow, node)):
+        return False
+    named = node.type.named_workers(workflow, node)  # none if the caller chooses
+    return not named or any(has_steps(each, same_request=same_request, above=(*above, workflow.id)) for each in named)
+
+
+def has_steps(workflow_id: str, *, same_request: bool, above: tuple[str, ...] = ()) -> bool:
+    if workflow_id in above or not (stored := current(workflow_id)):
+        return False
+    workflow = stored.workflow
+    below = (asks(workflow, node, same_request=same_request, above=above) for node in workflow.order)
+    return bool(workflow.steps) or any(below)
+
+
+def why_children_cannot_edit(workflow: Workflow, node: Node) -> str:
+    return "" if workflow.fixture else rules.why_children_cannot_edit(workflow, node, partial(asks, workflow))
+
+
+def rule_faults(workflow: Workflow) -> list[Fault]:
+    """How a definition could lead to a wrong approval. That can depend on the workflows that it runs."""
+    if not workflow.has_children:
+        return _own_rule_faults(workflow)
+    faults = [] if workflow.fixture else list(rules.faults(workflow, partial(asks, workflow)))
+    for node in workflow.order:
+        named = node.type.named_workers(workflow, node) if isinstance(node.type, Parent) else []
+        children = [stored.workflow for stored in map(current, named) if stored]
+        editors = [f"{child.id}.{gate.id}" for child in children for gate in child.steps if rules.edits_freely(gate)]
+        if editors and (at_stake := why_children_cannot_edit(workflow, node)):
+            faults.append(Fault(node.field, f"an edit at {editors[0]} could change {at_stake}. {rules.LIMIT_EDITS}"))
+    return faults
+
+
+@lru_cache(maxsize=256)
+def _own_rule_faults(workflow: Workflow) -> list[Fault]:
+    return [] if workflow.fixture else list(rules.faults(workflow, lambda node: False))
+
+
+def unsafe() -> dict[str, list[Fault]]:
+    """The stored workflows that cannot be started until they are mended."""
+    current_versions = models.Workflow.objects.order_by("id").values_list("id", "current")
+    return {name: faults for name, digest in current_versions if (faults := rule_faults(compiled(digest)))}
+
+
+@transaction.atomic
+def set_access(workflow_id: str, *, actor_id: int | None, refs: Sequence[str], switched_off: bool) -> None:
+    """Say who may start a workflow. With no refs, its definition's `startableBy` counts again."""
+    opened_to = []
+    for ref in refs:
+        if ref.lower() == EVERYONE:
+            opened_to.append(EVERYONE)
+        elif len(found := directory.bind_any(ref)) == 1:
+            kind, key, usual = found[0]
+            opened_to.append(f"user:{directory.members([key])[key].subject_id}" if kind == "user" else usual)
+        else:
+            raise invalid("refs", f"{ref} must name one person, group or role", reason="unknown_ref")
+    changes = {"opened_to": " ".join(opened_to), "switched_off": switched_off, "opened_by_upgrade": False}
+    if models.Workflow.objects.filter(id=workflow_id).exclude(**changes).update(**changes):
+        audit.record(actor_id, "workflow.access_changed", f"workflow:{workflow_id}", refs=opened_to, off=switched_off)
 
 
 def fixture_ids() -> list[str]:
@@ -56,6 +132,8 @@ def store(workflows: Sequence[Workflow], *, actor_id: int | None) -> list[str]:
     changes = [_put(workflow) for workflow in workflows]
     for workflow in workflows:
         _mark_workers(workflow)
+        named = f"{workflow.id}." if len(workflows) > 1 else ""
+        refuse_faults([fault._replace(field=named + fault.field) for fault in rule_faults(workflow)])
     for workflow, (change, digest) in zip(workflows, changes, strict=True):
         if change != "unchanged":
             version = workflow.document["version"]
@@ -87,4 +165,7 @@ def _put(workflow: Workflow) -> tuple[str, str]:
         digest=digest, defaults={"workflow_id": workflow.id, "fixture": workflow.fixture, "document": document}
     )
     models.Workflow.objects.update_or_create(id=workflow.id, defaults={"current_id": digest})
+    if workflow.startable_by:  # the upgrade's stand-in has served its purpose
+        stand_in = models.Workflow.objects.filter(id=workflow.id, opened_by_upgrade=True)
+        stand_in.update(opened_to="", opened_by_upgrade=False)
     return "updated" if before else "created", digest

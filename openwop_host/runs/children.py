@@ -13,7 +13,9 @@ from openwop_host.engine import children, joins, limits, values
 from openwop_host.engine.children import ContinueChildren, Ended, Harvest, Joined, Plan, StartChildren, StopChildren
 from openwop_host.engine.errors import Refusal
 from openwop_host.engine.masking import Value, collect, gather, pack, plain, unpack
+from openwop_host.engine.nodes.dispatch import Parent
 from openwop_host.engine.values import Json, dumps, loads
+from openwop_host.engine.workflow import Workflow
 from openwop_host.jobs import outbox
 from openwop_host.runs import admission, catalogue, rows, wire
 from openwop_host.runs.rows import Origin, RunRow, Table
@@ -33,7 +35,7 @@ class Brief(msgspec.Struct):
     lineage: str
 
 
-_load_brief = msgspec.json.Decoder(Brief, float_hook=values.number).decode
+load_brief = msgspec.json.Decoder(Brief, float_hook=values.number).decode
 
 
 @dataclass
@@ -56,7 +58,7 @@ DISPATCHES = Table("runs_dispatch", DispatchRow)
 
 class Dispatch:
     def __init__(self, tree: Tree, row: DispatchRow) -> None:
-        self.tree, self.row, self.brief = tree, row, _load_brief(row.brief)
+        self.tree, self.row, self.brief = tree, row, load_brief(row.brief)
         self._filling = False
         tree.dispatches[row.id] = self
 
@@ -64,8 +66,11 @@ class Dispatch:
     def find(cls, tree: Tree, dispatch_id: str) -> "Dispatch | None":
         if dispatch_id in tree.dispatches:
             return tree.dispatches[dispatch_id]
-        found = sql.fetch(f"{DISPATCHES.select} WHERE id = %s", [dispatch_id])
-        return cls(tree, DispatchRow(*found[0])) if found else None
+        if not (found := sql.fetch(f"{DISPATCHES.select} WHERE id = %s", [dispatch_id])):
+            return None
+        dispatch = cls(tree, DispatchRow(*found[0]))
+        tree.router.root_id = dispatch.brief.root_id
+        return dispatch
 
     @property
     def _running(self) -> int:
@@ -112,6 +117,8 @@ class Dispatch:
         mapped = unpack(worker.inputs)
         inputs = collect([mapped, item]).map(lambda both: both[0] | both[1])
         origin, refusal = msgspec.structs.replace(brief.origin, position=position), None
+        if brief.plan.starts_requests:
+            origin.request, origin.parent_request = run_id, origin.request or brief.root_id
         try:
             workflow = catalogue.compiled(worker.digest)
             origin = admission.check_inputs(workflow, item.real, mapped.real, "inputs", origin, tree.router)
@@ -211,6 +218,17 @@ def _named(position: int, workflow_id: str, run_id: str) -> dict[str, Value]:
     return {"index": plain(position), "workflowId": plain(workflow_id), "childRunId": plain(wire.wire_id(run_id))}
 
 
+def place_below(origin: Origin, parent: Workflow, node_id: str) -> None:
+    """Turn a copy of a parent's origin into that of the children of one of its nodes."""
+    node = parent.nodes[node_id]
+    assert isinstance(node.type, Parent)
+    if node.type.starts_requests(parent, node):
+        origin.optional, origin.copied = False, []
+    else:
+        origin.optional |= node.type.join_policy(node).mode != "wait-all"
+    origin.free_edits &= not catalogue.why_children_cannot_edit(parent, node)
+
+
 def start(tree: Tree, run: LiveRun, command: StartChildren) -> None:
     machine, row, count = run.machine, run.row, len(command.children)
     if not machine.awaits(command.node_id, command.activation):  # the run ended in the same step
@@ -220,7 +238,9 @@ def start(tree: Tree, run: LiveRun, command: StartChildren) -> None:
             message = f"Runs may nest {limits.DEPTH} deep, with {limits.DESCENDANTS} descendants in all."
             raise Refusal("recursion_limit_exceeded", message, reason="tree_too_large")
         for workflow_id, worker in command.plan.workers.items():
-            worker.digest = admission.worker_entry(workflow_id, run.origin, command.plan.chosen_by_caller).digest
+            worker.digest = admission.worker_entry(
+                machine.workflow, workflow_id, run.origin, command.plan.chosen_by_caller
+            ).digest
     except Refusal as refusal:
         machine.deliver(command.node_id, command.activation, refusal)
         return
@@ -229,6 +249,7 @@ def start(tree: Tree, run: LiveRun, command: StartChildren) -> None:
     origin = msgspec.structs.replace(
         run.origin, allowance=run.origin.allowance // count, deadline=deadline, forked_from=None
     )
+    place_below(origin, machine.workflow, command.node_id)
     started = {key: machine.state.started[key] for key in ("owner", "transport", "engineVersion")}
     brief = Brief(command.plan, started, origin, row.root_id, row.root_workflow_id, f"{row.lineage}{dispatch_id}/")
     new = DispatchRow(dispatch_id, row.id, command.node_id, command.activation, count, dumps(brief))

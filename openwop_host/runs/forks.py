@@ -2,18 +2,16 @@
 
 from itertools import zip_longest
 
-import msgspec
-from django.conf import settings
-
 from identity import audit, directory
 from identity.callers import Caller
+from openwop_host.engine import steps
 from openwop_host.engine.errors import Refusal
 from openwop_host.engine.replay import Replay
 from openwop_host.engine.schemas import Schema
 from openwop_host.engine.state import TERMINAL, Event, RunState
 from openwop_host.engine.values import Json, dumps, loads, same
-from openwop_host.runs import actions, admission, catalogue, log, rows, wire
-from openwop_host.runs.models import Gate
+from openwop_host.runs import actions, admission, catalogue, log, outcomes, rows, wire
+from openwop_host.runs.models import Dispatch, Gate, PinnedRef
 from openwop_host.runs.precheck import Precheck
 from openwop_host.runs.rows import Origin, RunRow
 from openwop_host.runs.tree import LiveRun, Tree, drive, new_run_id
@@ -31,8 +29,9 @@ def fork(caller: Caller, source_id: str, mode: str, from_sequence: int, overlay:
         requesters += actions.standing_requesters(caller, named=bool(before.requested_by) or mode == "replay")
         origin = Origin(list(dict.fromkeys(requesters)), before.requested_by)
         origin.workflows, origin.forked_from, origin.replay = before.workflows, source_id, mode == "replay"
+        origin.personal, origin.free_edits = before.personal, before.free_edits
         if mode == "branch":
-            _check_branch(caller, source, origin)
+            _check_branch(caller, source)
             origin.callback_url = before.callback_url
         run_id, workflow_id = new_run_id(), source.workflow_id
         row = RunRow(
@@ -45,26 +44,26 @@ def fork(caller: Caller, source_id: str, mode: str, from_sequence: int, overlay:
             "",
             dumps(origin),
         )
-        run = tree.add(row, origin)
+        run, tree.router.root_id = tree.add(row, origin), source.root_id
         if mode == "replay":
             _replay(run, source_id, record, from_sequence)
         else:
+            pinned = PinnedRef.objects.filter(run=source.root_id).values_list("email", "person")
+            PinnedRef.objects.bulk_create([PinnedRef(run_id=run_id, email=e, person_id=p) for e, p in pinned], 300)
             _branch(tree, run, record[: max(from_sequence, 1)], overlay, restarted=from_sequence == 0)
         audit.record(caller.id, "run.forked", f"run:{source_id}", mode=mode, fromSeq=from_sequence, fork=run_id)
     return row
 
 
-def _check_branch(caller: Caller, source: RunRow, origin: Origin) -> None:
+def _check_branch(caller: Caller, source: RunRow) -> None:
     """A branch acts for real, so it could spend one approval twice or step round a parent's gate."""
-    catalogue.compiled(source.definition_id).require(settings.INBOX_FAN_OUT)
+    admission.check_definition(catalogue.compiled(source.definition_id), "runId")
     if "runs:admin" in caller.scopes:
         return
     if _holds_a_grant(source):
         message = "This run's history holds an approval, so a branch of it needs the scope runs:admin."
         raise Refusal("forbidden", message, reason="history_holds_grant", requiredScope="runs:admin")
-    current = admission.startable(
-        source.workflow_id, msgspec.structs.replace(origin, workflows=sorted(caller.workflows)), "runId"
-    )
+    current = admission.startable(source.workflow_id, admission.origin_of(caller), "runId")
     if current.digest != source.definition_id:  # an older version may lack a gate that has been added since
         message = "This run's workflow has been replaced, so a branch of it needs the scope runs:admin."
         raise Refusal("forbidden", message, reason="workflow_replaced", requiredScope="runs:admin")
@@ -104,8 +103,28 @@ def _branch(tree: Tree, run: LiveRun, history: list[Event], overlay: Json, *, re
         machine.now = tree.now if restarted else event.at
         machine.emit(event.type, event.payload, event.node_id, event.private, event.cause)
     machine.now, run.copied = tree.now, 0 if restarted else len(history)
+    run.origin.copied = _decided_so_far(tree, run)
+    run.row.origin = dumps(run.origin)
     machine.restore(overlay)
     Precheck(machine.workflow, {}, "inputs", run.origin, tree.router).check_opened(machine.commands)
+
+
+def _decided_so_far(tree: Tree, run: LiveRun) -> list[str]:
+    """The gates in a branch's copied history, whose approvers it may not ask again."""
+    found: list[str] = []
+    for node in steps.holders(run.machine.workflow):
+        progress = run.machine.state.node(node.id)
+        if progress.status not in ("completed", "failed"):
+            continue
+        if node.type.is_step:
+            found += filter(None, [progress.interrupt_id])
+        elif catalogue.asks(run.machine.workflow, node, same_request=True):
+            for dispatch in Dispatch.objects.filter(pk__in=outcomes.current_dispatches(tree, run, node)):
+                below = Gate.objects.filter(
+                    root_id=tree.peek(dispatch.run_id).row.root_id, lineage__contains=f"{dispatch.id}/"
+                )
+                found += below.filter(request=tree.peek(dispatch.run_id).request_id).values_list("pk", flat=True)
+    return found
 
 
 def diff(first: RunRow, second: RunRow) -> Json:

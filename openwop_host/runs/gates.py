@@ -13,10 +13,11 @@ from openwop_host.runs.rows import GATES, GateRow, Origin, Reach, RunRow, get_ga
 
 PERMISSION = "(SELECT id FROM auth_permission WHERE codename = %s)"
 NEXT_REVISION = "(SELECT max(revision) + 1 FROM runs_gate tree WHERE tree.root_id = runs_gate.root_id)"
+_HOLDERS = {"user": "identity_account", "group": "auth_group", "role": "identity_role"}
 _NO_DEADLINE = 10**14 - 1
 _COLUMNS = [*GATES.names, "asker", "amount_key", "search"]
 _INSERT = f"INSERT INTO runs_gate ({', '.join(_COLUMNS)}) VALUES ({sql.slots(_COLUMNS)})"
-_INSERT_REQUEST = """INSERT INTO runs_request (person_id, gate_id, batch)
+_INSERT_REQUEST = """INSERT INTO runs_requestedgate (person_id, gate_id, batch)
     SELECT id, %s, %s FROM identity_account WHERE id = %s AND email IS NOT NULL"""
 
 
@@ -41,7 +42,8 @@ def new_gate(run: RunRow, origin: Origin, command: OpenInterrupt, reach: Reach, 
         barred=id_list(reach.excluded),
         version=version,
         extras=dumps(command.settings),
-        request=dumps(command.request),
+        request_id=origin.request or run.root_id,
+        interrupt=dumps(command.request),
         batch=run.root_id if origin.allowance < limits.DESCENDANTS else "",  # siblings share the allowance out
     )
 
@@ -72,8 +74,11 @@ def insert(gates: list[GateRow]) -> None:
 
 
 def _for_lists(gate: GateRow) -> tuple[int, str, str]:
-    amount = gate.settings.amount
-    return gate.who.asker, searching.amount_key(amount["value"]) if amount else "", searching.text_of(gate)
+    return gate.who.asker, _amount_key(gate), searching.text_of(gate)
+
+
+def _amount_key(gate: GateRow) -> str:
+    return searching.amount_key(amount["value"]) if (amount := gate.settings.amount) else ""
 
 
 def _name_batch(root_id: str) -> None:
@@ -91,10 +96,12 @@ def _grant(gates: list[GateRow]) -> None:
     rows = defaultdict(list)
     for gate in gates:
         for ref, permission in _grants(gate):
-            rows[ref.kind].append((ref.id, permission, gate.sort_key, gate.batch, gate.id))
+            rows[ref.kind].append((permission, gate.sort_key, gate.batch, gate.id, ref.id))
     for kind, grants in rows.items():
         columns = f"{kind}_id, permission_id, sort_key, batch, content_object_id"
-        sql.execute_many(f"INSERT INTO runs_{kind}grant ({columns}) VALUES (%s, {PERMISSION}, %s, %s, %s)", grants)
+        # From the holder's own table, since a group or role that a gate names may have been deleted.
+        values = f"SELECT id, {PERMISSION}, %s, %s, %s FROM {_HOLDERS[kind]} WHERE id = %s"
+        sql.execute_many(f"INSERT INTO runs_{kind}grant ({columns}) {values}", grants)
 
 
 def close(gates: list[GateRow]) -> None:
@@ -109,8 +116,30 @@ def close(gates: list[GateRow]) -> None:
 
 
 def _index_edits(gates: list[GateRow]) -> None:
-    edited = [(searching.text_of(gate), gate.id) for gate in gates if gate.edited]
-    sql.execute_many("UPDATE runs_gate SET search = %s WHERE id = %s", edited)
+    save_settings([gate for gate in gates if gate.edited])
+
+
+def save_settings(gates: list[GateRow]) -> None:
+    """With what lists sort and search by. The gates must have their content."""
+    rows = [(gate.extras, _amount_key(gate), searching.text_of(gate), gate.id) for gate in gates]
+    sql.execute_many("UPDATE runs_gate SET extras = %s, amount_key = %s, search = %s WHERE id = %s", rows)
+
+
+def bar(gate: GateRow, approved_elsewhere: dict[int, str], kept_for: dict[int, str]) -> None:
+    """None of these people has a standing vote at this gate."""
+    voted = ids_in(gate.barred) - gate.who.excluded
+    gate.who.approved_elsewhere, gate.who.kept_for = approved_elsewhere, kept_for
+    gate.reach, gate.barred = dumps(gate.who), id_list(gate.who.excluded | voted)
+    sql.execute("UPDATE runs_gate SET reach = %s, barred = %s WHERE id = %s", [gate.reach, gate.barred, gate.id])
+
+
+def lapse(run: RunRow, node_ids: list[str]) -> None:
+    """Mark the gates at these nodes, and in the runs that they started, as belonging to an earlier round."""
+    nodes, tree = f"run_id = %s AND node_id IN ({sql.slots(node_ids)})", "root_id = %s AND NOT lapsed"
+    sql.execute(f"UPDATE runs_gate SET lapsed = TRUE WHERE {tree} AND {nodes}", [run.root_id, run.id, *node_ids])
+    for (dispatch_id,) in sql.fetch(f"SELECT id FROM runs_dispatch WHERE {nodes}", [run.id, *node_ids]):
+        below = [run.root_id, f"{run.lineage}{dispatch_id}/%"]
+        sql.execute(f"UPDATE runs_gate SET lapsed = TRUE WHERE {tree} AND lineage LIKE %s", below)
 
 
 def _revoke(gates: list[GateRow]) -> None:

@@ -11,7 +11,7 @@ from openwop_host.jobs.outbox import now_ms
 from openwop_host.runs import eligibility, searching
 from openwop_host.runs.eligibility import Clause
 from openwop_host.runs.gates import PERMISSION
-from openwop_host.runs.rows import GATES, GateRow
+from openwop_host.runs.rows import GATES, LIGHT_GATES, GateRow
 
 View = Literal["pending", "voted", "watched", "decided", "requested"]
 OPEN_VIEWS = ("pending", "voted", "watched")
@@ -26,7 +26,6 @@ SHORTLIST = 500
 
 _ARMS_PER_QUERY = 200  # SQLite takes at most 500 terms in a compound SELECT
 _IDS_PER_QUERY = 500
-_LIGHT = GATES.select_without("request", "edited")
 
 
 class Found(NamedTuple):
@@ -123,7 +122,7 @@ class Listing:
                 mine = Clause(f"x.voter_id = %s AND NOT EXISTS ({later})", [me, me])
                 yield "runs_vote x JOIN runs_gate g ON g.id = x.gate_id", [mine]
             case "requested":
-                yield "runs_request x JOIN runs_gate g ON g.id = x.gate_id", [Clause("x.person_id = %s", [me])]
+                yield "runs_requestedgate x JOIN runs_gate g ON g.id = x.gate_id", [Clause("x.person_id = %s", [me])]
             case "voted":
                 yield _granted("user", me, "await_gate")
             case "watched":
@@ -146,7 +145,7 @@ def matching(text: str) -> Iterator[Clause]:
     """Each word must be in the gate's text, in its batch's title, or in the name or address of whoever asked."""
     accounts = sql.fetch(
         f"""SELECT {directory.MEMBER_COLUMNS} FROM identity_account a
-        WHERE a.email IS NULL OR (SELECT min(gate_id) FROM runs_request r WHERE r.person_id = a.id) IS NOT NULL"""
+        WHERE a.email IS NULL OR (SELECT min(gate_id) FROM runs_requestedgate r WHERE r.person_id = a.id) IS NOT NULL"""
     )  # services, and people who have ever asked; `min` keeps PostgreSQL from scanning the table for each person
     names = {row[0]: searching.fold(" ".join(filter(None, row[2:]))) for row in accounts}
     for word in searching.fold(text).split():
@@ -178,7 +177,7 @@ def load(ids: Sequence[str], *, with_content: bool = False) -> Iterator[GateRow]
     """In the order given. Without its content a gate is cheap to read, however large it is."""
     for start in range(0, len(ids), _IDS_PER_QUERY):
         chunk = ids[start : start + _IDS_PER_QUERY]
-        found = sql.fetch(f"{GATES.select if with_content else _LIGHT} WHERE id IN ({sql.slots(chunk)})", chunk)
+        found = sql.fetch(f"{GATES.select if with_content else LIGHT_GATES} WHERE id IN ({sql.slots(chunk)})", chunk)
         gates = {row[0]: GateRow(*row) for row in found}
         yield from (gates[gate_id] for gate_id in chunk if gate_id in gates)
 

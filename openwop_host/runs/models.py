@@ -34,6 +34,9 @@ class Workflow(models.Model):
     id = models.CharField(max_length=128, primary_key=True)
     current = models.ForeignKey(Definition, models.PROTECT, related_name="+")
     dispatched = models.BooleanField(default=False, help_text="Another workflow has named it as a child.")
+    switched_off = models.BooleanField(db_default=False, help_text="It cannot be started directly.")
+    opened_to = models.TextField(db_default="", help_text="Refs that an admin set in place of its startableBy.")
+    opened_by_upgrade = models.BooleanField(db_default=False, help_text="To everyone, and no admin has looked since.")
 
 
 class Run(models.Model):
@@ -51,6 +54,47 @@ class Run(models.Model):
 
     class Meta:
         indexes = [models.Index(fields=["owner", "id"], name="run_by_owner")]
+
+
+class RequestQuerySet(models.QuerySet["Request"]):
+    def named(self, reference: str) -> Self:
+        return self.filter(reference=reference).exclude(reference="")  # which tells the planner that the index has it
+
+
+class Request(models.Model):
+    """One thing asked for: a root run with its descendants, or an item of a batch with its own. See `outcomes`."""
+
+    run = models.OneToOneField(Run, models.PROTECT, primary_key=True, related_name="as_request")
+    root_id = models.CharField(max_length=32)
+    parent = models.ForeignKey("self", models.PROTECT, null=True, related_name="items", db_index=False)
+    workflow_id = models.CharField(max_length=128)
+    owner = models.ForeignKey(Account, models.PROTECT, related_name="+", db_index=False)
+    asker = models.ForeignKey(Account, models.PROTECT, related_name="+", db_index=False)  # requestedBy, or the owner
+    reference = models.CharField(max_length=200, help_text="The owner's own name for it, or empty.")
+    outcome = models.CharField(max_length=20)
+    created_at = models.BigIntegerField()
+    decided_at = models.BigIntegerField(null=True)
+    title = models.TextField()
+
+    objects = RequestQuerySet.as_manager()
+
+    class Meta:
+        # Partial, so that a plain request writes to neither.
+        indexes = [models.Index(fields=["parent"], condition=models.Q(parent__isnull=False), name="request_items")]
+        constraints = [
+            models.UniqueConstraint(
+                fields=["reference", "owner", "workflow_id"], condition=~models.Q(reference=""), name="one_reference"
+            )
+        ]
+
+
+class PinnedRef(models.Model):
+    """Whom an email address meant when a run began."""
+
+    pk = models.CompositePrimaryKey("run", "email")
+    run = models.ForeignKey(Run, models.PROTECT, related_name="+", db_index=False)
+    email = models.CharField(max_length=254)
+    person = models.ForeignKey(Account, models.PROTECT, related_name="+", db_index=False)
 
 
 class Event(models.Model):
@@ -125,6 +169,12 @@ class GateQuerySet(models.QuerySet["Gate"]):
         below = models.Q(lineage__startswith=f"{run.lineage}{run.id}-")
         return self.filter(models.Q(run=run.id) | below, root_id=run.root_id)
 
+    def of_requests(self, requests: Iterable[Request]) -> Self:
+        ids = {request.pk: request.root_id for request in requests}
+        roots, items = [key for key in ids if key == ids[key]], [key for key in ids if key != ids[key]]
+        is_root = models.Q(request=models.F("root_id"))
+        return self.filter(is_root & models.Q(root_id__in=roots) | ~is_root & models.Q(request__in=items))
+
     def rows(self) -> list[GateRow]:
         return [GateRow(*values) for values in self.values_list(*GATES.names)]
 
@@ -153,11 +203,13 @@ class Gate(models.Model):
     batch = models.CharField(max_length=32, db_default="", help_text="Its root's id, if it is one child of several.")
     asker = models.BigIntegerField(db_default=0, help_text="The account in requestedBy, or else the run's owner.")
     amount_key = models.CharField(max_length=49, db_default="", help_text="See `searching`.")
+    request = models.ForeignKey(Request, models.DO_NOTHING, related_name="+", db_index=False, db_constraint=False)
+    lapsed = models.BooleanField(db_default=False, help_text="A later round has taken its place.")
     search = models.TextField(db_default="", help_text="See `searching`.")
     extras = models.TextField()
     eligible_then = models.TextField(help_text="The ids of those who could decide when it was decided.")
     edited = models.TextField(help_text="The data after the last edit, or empty.")
-    request = models.TextField()
+    interrupt = models.TextField(help_text="The protocol's payload.")
 
     objects = GateQuerySet.as_manager()
 
@@ -165,6 +217,7 @@ class Gate(models.Model):
         verbose_name = "approval"
         indexes = [
             models.Index(fields=["root_id", "revision"], name="gate_by_tree"),
+            models.Index(fields=["request"], condition=~models.Q(request=models.F("root_id")), name="gate_by_item"),
             models.Index(
                 fields=["amount_key", "id"], condition=models.Q(outcome="", amount_key__gt=""), name="open_by_amount"
             ),
@@ -188,7 +241,7 @@ class Batch(models.Model):
     search = models.TextField()
 
 
-class Request(models.Model):
+class RequestedGate(models.Model):
     """Puts a gate in a requester's own list, for good. A service has no such list, so its gates cost no row."""
 
     pk = models.CompositePrimaryKey("person", "gate")

@@ -25,6 +25,7 @@ from openwop_host.runs.rows import Origin
 # Refuses the ids of files that a run's owner has not uploaded. Set in `wiring`.
 check_uploads: Callable[[Sequence[str], Origin], object] = lambda ids, origin: None  # noqa: E731
 
+_CONTENT = ("artifactData", "artifactSchema", "amount", "amountField")
 _NOUNS = {"user": "person", "group": "group", "role": "role"}
 
 
@@ -88,6 +89,8 @@ class Precheck:
         try:
             settings = self._settings(node)
             check_uploads(settings.real.get("attachments", ()), self.origin)
+            if all(self.foreseeable(node, name) for name in _CONTENT):
+                gate.check_content(settings.real)
             if not all(self.foreseeable(node, name) for name in ELIGIBILITY):
                 routing = Routing({name: node.config.get(name, []) for name in ELIGIBILITY}, needed=0)
             else:
@@ -118,7 +121,7 @@ class Precheck:
                 chosen = supervisor.caller_chooses(self.workflow, source, self.state)
                 items = {self._locate(source, f"items[{index}]"): item for index, item in enumerate(listed)}
         for worker_id in workers:
-            child = admission.worker_entry(worker_id, self.origin, chosen, field).workflow
+            child = admission.worker_entry(self.workflow, worker_id, self.origin, chosen, field).workflow
             fed = parent.worker(node, worker_id).input_mapping
             # One level of a workflow inside itself is enough to look at.
             if self.workflow.written.isdisjoint(fed.values()) and worker_id not in self.above:
@@ -156,6 +159,8 @@ class Precheck:
         port = node.ports.get(name)
         if port and port.kind == "variable":
             return join_path(self.field, [port.source]) + path.removeprefix(name)
+        if port and port.kind == "expression" and (plain := port.source.plain_path())[:1] == ("variables",):
+            return join_path(self.field, plain[1:]) + path.removeprefix(name)
         return f"{self.workflow.id}.{node.field}.{'inputs' if port else 'config'}.{path}"
 
     def _relocated(self, node: Node, refusal: Refusal) -> Refusal:

@@ -46,7 +46,8 @@ def reassign(*, actor_id: int, gate_id: str, refs: Sequence[str], reason: str) -
         gate.who.unknown = []
         reroute(tree, gate, eligible)
         if cause := eligibility.stuck_cause(gate, tree.router):
-            raise invalid("refs", f"reach too few people. {cause} Requesters and those who have voted do not count.")
+            barred = "Requesters, those who have voted and those who approve another step do not count."
+            raise invalid("refs", f"reach too few people. {cause} {barred}")
         after = [ref.ref for ref in eligible]
         audit.record(actor_id, "gate.reassigned", f"gate:{gate.id}", before=before, after=after, reason=reason.strip())
 
@@ -63,7 +64,7 @@ def why_fixed(gate: GateRow) -> str | None:
 
 
 def _bind(ref: str) -> Bound:
-    found = [bound for kind in directory.KINDS if (bound := directory.bind(kind, ref))]
+    found = directory.bind_any(ref)
     if not found:
         raise invalid("refs", f"{ref} names no person, group or role")
     if len(found) > 1:

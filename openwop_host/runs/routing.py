@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from identity import directory
+from identity import directory, sql
 from identity.directory import Bound, Kind
 from openwop_host.engine.commands import Routing
 from openwop_host.engine.workflow import REQUESTED_BY, Workflow
@@ -28,14 +28,31 @@ class Router:
     """Remembers its answers, for a batch that names one group many times. Use one for one request or job."""
 
     def __init__(self) -> None:
+        self.root_id = ""  # of the stored run whose pinned addresses count
         self._bound: dict[tuple[Kind, str], Bound | None] = {}
         self._holders: dict[tuple[Bound, int], set[int]] = {}
         self.routing_variables: dict[Workflow, set[str]] = {}
 
     def bind(self, kind: Kind, ref: str) -> Bound | None:
         if (kind, ref) not in self._bound:
-            self._bound[kind, ref] = directory.bind(kind, ref)
+            self._bound[kind, ref] = directory.bind(kind, self._pinned(ref) if kind == "user" else ref)
         return self._bound[kind, ref]
+
+    def _pinned(self, ref: str) -> str:
+        """The subject id of whoever had this address when the run began."""
+        if not self.root_id or "@" not in ref:
+            return ref
+        found = sql.fetch(
+            """SELECT a.subject_id FROM runs_pinnedref p JOIN identity_account a ON a.id = p.person_id
+            WHERE p.run_id = %s AND p.email = %s""",
+            [self.root_id, directory.key_of("user", ref)],
+        )
+        return found[0][0] if found else ref
+
+    def forget_groups(self) -> None:
+        """For a transaction that follows a look ahead: one may have been deleted or emptied in between."""
+        self._bound = {key: bound for key, bound in self._bound.items() if key[0] == "user"}
+        self._holders.clear()
 
     def unknown_refs(self, routing: Routing) -> Iterator[tuple[str, int, Kind, str]]:
         """The setting, position, kind and text of each ref that names nothing."""
@@ -46,6 +63,7 @@ class Router:
     def reach(self, routing: Routing, origin: Origin) -> Reach:
         reach = Reach(list(origin.requesters), origin.requested_by)
         reach.needed, reach.allow_self_approval = routing.needed, routing.allow_self_approval
+        reach.allow_repeat_approver, reach.optional = routing.allow_repeat_approver, origin.optional
         for setting, refs in routing.refs.items():
             kind, joins = _SETTINGS[setting]
             for bound in filter(None, (self.bind(kind, ref) for ref in refs)):
@@ -63,6 +81,10 @@ class Router:
 
     def voters(self, refs: list[Bound], excluded: set[int], wanted: int) -> int:
         """How many people could vote, counted no further than `wanted`."""
+        return min(len(self.some_voters(refs, excluded, wanted)), wanted)
+
+    def some_voters(self, refs: list[Bound], excluded: set[int], wanted: int) -> set[int]:
+        """All who could vote, or at least `wanted` of them."""
         found: set[int] = set()
         for ref in refs:
             question = ref, wanted + len(excluded)
@@ -70,5 +92,5 @@ class Router:
                 self._holders[question] = directory.some_holders(*question)
             found |= self._holders[question] - excluded
             if len(found) >= wanted:
-                return wanted
-        return len(found)
+                break
+        return found

@@ -1,6 +1,6 @@
 """Runs and gates as plain records, and the SQL that reads them on the hot path."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, fields
 from functools import cached_property
 from operator import attrgetter
@@ -13,7 +13,7 @@ from identity.directory import Bound
 from openwop_host.engine import limits
 from openwop_host.engine.gate_settings import GateSettings
 from openwop_host.engine.state import Event, RunState, load_state
-from openwop_host.engine.values import Json, loads
+from openwop_host.engine.values import Json, dumps, loads
 
 
 class Origin(msgspec.Struct, omit_defaults=True):
@@ -28,6 +28,12 @@ class Origin(msgspec.Struct, omit_defaults=True):
     position: int = 0  # among the children of its dispatch
     allowance: int = limits.DESCENDANTS  # how many runs one of its dispatches may lead to
     deadline: int | None = None  # the soonest of its ancestors'
+    request: str = ""  # the id of its request, unless that is the root's
+    parent_request: str | None = None  # the request that its own is an item of
+    optional: bool = False  # a join above it, within its request, can fire without it
+    free_edits: bool = True  # false when a run above it relies on the data
+    copied: list[str] = []  # the gates that a fork took over as decided
+    personal: bool = False  # started by a person who is no admin, so it may choose only what is open to them
 
 
 class Reach(msgspec.Struct, omit_defaults=True):
@@ -43,6 +49,10 @@ class Reach(msgspec.Struct, omit_defaults=True):
     requester_unknown: bool = False
     needed: int = 1
     allow_self_approval: bool = False
+    allow_repeat_approver: bool = False
+    optional: bool = False  # see `Origin`
+    approved_elsewhere: dict[int, str] = {}  # people, each with the title of the request's step that they approved
+    kept_for: dict[int, str] = {}  # people, each with the title of a step that has nobody else
     fixture: bool = False  # upstream's tests use one key for everything, and never send a version
 
     @property
@@ -51,8 +61,9 @@ class Reach(msgspec.Struct, omit_defaults=True):
 
     @property
     def excluded(self) -> set[int]:
-        """Nobody approves their own request."""
-        return set() if self.allow_self_approval or self.fixture else set(self.requesters)
+        """Nobody approves their own request, nor two of its steps."""
+        requesters = () if self.allow_self_approval or self.fixture else self.requesters
+        return {*requesters, *self.approved_elsewhere, *self.kept_for}
 
 
 load_origin = msgspec.json.Decoder(Origin).decode
@@ -94,7 +105,8 @@ class GateRow:
     barred: str
     version: int
     extras: str
-    request: str
+    request_id: str
+    interrupt: str
     accepts: int = 0
     outcome: str = ""
     closed_at: int | None = None
@@ -102,6 +114,7 @@ class GateRow:
     eligible_then: str = ""
     edited: str = ""
     batch: str = ""
+    lapsed: bool = False
 
     @cached_property
     def who(self) -> Reach:
@@ -109,12 +122,16 @@ class GateRow:
 
     @cached_property
     def payload(self) -> Json:
-        return loads(self.request)
+        return loads(self.interrupt)
 
     @cached_property
     def settings(self) -> GateSettings:
         """A gate that was loaded without its payload has only the rest, such as the amount."""
-        return msgspec.convert((self.payload["data"] if self.request else {}) | loads(self.extras), GateSettings)
+        return msgspec.convert((self.payload["data"] if self.interrupt else {}) | loads(self.extras), GateSettings)
+
+    def change_settings(self, **changes: Any) -> None:
+        self.extras = dumps(msgspec.structs.replace(msgspec.convert(loads(self.extras), GateSettings), **changes))
+        self.__dict__.pop("settings", None)
 
     @property
     def content(self) -> Any:
@@ -143,6 +160,7 @@ RUNS = Table("runs_run", RunRow)
 GATES = Table("runs_gate", GateRow)
 # A child's start is logged on its parent without rewriting the parent's row, so the log may be ahead of it.
 HEAD = "(SELECT max(sequence) FROM runs_event WHERE run_id = runs_run.id)"
+LIGHT_GATES = GATES.select_without("interrupt", "edited")
 _RUN_BUT_STATE = RUNS.select_without("state")
 
 
@@ -155,6 +173,16 @@ def get_run(run_id: str, *, with_state: bool = True) -> RunRow | None:
 def get_gate(gate_id: str) -> GateRow | None:
     found = sql.fetch(f"{GATES.select} WHERE id = %s", [gate_id])
     return GateRow(*found[0]) if found else None
+
+
+def request_clauses(request_id: str, root_id: str, copied: Sequence[str] = ()) -> list[tuple[str, list[str]]]:
+    """Conditions on a gate `g` that between them find a request's gates. Each is answered by one index."""
+    indexed = (
+        "g.root_id = g.request_id AND g.root_id"
+        if request_id == root_id
+        else "NOT (g.request_id = g.root_id) AND g.request_id"
+    )
+    return [(f"{indexed} = %s", [request_id]), *(("g.id = %s", [gate_id]) for gate_id in copied)]
 
 
 def dispatch_ids(lineage: str) -> list[str]:

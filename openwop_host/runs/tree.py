@@ -7,16 +7,18 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
+from weakref import proxy
 
 from django.conf import settings
 from django.db import connection, transaction
 
-from identity import sql
-from openwop_host.engine.commands import CloseInterrupt, OpenInterrupt
+from identity import authority, sql
+from openwop_host.engine.commands import CloseInterrupt, NewRound, OpenInterrupt
 from openwop_host.engine.errors import Refusal
 from openwop_host.engine.machine import Machine
 from openwop_host.engine.state import Event, RunState, dump_state
 from openwop_host.engine.values import Json, dumps
+from openwop_host.engine.workflow import Node
 from openwop_host.jobs import outbox
 from openwop_host.runs import catalogue, gates, rows
 from openwop_host.runs.routing import Router
@@ -29,7 +31,11 @@ Performers = dict[type, list[Callable[["Tree", "LiveRun", Any], None]]]
 listeners: list[Callable[[set[str]], None]] = []
 # Given each run's new events inside the transaction, once stored. Never those of a replay or of copied history.
 observers: list[Callable[[News], None]] = []
-performers: Performers = {}  # these two are set in `wiring`
+# The rest are set in `wiring` too.
+performers: Performers = {}
+before_writing: list[Callable[["Tree"], None]] = []
+after_writing: list[Callable[["Tree"], None]] = []
+children_ask: Callable[["Tree", str, Node], bool] = lambda tree, run_id, node: False  # noqa: E731
 
 REQUEST_BUDGET = 128  # children that one request may start or stop; jobs do the rest
 
@@ -49,6 +55,11 @@ class LiveRun:
     stored: bool
     timer: int | None = None  # when its stored timer job is due
     copied: int = 0  # how many of its events are a fork's history
+    reference: str = ""  # for the row of a new request
+
+    @property
+    def request_id(self) -> str:
+        return self.origin.request or self.row.root_id
 
 
 class Tree:
@@ -61,6 +72,7 @@ class Tree:
         self.dispatches: dict[str, Any] = {}  # see `children`
         self.budget = REQUEST_BUDGET
         self._logged: dict[str, list[Event]] = {}
+        self._peeked: dict[str, LiveRun] = {}
         self._topics: set[str] = set()
         self._gates: dict[str, GateRow] = {}
         self._opened: list[GateRow] = []
@@ -68,7 +80,7 @@ class Tree:
 
     def add(self, row: RunRow, origin: Origin) -> LiveRun:
         """A new run, which the caller then starts."""
-        run = self.runs[row.id] = LiveRun(row, origin, self._machine(row, RunState(), 0), stored=False)
+        run = self.runs[row.id] = LiveRun(row, origin, self._machine(row, origin, RunState(), 0), stored=False)
         return run
 
     def load(self, run_id: str) -> LiveRun:
@@ -78,12 +90,22 @@ class Tree:
             if not found:
                 raise Refusal("not_found", "There is no such run.")
             head, row = found[0][0], RunRow(*found[0][1:])
-            machine = self._machine(row, row.load_state(), head + 1)
-            self.runs[run_id] = LiveRun(row, rows.load_origin(row.origin), machine, True, machine.state.next_due())
+            origin, self.router.root_id = rows.load_origin(row.origin), row.root_id
+            machine = self._machine(row, origin, row.load_state(), head + 1)
+            self.runs[run_id] = LiveRun(row, origin, machine, True, machine.state.next_due())
             if not machine.state.outcome and (outcome := rows.abandonments([row.lineage])[row.lineage]):
                 self.abandon(self.runs[run_id], outcome)
             machine.tick(rows.votes_of)
         return self.runs[run_id]
+
+    def peek(self, run_id: str) -> LiveRun:
+        """A run as it stands, only to be read."""
+        if run_id not in self.runs and run_id not in self._peeked:
+            row = rows.get_run(run_id)
+            assert row, "runs are never deleted"
+            origin = rows.load_origin(row.origin)
+            self._peeked[run_id] = LiveRun(row, origin, self._machine(row, origin, row.load_state(), 0), True)
+        return self.runs.get(run_id) or self._peeked[run_id]
 
     def abandon(self, child: LiveRun, outcome: str) -> None:
         if not child.machine.state.outcome:
@@ -105,9 +127,9 @@ class Tree:
             sql.execute(_INSERT_EVENT, _event_row(run_id, event))
             self._logged.setdefault(run_id, []).append(event)
 
-    def _machine(self, row: RunRow, state: RunState, next_sequence: int) -> Machine:
+    def _machine(self, row: RunRow, origin: Origin, state: RunState, next_sequence: int) -> Machine:
         workflow = catalogue.compiled(row.definition_id)
-        return Machine(
+        machine = Machine(
             workflow,
             row.id,
             state,
@@ -116,6 +138,10 @@ class Tree:
             tenant=settings.INBOX_TENANT,
             fan_out=settings.INBOX_FAN_OUT,
         )
+        machine.free_edits = origin.free_edits
+        if workflow.has_children:
+            machine.children_ask = partial(children_ask, proxy(self), row.id)  # weakly, or the tree would be kept
+        return machine
 
     def gate(self, gate_id: str) -> GateRow:
         if gate_id not in self._gates:
@@ -123,6 +149,16 @@ class Tree:
             assert gate, "every interrupt in a run's state has a row"
             self._gates[gate_id] = gate
         return self._gates[gate_id]
+
+    def open_steps(self, run: LiveRun) -> list[GateRow]:
+        """The open approval gates of a run's request, as far as they are written."""
+        [(where, params)] = rows.request_clauses(run.request_id, run.row.root_id)
+        found = sql.fetch(f"SELECT id FROM runs_gate g WHERE {where} AND outcome = '' AND kind = 'approval'", params)
+        return [self.gate(gate_id) for (gate_id,) in sorted(found)]
+
+    def first_title(self, run: LiveRun) -> str:
+        opened = (self._gates.get(node.interrupt_id or "") for node in run.machine.state.nodes.values())
+        return next((gate.title for gate in opened if gate and gate.kind == "approval"), "")
 
     def touch(self, gate: GateRow) -> None:
         """Have the open inboxes of everyone whom a gate concerns look again."""
@@ -144,6 +180,11 @@ class Tree:
         self._closed.append(gate)
         self.touch(gate)
 
+    def begin_round(self, run: LiveRun, command: NewRound) -> None:
+        gates.lapse(run.row, command.node_ids)
+        for gate in self._opened:
+            gate.lapsed |= gate.run_id == run.row.id and gate.node_id in command.node_ids
+
     def settle(self) -> None:
         """Carry out the engine's commands, and those that they lead to."""
         while busy := [run for run in self.runs.values() if run.machine.commands]:
@@ -160,6 +201,8 @@ class Tree:
 
     def write(self) -> None:
         self.settle()
+        for review in before_writing:
+            review(self)
         moved = [run for run in self.runs.values() if run.machine.events]
         for run in moved:
             row, state = run.row, run.machine.state
@@ -173,6 +216,8 @@ class Tree:
         sql.execute_many(_INSERT_EVENT, [_event_row(run.row.id, e) for run in moved for e in run.machine.events])
         gates.insert(self._opened)
         gates.close(self._closed)
+        for review in after_writing:
+            review(self)
         unloaded = filter(None, (rows.get_run(run_id, with_state=False) for run_id in self._logged))
         news = [(row, self._logged[row.id]) for row in unloaded]
         news += [(run.row, run.machine.events[run.copied :]) for run in moved if not run.origin.replay]
@@ -199,9 +244,10 @@ def _event_row(run_id: str, event: Event) -> tuple[Any, ...]:
 def drive(run_id: str | None = None, router: Router | None = None) -> Iterator[Tree]:
     """Change the tree that holds `run_id`, or a new one. An exception undoes everything."""
     with transaction.atomic():
-        if run_id and connection.vendor == "postgresql":  # on SQLite the transaction itself is the only writer
-            root = "(SELECT root_id FROM runs_run WHERE id = %s)"
-            sql.fetch(f"SELECT 1 FROM runs_run WHERE id = {root} FOR NO KEY UPDATE", [run_id])
+        if connection.vendor == "postgresql":  # on SQLite the transaction itself is the only writer
+            # The subquery runs once, before any row is looked for, so the two locks are taken in this order.
+            root = f"(SELECT (SELECT root_id FROM runs_run WHERE id = %s) FROM {authority.SHARED_LOCK})"
+            sql.fetch(f"SELECT 1 FROM runs_run WHERE id = {root} FOR NO KEY UPDATE", [run_id or ""])
         tree = Tree(router)
         yield tree
         tree.write()

@@ -48,9 +48,9 @@ def marks(run_ids: Collection[str]) -> dict[str, Mark]:
     return {run_id: Mark(*mark) for run_id, *mark in found}
 
 
-def hold(response: HttpResponseBase, run_id: str, mark: Mark, seconds: float) -> None:
+def hold(response: HttpResponseBase, run_id: str, mark: Mark, seconds: float, look_again: float = 60) -> None:
     """Until a run moves on from `mark`, which must have been read before whatever the response was built from."""
-    response.hold = Hold([run_id], seconds, mark)  # type: ignore[attr-defined]
+    response.hold = Hold([run_id], seconds, mark, look_again=look_again)  # type: ignore[attr-defined]
 
 
 def hold_for_gates(response: HttpResponseBase, refs: Collection[tuple[str, int]], since: float, seconds: float) -> None:

@@ -16,7 +16,7 @@ from openwop_host.jobs import outbox
 from openwop_host.jobs.models import Job
 from openwop_host.runs import eligibility, rerouting, rows, wire
 from openwop_host.runs.actions import admit, start_run
-from openwop_host.runs.models import Definition, Event, Gate, Run
+from openwop_host.runs.models import Definition, Event, Gate, PinnedRef, Run
 from tests.pages.conftest import ask, batch, signed_in  # noqa: F401
 
 DAY = 86_400_000
@@ -95,7 +95,7 @@ def test_a_stuck_item_is_reassigned_and_its_vote_stands(cast, ask, admin, signed
     assert "Both left" in page.text
     assert "could still vote" not in page.text
     after = rows.get_gate(gate.id)
-    assert (after.request, list(Event.objects.values_list("payload"))) == (gate.request, events)
+    assert (after.interrupt, list(Event.objects.values_list("payload"))) == (gate.interrupt, events)
     assert set(eligibility.voters(after)) == {cast.controller.pk}
     assert json.loads(AuditEntry.objects.get(action="gate.reassigned", actor=cast.admin).details) == {
         "before": ["group:finance"],
@@ -133,6 +133,7 @@ def test_an_item_with_unknown_refs_moves_only_if_its_requester_is_known(cast, ad
     edges = [{"id": "e", "sourceNodeId": "first", "targetNodeId": "second"}]
     admin.post(UPLOAD, {"text": json.dumps({"id": "two", "nodes": nodes, "edges": edges})})
     start(cast, "two")
+    PinnedRef.objects.all().delete()  # as if the refs had come from a reply, and so were not known at the start
     for person in (cast.outsider, cast.controller):
         type(person).objects.filter(pk=person.pk).update(email=f"new-{person.email}")
     accept(cast.clerk, Gate.objects.get())

@@ -5,7 +5,7 @@ import pytest
 
 from identity import actions
 from identity.models import Group
-from tests.client import Api, load, path_of
+from tests.client import Api, field_of, load, path_of
 from tests.clock import run_jobs
 from tests.receiver import Receiver
 
@@ -26,7 +26,7 @@ def group(key, *members):
 def test_an_invoice_is_routed_by_its_amount(api, cast, value, needs_controller):
     group("managers", cast.clerk)
     amount = {"value": value, "currency": "EUR"}
-    run_id = api.service.start(load(example("invoice")), title="INV-1", amount=amount, invoice={"number": 1})
+    run_id = api.service.start(load(example("invoice")), title="INV-1", invoice={"number": 1, "total": amount})
     assert api.controller.inbox() == []
     api.clerk.vote(run_id, node="manager")
     assert [item["amount"] for item in api.controller.inbox()] == [amount] * needs_controller
@@ -37,10 +37,18 @@ def test_an_invoice_is_routed_by_its_amount(api, cast, value, needs_controller):
 
 def test_the_controller_can_submit_a_small_invoice(api, cast):
     group("managers", cast.clerk)
-    inputs = {"title": "t", "amount": {"value": "5", "currency": "EUR"}, "invoice": {}}
+    inputs = {"title": "t", "invoice": {"total": {"value": "5", "currency": "EUR"}}}
     assert (
         api.service.create(load(example("invoice")), requestedBy="controller@example.com", **inputs).status_code == 201
     )
+
+
+@pytest.mark.parametrize(("value", "currency", "field"), [("9000", "KWD", "currency"), ("-90000", "EUR", "value")])
+def test_an_invoice_that_the_threshold_cannot_judge_is_refused(api, cast, value, currency, field):
+    group("managers", cast.clerk)
+    invoice = {"total": {"value": value, "currency": currency}}
+    answer = api.service.create(load(example("invoice")), title="t", invoice=invoice)
+    assert field_of(answer).endswith(f"total.{field}")
 
 
 def test_a_deploy_starts_only_after_two_approvals(api, cast, settings, monkeypatch):

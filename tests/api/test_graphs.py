@@ -37,7 +37,7 @@ def test_two_open_gates_join_by_each_trigger_rule(api, rule, first, after_first,
     assert {item["nodeId"] for item in api.clerk.inbox()} == {"a", "b"}
     api.clerk.vote(run_id, first, "a")
     assert states(api, run_id).get("join") == after_first
-    assert api.clerk.vote(run_id, second, "b").json()["status"] == "completed"
+    assert api.analyst.vote(run_id, second, "b").json()["status"] == "completed"
     assert states(api, run_id)["join"] == after_second
 
 

@@ -126,6 +126,7 @@ class Scene:
             "artifactId": lambda: "gate",
             "workflowId": lambda: "approval" if operation.method == "GET" else "stored",
             "attachmentId": lambda: self.file,
+            "requestId": lambda: run.rpartition("~2F")[2],
             "approvalId": lambda: owner.get(f"/api{run}/approvals").json()["results"][0]["id"],
             "webhookId": self.new_webhook,
             "token": lambda: owner.post(f"/api{run}/interrupts/gate/token").json()["token"],

@@ -159,7 +159,7 @@ def test_a_later_gate_is_checked_at_creation_and_is_stuck_if_its_group_goes_mean
 
     assert api.clerk.vote(run_id).json()["status"] == "waiting-approval"
 
-    for job in ("clerk", "outsider", "controller", "admin"):
+    for job in ("analyst", "outsider", "controller", "admin"):
         assert refusal(getattr(api, job).vote(run_id, node="second")) == NOT_ELIGIBLE
     assert "name nothing: legal" in eligibility.stuck_cause(rows.get_gate(Gate.objects.get(outcome="").id), Router())
 

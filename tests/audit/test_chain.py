@@ -205,9 +205,9 @@ def test_the_record_says_who_approved_and_whether_the_log_agrees(api, cast, audi
     if tampered == "vote":
         Vote.objects.update(record=Vote.objects.get().record.replace("Clerk", "Treasurer"))
     elif tampered == "content":
-        Gate.objects.update(request=Gate.objects.get().request.replace("invoice 42", "invoice 43"))
+        Gate.objects.update(interrupt=Gate.objects.get().interrupt.replace("invoice 42", "invoice 43"))
     page = auditor.get(f"/inbox/{Gate.objects.get().id}/record/")
-    assert page.context["proved"] == (not tampered)
+    assert page.context["verified"] == (not tampered)
     assert page.context["eligible"] == [cast.clerk, cast.analyst, cast.treasurer]
     assert "<strong>Approved</strong>" in page.text
     assert [number for number, _ in page.context["versions"]] == [1, 2]

@@ -113,7 +113,8 @@ def test_nothing_passes_a_gate_without_a_grant_and_every_run_ends_once(definitio
     assert [event.type in ENDS for event in log] == [False] * (len(log) - 1) + [True]
     assert all(node.status not in ("running", "suspended") for node in fold(log).nodes.values())
     if log[-1].type == "run.completed":  # nothing was left hanging
-        assert {fold(log).node(node_id).status for node_id in workflow.nodes} <= {"completed", "failed", "skipped"}
+        ended = [fold(log).node(node_id) for node_id in workflow.nodes]
+        assert {node.status for node in ended if not node.unneeded} <= {"completed", "failed", "skipped"}
     for point in (0, len(log) // 2):
         again = Replay(workflow, "s" * 32, RunState(), next_sequence=0, now=0, tenant="t", fan_out=FanOut())
         again.run("r" * 32, log, point)

@@ -6,8 +6,8 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from openwop_host.engine.joins import FAILURE_MODES, JOIN_MODES
-from tests.client import path_of
-from tests.fan_out.workflows import ITEM, children_of, parent
+from tests.client import load, path_of
+from tests.fan_out.workflows import EACH, LINE, children_of, parent
 
 
 def model(mode, on_failure, quorum, total, endings):
@@ -34,8 +34,11 @@ def test_the_join_fires_once_with_the_models_outcome(api, mode, on_failure, data
     window, quorum = data.draw(st.integers(1, 5)), data.draw(st.integers(1, total))
     policy = f"mode: {mode}, onChildFailure: {on_failure}" + (f", quorum: {quorum}" if mode == "quorum" else "")
     with transaction.atomic():
-        parent(f"{{fanOutPolicy: parallel, maxConcurrency: {window}, joinPolicy: {{{policy}}}}}")
-        run_id, endings, order, outcome = api.service.start("parent", items=[ITEM] * total), [], [], None
+        parent(
+            f"{{fanOutPolicy: parallel, maxConcurrency: {window}, joinPolicy: {{{policy}}}}}",
+            EACH.replace("approval", load(LINE)),
+        )
+        run_id, endings, order, outcome = api.service.start("parent", items=[{}] * total), [], [], None
         while not outcome:
             waiting = api.clerk.waiting()
             assert len(waiting) == min(window, total - len(endings))

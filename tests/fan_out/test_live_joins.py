@@ -5,13 +5,13 @@ from functools import partial
 from openwop_client import CreateRunRequest, OpenwopClient
 
 from tests.api.test_live_server import at_once, decide
-from tests.fan_out.workflows import ITEM
+from tests.fan_out.workflows import LINE
 from tests.live import eventually
 
 RACE = """
 id: race
 nodes:
-  - {id: s, typeId: core.orchestrator.supervisor, config: {workflowId: approval}, inputs: {items: variables.items}}
+  - {id: s, typeId: core.orchestrator.supervisor, config: {workflowId: line}, inputs: {items: variables.items}}
   - {id: d, typeId: core.dispatch, config: {fanOutPolicy: parallel, joinPolicy: {mode: quorum, quorum: 2}}}
 variables: [{name: items, type: array}]
 """
@@ -31,13 +31,14 @@ def crash(site):
 def test_a_join_fires_once_across_processes_and_a_crash(site):
     keys = site.staff()
     site.start()
+    site.load("line", LINE)
     site.load("race", RACE)
     sdk = OpenwopClient(site.url, keys["service"])
     with site.twin() as other:
         other.start()
         clerks = [OpenwopClient(server.url, keys["clerk"]) for server in (site, other)] * 3
         for _ in range(8):
-            run_id = sdk.runs_create(CreateRunRequest("race", {"items": [ITEM] * 6})).runId
+            run_id = sdk.runs_create(CreateRunRequest("race", {"items": [{}] * 6})).runId
             made = [payload["childRunId"] for payload in payloads(sdk, run_id, "node.dispatched")]
             answers = at_once(*map(partial, [decide] * 6, clerks, made))
             [joined] = payloads(sdk, run_id, "dispatch.joined")
@@ -46,7 +47,7 @@ def test_a_join_fires_once_across_processes_and_a_crash(site):
             }
             assert sorted(answers) == ["completed"] * 2 + ["interrupt_already_resolved"] * 4
 
-    run_id = sdk.runs_create(CreateRunRequest("race", {"items": [ITEM] * 900})).runId
+    run_id = sdk.runs_create(CreateRunRequest("race", {"items": [{}] * 900})).runId
     crash(site)  # while jobs are still starting children
     eventually(lambda: len(payloads(sdk, run_id, "node.dispatched")) >= 900)
     made = [payload["childRunId"] for payload in payloads(sdk, run_id, "node.dispatched")]

@@ -4,6 +4,10 @@ from tests.client import load
 
 ITEM = {"title": "Line", "approverGroupRefs": ["finance"]}
 EACH = "{workflowId: approval}, inputs: {items: {variableName: items}}"
+LINE = """
+id: line
+nodes: [{id: gate, typeId: core.approvalGate, config: {approverGroupRefs: [finance], allowRepeatApprover: true}}]
+"""
 
 
 def parent(dispatch="{fanOutPolicy: parallel}", supervisor=EACH, variables="", more=""):

@@ -47,7 +47,7 @@ def test_with_nobody_to_tell_no_row_is_written(api):
     run = api.requester.ask(actions=["accept", "ask"])
     assert api.clerk.vote(run, "ask", question="Why?").status_code == 200
     assert api.clerk.vote(run).status_code == 200
-    assert not Job.objects.exclude(kind__in=["housekeeping", "seal"]).exists()
+    assert not Job.objects.exclude(kind__in=["housekeeping", "seal", "recheck-steps"]).exists()
 
 
 def test_nothing_goes_out_that_is_no_longer_true(api, cast, smtp, clock):
@@ -134,6 +134,7 @@ def test_the_requester_hears_the_question_and_the_outcome_and_the_asker_the_answ
 def test_a_request_that_is_sent_back_is_news_to_both_sides(api, smtp):
     workflow = load("""
         id: draft
+        startableBy: [everyone]
         nodes:
           - {id: draft, typeId: core.noop}
           - {id: gate, typeId: core.approvalGate,

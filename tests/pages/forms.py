@@ -16,7 +16,14 @@ def start(owner, definition):
 
 def gate_with(cast, type_id="core.approvalGate", **config):
     usual = {} if type_id == "core.interrupt" else {"title": "Pay", "approverGroupRefs": ["finance"]}
-    return start(cast.requester, {"id": "one", "nodes": [{"id": "gate", "typeId": type_id, "config": usual | config}]})
+    return start(
+        cast.requester,
+        {
+            "id": "one",
+            "startableBy": ["finance"],
+            "nodes": [{"id": "gate", "typeId": type_id, "config": usual | config}],
+        },
+    )
 
 
 def show(client, gate, query=""):

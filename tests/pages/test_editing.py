@@ -29,11 +29,11 @@ def test_only_what_was_changed_changes(cast, signed_in):
     assert rows.get_gate(gate.id).edited == DATA.replace("1e3", "2.50").replace("false", "true").replace("007", "008")
 
 
-def test_the_headline_amount_says_when_an_edit_has_overtaken_it(cast, signed_in):
+def test_the_headline_amount_goes_when_an_edit_has_overtaken_it(cast, signed_in):
     gate, analyst = draft(cast, amount={"value": "5", "currency": "EUR"}, requiredApprovals=2), signed_in(cast.analyst)
-    assert "Before the edit" not in show(analyst, gate).text
+    assert "item-amount" in show(analyst, gate).text
     edit(signed_in(cast.clerk), gate, qty="200")
-    assert "Before the edit" in show(analyst, gate).text
+    assert "item-amount" not in show(analyst, gate).text
 
 
 def test_a_wrong_type_is_refused_by_field_and_the_rest_kept(cast, signed_in):
@@ -49,9 +49,10 @@ def test_a_wrong_type_is_refused_by_field_and_the_rest_kept(cast, signed_in):
 def test_only_editable_fields_have_controls(cast, signed_in):
     gate, clerk = draft(cast, editableFields=["bank.name", "lines", "key"]), signed_in(cast.clerk)
     assert [c.label for c in show(clerk, gate, "?edit").context["form"].controls] == ["qty", "tags", "name"]
-    send(clerk, gate, "edit-accept", **{f"field-{n}": "5" for n in range(20)})
+    tags = show(clerk, gate, "?edit").context["form"].controls[1].name
+    send(clerk, gate, "edit-accept", **{f"field-{n}": "5" for n in range(20)} | {tags: "[5]"})
     assert rows.get_gate(gate.id).content == loads(DATA) | {
-        "lines": [{"qty": 5, "tags": 5}],
+        "lines": [{"qty": 5, "tags": [5]}],
         "bank": {"name": "5", "iban": "B"},
     }
 

@@ -19,6 +19,7 @@ from tests.pages.forms import gate_with, send, show, start
 
 PAYMENT = """
 id: payment
+startableBy: [everyone]
 nodes:
   - {id: gate, name: Check, typeId: core.approvalGate, config: {approverGroupRefs: [finance]}}
   - id: pay

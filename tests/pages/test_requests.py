@@ -14,6 +14,7 @@ PDF = b"%PDF-1.4 a quote"
 USUAL = {"title": "A new desk", "teams": ["group:finance"], "requiredApprovals": 1}
 PURCHASE = """
 id: purchase
+startableBy: [finance]
 variables:
   - {name: price, type: number, required: true}
   - {name: cost, type: object}

@@ -1,18 +1,33 @@
 """`core.approvalGate`: waits for people, and lets the run through only on a grant."""
 
 from collections.abc import Iterable
+from typing import Any
 
-from openwop_host.engine import limits
-from openwop_host.engine.commands import Resolution
-from openwop_host.engine.errors import Fault, Refusal, invalid
+from openwop_host.engine import edits, limits
+from openwop_host.engine.commands import NewRound, Resolution
+from openwop_host.engine.edits import AMOUNT_VALUE, CURRENCY
+from openwop_host.engine.errors import Fault, Refusal, invalid, refuse_faults
 from openwop_host.engine.gate_settings import GateSettings
 from openwop_host.engine.masking import Value, gather, pack, plain, unmask, unpack
+from openwop_host.engine.nodes.base import Passed
 from openwop_host.engine.nodes.routed import ELIGIBILITY, REFS, WORDING, Routed
-from openwop_host.engine.schemas import ANY, NAME, STRING, array, closed, integer, one_of
+from openwop_host.engine.schemas import (
+    ANY,
+    BOOLEAN,
+    NAME,
+    OBJECT,
+    STRING,
+    Schema,
+    array,
+    closed,
+    integer,
+    one_of,
+    schema_faults,
+)
 from openwop_host.engine.step import Step
 from openwop_host.engine.tally import GRANTS
-from openwop_host.engine.values import ABSENT, Json, encode
-from openwop_host.engine.workflow import Node
+from openwop_host.engine.values import ABSENT, Json, encode, quantity, same
+from openwop_host.engine.workflow import Node, Workflow
 
 ACTIONS = ("accept", "reject", "refine", "edit-accept", "ask")
 MAX_ATTACHMENTS = 20
@@ -30,12 +45,10 @@ class ApprovalGate(Routed):
         "artifactData": ANY,
         "artifactId": NAME,
         "artifactType": NAME,
-        "amount": closed(
-            "value",
-            "currency",
-            value={"type": "string", "pattern": r"^-?[0-9]{1,30}(\.[0-9]{1,18})?$"},
-            currency={"type": "string", "pattern": "^[A-Z]{3,5}$"},
-        ),
+        "amount": closed("currency", value=STRING | {"pattern": AMOUNT_VALUE}, currency=STRING | {"pattern": CURRENCY}),
+        "amountField": NAME,
+        "artifactSchema": OBJECT,
+        "allowRepeatApprover": BOOLEAN,
         "attachments": array(NAME, at_most=MAX_ATTACHMENTS) | {"uniqueItems": True},
         "actions": array(one_of(*ACTIONS), 1, len(ACTIONS)) | {"uniqueItems": True},
         "requiredApprovals": integer(1, 1_000),
@@ -48,7 +61,8 @@ class ApprovalGate(Routed):
     }
     outputs = ("decision", "votes", "artifactData", "refineFeedback")
     fixture_settings = {"profile": STRING}
-    config_only = (*Routed.config_only, "resultVariable")
+    config_only = (*Routed.config_only, "resultVariable", "allowRepeatApprover")
+    is_step = True
     routing_settings = (
         *Routed.routing_settings,
         "requiredApprovals",
@@ -57,7 +71,26 @@ class ApprovalGate(Routed):
         "escalation",
         "actions",
         "editableFields",
+        "amountField",
+        "artifactSchema",
     )
+
+    def faults(self, workflow: Workflow, node: Node) -> Iterable[Fault]:
+        given = {*node.config, *node.ports}
+        yield from schema_faults(node.fixed("artifactSchema") or {}, f"{node.field}.config.artifactSchema")
+        if "amountField" in given and "artifactData" not in given:
+            yield Fault(f"{node.field}.config.amountField", "needs artifactData, in which it is a path")
+        if "amountField" not in given and "value" not in (node.fixed("amount") or {"value": ""}):
+            yield Fault(f"{node.field}.config.amount.value", "is required, unless there is an amountField")
+
+    def passes_on(self, node: Node) -> dict[str, Passed]:
+        return {"artifactData": Passed("artifactData")}
+
+    def check_content(self, settings: Json) -> None:
+        _amount(settings)
+        if "artifactSchema" in settings:
+            refuse_faults(schema_faults(settings["artifactSchema"], "artifactSchema"))
+            Schema(settings["artifactSchema"]).check(settings.get("artifactData"), "artifactData")
 
     def unsupported(self, node: Node) -> Iterable[Fault]:
         if "onTimeout" in node.ports or node.config.get("onTimeout", "reject") != "reject":
@@ -73,6 +106,7 @@ class ApprovalGate(Routed):
 
     def start(self, step: Step) -> None:
         node, (real, shown) = step.node, step.settings
+        self.check_content(real)
         data = {
             "artifactId": shown.get("artifactId", node.id),
             "artifactType": shown.get("artifactType", node.document.get("artifactType", "approval-request")),
@@ -89,17 +123,23 @@ class ApprovalGate(Routed):
             data["loopback"] = {"round": taken, "maxIterations": loopback["maxIterations"], "exhausted": exhausted}
             if exhausted and loopback.get("onExhausted", "withdraw") == "withdraw":
                 data["actions"] = [action for action in data["actions"] if action != "refine"] or data["actions"]
-        settings = GateSettings(editable_fields=real.get("editableFields"))
+        if not (step.machine.free_edits or real.get("editableFields")):
+            data["actions"] = list(dict.fromkeys("accept" if a == "edit-accept" else a for a in data["actions"]))
+        settings = GateSettings(editable_fields=real.get("editableFields"), amount_field=real.get("amountField"))
         if "escalation" in real:
             settings.escalate_after_ms = real["escalation"]["afterMs"]
-        if "amount" in real and shown["amount"] == real["amount"]:
-            settings.amount = real["amount"]
+        if same(*(amount := step.settings.map(_amount))):  # or else it is sensitive
+            settings.first_amount = amount.real
         if real.get("attachments"):
             if shown["attachments"] != real["attachments"]:
                 raise invalid("attachments", "cannot come from a sensitive value, since approvers open them")
             settings.attachments = real["attachments"]
         # Kept as it was shown: a variable may change while the gate waits, and the grant is for what people saw.
         kept = {"content": pack(step.settings.pick("artifactData"))} if "artifactData" in real else {}
+        if "artifactSchema" in real:
+            kept["schema"] = real["artifactSchema"]
+        if settings.amount_field:
+            kept["currency"] = real.get("amount", {}).get("currency")
         routing, timeout = self.routing(node, step.settings), real.get("timeoutMs", 0)
         step.suspend("approval", data, routing=routing, timeout_ms=timeout, kept=kept, settings=settings)
 
@@ -123,6 +163,39 @@ class ApprovalGate(Routed):
             step.complete(result)
         else:
             raise Refusal("approval_rejected", _REFUSALS[outcome], reason=outcome, **gather(facts).shown)
+
+
+def _amount(settings: Json) -> Json | None:
+    given = settings.get("amount")
+    if "amountField" not in settings:
+        if given is not None and "value" not in given:
+            raise invalid("amount.value", "is required, unless there is an amountField")
+        return given
+    field, given = settings["amountField"], given or {}
+    if not (found := edits.amount_at(settings.get("artifactData"), field, given.get("currency"))):
+        problem = f"must have an amount at {field}: a value and its currency, or a number to go with amount.currency"
+        raise invalid("artifactData", problem, reason="invalid_amount")
+    for member, read in (("value", quantity), ("currency", str)):
+        if member in given and read(given[member]) != read(found[member]):
+            raise invalid(
+                f"amount.{member}", f"differs from the amount at {field} in the data", reason="amount_differs"
+            )
+    return found
+
+
+def check_edit(kept: Json, settings: GateSettings, before: Any, edited: Any, *, fixture: bool) -> Json | None:
+    """`kept` is what the open gate's node keeps. Returns the amount that the edit leaves at its `amountField`."""
+    edits.check_fields(before, edited, None if fixture else settings.editable_fields)
+    real = _final_content(kept, edited).real
+    if "schema" in kept:
+        Schema(kept["schema"]).check(real, edits.FIELD)
+    elif not fixture:
+        edits.check_shape(_final_content(kept, before).real, real)
+    if not settings.amount_field:
+        return None
+    if not edits.amount_at(real, settings.amount_field, kept["currency"]):
+        raise invalid(f"{edits.FIELD}.{settings.amount_field}", "must stay a valid amount", reason="invalid_amount")
+    return edits.amount_at(edited, settings.amount_field, kept["currency"])
 
 
 def _final_content(kept: Json, edited: object) -> Value:
@@ -149,3 +222,4 @@ def _loop_back(step: Step, result: Value, feedback: Json) -> None:
     entry = gather({"round": plain(number), "outputs": outputs, "refineFeedback": plain(feedback)})
     marker = {"edgeId": edge.id, "targetNodeId": edge.target, "round": number, "rearmed": step.node.region}
     step.complete(result, {"round": pack(entry)}, loopback=marker)
+    machine.commands.append(NewRound(step.node.region))

@@ -2,9 +2,10 @@
 
 from collections.abc import Iterable, Iterator
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
 
 from openwop_host.engine.commands import Resolution
+from openwop_host.engine.dataflow import Read
 from openwop_host.engine.errors import Fault, invalid, refuse_faults
 from openwop_host.engine.fan_out import FanOut
 from openwop_host.engine.masking import Value
@@ -14,6 +15,14 @@ from openwop_host.engine.workflow import Node, Workflow
 
 if TYPE_CHECKING:
     from openwop_host.engine.step import Step
+
+
+class Passed(NamedTuple):
+    """How an output follows from an input."""
+
+    port: str
+    part: str = ""
+    unchanged: bool = True
 
 
 class NodeType:
@@ -28,6 +37,7 @@ class NodeType:
     fixtures_only: ClassVar[bool] = False
     leads_loop: ClassVar[bool] = False
     pure: ClassVar[bool] = False  # its outcome follows from its inputs alone, so a replay runs it again
+    is_step: ClassVar[bool] = False  # of a request
     has_children: ClassVar[bool] = False
     can_be_cut: ClassVar[bool] = True  # by an immediate pause
     can_be_disabled: ClassVar[bool] = True
@@ -67,6 +77,21 @@ class NodeType:
     def writes(self, node: Node) -> Iterable[str]:
         """The variables that the node may set."""
         return ()
+
+    def passes_on(self, node: Node) -> dict[str, Passed]:
+        """By output. Empty for a node whose outputs come from outside."""
+        return {}
+
+    def hands_on(self, node: Node) -> Iterable[str]:
+        """The variables that its child runs are given."""
+        return ()
+
+    def handed_down(self, workflow: Workflow, node: Node) -> list[Read]:
+        """All that its child runs are given."""
+        return [Read(("variables", name)) for name in self.hands_on(node)]
+
+    def shares_request_between_children(self, workflow: Workflow, node: Node) -> bool:
+        return False
 
     def may_refine(self, node: Node) -> bool:
         return False

@@ -1,9 +1,10 @@
 """The nodes that need nothing from outside."""
 
 from openwop_host.engine.errors import Refusal
-from openwop_host.engine.nodes.base import NodeType
+from openwop_host.engine.nodes.base import NodeType, Passed
 from openwop_host.engine.schemas import NAME, TEXT
 from openwop_host.engine.step import Step
+from openwop_host.engine.workflow import Node
 
 
 class Noop(NodeType):
@@ -17,6 +18,9 @@ class Noop(NodeType):
 class Identity(NodeType):
     pure = True
     takes_any_input = True
+
+    def passes_on(self, node: Node) -> dict[str, Passed]:
+        return {name: Passed(name) for name in node.ports}
 
     def start(self, step: Step) -> None:
         step.complete(step.inputs)

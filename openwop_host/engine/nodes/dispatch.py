@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from openwop_host.engine import limits
 from openwop_host.engine.children import Harvest, Joined, Plan, StartChildren, Worker, read_mapping
 from openwop_host.engine.commands import Resolution
+from openwop_host.engine.dataflow import Read, of_port
 from openwop_host.engine.errors import Fault, Refusal, invalid
 from openwop_host.engine.fan_out import FanOut
 from openwop_host.engine.gate_settings import GateSettings
@@ -47,12 +48,23 @@ class Parent(NodeType):
     def writes(self, node: Node) -> Iterable[str]:
         return [name for harvested in self._mappings(node, "output") for name in harvested]
 
+    def hands_on(self, node: Node) -> Iterable[str]:
+        return {name for fed in self._mappings(node, "input") for name in fed.values()}
+
+    def join_policy(self, node: Node) -> JoinPolicy:
+        return _policy(node)
+
+    def starts_requests(self, workflow: Workflow, node: Node) -> bool:
+        """Whether each child is a request of its own, and not a part of this run's."""
+        return False
+
     def faults(self, workflow: Workflow, node: Node) -> Iterable[Fault]:
         known = {*workflow.variables, *workflow.written, REQUESTED_BY}
-        for name in sorted({name for fed in self._mappings(node, "input") for name in fed.values()} - known):
+        for name in sorted(set(self.hands_on(node)) - known):
             yield Fault(f"{node.field}.config.inputMapping", f"there is no variable {name}{suggest(name, known)}")
 
     def _start_children(self, step: Step, plan: Plan, children: list[tuple[str, Value]]) -> None:
+        plan.starts_requests = self.starts_requests(step.machine.workflow, step.node)
         for workflow_id in dict.fromkeys(workflow_id for workflow_id, _ in children):
             worker = plan.workers[workflow_id] = self.worker(step.node, workflow_id)
             worker.inputs = pack(gather(read_mapping(step.state, worker.input_mapping)))
@@ -143,6 +155,23 @@ class Dispatch(Parent):
     def named_workers(self, workflow: Workflow, node: Node) -> list[str]:
         found, supervisor = self.supervisor(workflow, node)
         return supervisor.named_workers(found)
+
+    def handed_down(self, workflow: Workflow, node: Node) -> list[Read]:
+        return super().handed_down(workflow, node) + of_port(
+            workflow, self.supervisor(workflow, node)[0].ports.get("items")
+        )
+
+    def _is_open_ended(self, workflow: Workflow, node: Node) -> bool:
+        found, _ = self.supervisor(workflow, node)
+        return not {"items", "url"}.isdisjoint([*found.config, *found.ports])
+
+    def starts_requests(self, workflow: Workflow, node: Node) -> bool:
+        return self._is_open_ended(workflow, node) and not _policy(node).counts
+
+    def shares_request_between_children(self, workflow: Workflow, node: Node) -> bool:
+        if self._is_open_ended(workflow, node):
+            return _policy(node).counts
+        return len(self.supervisor(workflow, node)[0].config.get("workers", ())) > 1
 
     def start(self, step: Step) -> None:
         found, supervisor = self.supervisor(step.machine.workflow, step.node)

@@ -1,18 +1,16 @@
 """The nodes that wait, remember and choose."""
 
-import operator
-import re
 from collections.abc import Callable, Iterable
 from contextlib import suppress
-from decimal import Decimal
 from typing import Any
 
-from openwop_host.engine import patterns
+from openwop_host.engine import comparing, patterns
+from openwop_host.engine.comparing import ORDERINGS
 from openwop_host.engine.errors import Fault, Refusal, invalid
-from openwop_host.engine.nodes.base import NodeType
+from openwop_host.engine.nodes.base import NodeType, Passed
 from openwop_host.engine.schemas import ANY, DURATION, NAME, STRING, closed, mapping, one_of, suggest
 from openwop_host.engine.step import Step
-from openwop_host.engine.values import ABSENT, Json, contains, dig, dumps, exact, is_number, same, truthy
+from openwop_host.engine.values import ABSENT, Json, contains, dig, dumps, is_number, same, truthy
 from openwop_host.engine.workflow import REQUESTED_BY, Node, Workflow
 
 
@@ -61,13 +59,6 @@ class SetVariable(NodeType):
         step.complete()
 
 
-_DECIMAL = re.compile(r"-?[0-9]+(\.[0-9]+)?")
-_ORDERINGS: dict[str, Callable[[Any, Any], bool]] = {
-    "lt": operator.lt,
-    "lte": operator.le,
-    "gt": operator.gt,
-    "gte": operator.ge,
-}
 _UNARY: dict[str, Callable[[Any], bool]] = {
     "exists": lambda found: found is not ABSENT and found is not None,
     "not-exists": lambda found: found is ABSENT or found is None,
@@ -85,17 +76,10 @@ _BINARY: dict[str, Callable[[Any, Any], bool]] = {
 }
 
 
-def _quantity(value: Any) -> Decimal | None:
-    """Amounts travel as decimal strings, and "9" must not sort above "10000"."""
-    if is_number(value):
-        return exact(value)
-    return Decimal(value) if isinstance(value, str) and _DECIMAL.fullmatch(value) else None
-
-
 class If(NodeType):
     pure = True
     settings = {
-        "predicate": closed("op", path=STRING, op=one_of(*_ORDERINGS, *_BINARY, *_UNARY), value=ANY),
+        "predicate": closed("op", path=STRING, op=one_of(*ORDERINGS, *_BINARY, *_UNARY), value=ANY),
         "value": ANY,
     }
     required = ("predicate", "value")
@@ -113,27 +97,32 @@ class If(NodeType):
             yield Fault(field, "must be of type string")
         elif op == "in" and not isinstance(wanted, list):
             yield Fault(field, "must be of type array")
-        elif op in _ORDERINGS and not (is_number(wanted) or isinstance(wanted, str)):
+        elif op in ORDERINGS and not (is_number(wanted) or isinstance(wanted, str)):
             yield Fault(field, "must be a number or text")
         yield from _dead_ends(node, "branch", ["then", "else"])
 
+    def passes_on(self, node: Node) -> dict[str, Passed]:
+        tested = Passed("value", node.config["predicate"].get("path", ""), unchanged=False)
+        return {"value": Passed("value"), "branch": tested, "matched": tested}
+
     def start(self, step: Step) -> None:
-        step.complete(step.settings.map(_choose_branch))
+        step.complete(step.settings.map(lambda settings: _choose_branch(settings, step.node.chooses_gates)))
 
 
-def _choose_branch(settings: Json) -> Json:
-    predicate = settings["predicate"]
-    op, wanted, found = predicate["op"], predicate.get("value"), dig(settings["value"], predicate.get("path", ""))
-    if op in _ORDERINGS:
-        as_numbers = _quantity(wanted) is not None
-        found, wanted = (_quantity(found), _quantity(wanted)) if as_numbers else (found, wanted)
-        # Answering "no" would send an amount that is missing or mistyped down the path for small ones.
-        if not isinstance(found, Decimal if as_numbers else str):
-            problem = f"must be {'a number' if as_numbers else 'text'} to be compared"
-            raise invalid(f"value.{predicate.get('path', '')}".rstrip("."), problem, reason="not_comparable")
-        matched = _ORDERINGS[op](found, wanted)
+def _choose_branch(settings: Json, careful: bool) -> Json:
+    predicate, path = settings["predicate"], settings["predicate"].get("path", "")
+    op, wanted, found = predicate["op"], predicate.get("value"), dig(settings["value"], path)
+    field = f"value.{path}".rstrip(".")
+    if op in ORDERINGS:
+        matched = comparing.ordered(op, found, wanted, field)
+    elif op in _UNARY:
+        matched = _UNARY[op](found)
+    elif not careful:
+        matched = _BINARY[op](found, wanted)
+    elif op in ("eq", "neq", "in"):
+        matched = comparing.among(found, wanted if op == "in" else [wanted], field) == (op != "neq")
     else:
-        matched = _UNARY[op](found) if op in _UNARY else _BINARY[op](found, wanted)
+        matched = _BINARY[op](comparing.searchable(found, field, lists_too=op == "contains"), wanted)
     return {"branch": "then" if matched else "else", "matched": matched, "value": settings["value"]}
 
 
@@ -147,15 +136,20 @@ class Switch(NodeType):
     def faults(self, workflow: Workflow, node: Node) -> Iterable[Fault]:
         return _dead_ends(node, "label", [*node.config["cases"].values(), *filter(None, [node.config.get("default")])])
 
+    def passes_on(self, node: Node) -> dict[str, Passed]:
+        return {"value": Passed("value"), **dict.fromkeys(["label", "matched"], Passed("value", unchanged=False))}
+
     def start(self, step: Step) -> None:
-        step.complete(step.settings.map(_choose_label))
+        step.complete(step.settings.map(lambda settings: _choose_label(settings, step.node.chooses_gates)))
 
 
-def _choose_label(settings: Json) -> Json:
+def _choose_label(settings: Json, careful: bool) -> Json:
     value = settings["value"]
     label = settings["cases"].get(value if isinstance(value, str) else dumps(value))
     if label is None and "default" not in settings:  # going on would skip every branch, and so every gate
         raise invalid("value", "matches no case, and there is no default", reason="no_matching_case")
+    if label is None and careful and isinstance(comparing.present(value, "value"), dict | list):
+        raise comparing.doubt("value", "must be text, a number or a boolean to be compared")
     return {"label": label or settings["default"], "matched": label is not None, "value": value}
 
 

@@ -8,7 +8,7 @@ from openwop_host.engine.errors import invalid
 from openwop_host.engine.masking import Value
 from openwop_host.engine.nodes.base import NodeType
 from openwop_host.engine.schemas import BOOLEAN, DURATION, NAME, array, closed
-from openwop_host.engine.values import dig
+from openwop_host.engine.values import Json, dig
 from openwop_host.engine.workflow import REQUESTED_BY, Node
 
 REFS = array({"type": "string", "minLength": 1, "maxLength": 300}, at_most=limits.REFS)
@@ -33,6 +33,9 @@ class Routed(NodeType):
     can_be_disabled = False
     always_asks: ClassVar[bool] = True
 
+    def check_content(self, settings: Json) -> None:
+        """Refuse settings that do not go together."""
+
     def routing(self, node: Node, given: Value) -> Routing:
         settings = given.real
         refs = {name: settings[name] for name in ELIGIBILITY if settings.get(name)}
@@ -50,4 +53,5 @@ class Routed(NodeType):
         if REQUESTED_BY in settings:
             refs[REQUESTED_BY] = [settings[REQUESTED_BY]]
         sensitive = {name for name in refs if dig(given.shown, name) != dig(settings, name)}
-        return Routing(refs, settings.get("requiredApprovals", 1), settings.get("allowSelfApproval", False), sensitive)
+        lifted = settings.get("allowSelfApproval", False), settings.get("allowRepeatApprover", False)
+        return Routing(refs, settings.get("requiredApprovals", 1), *lifted, sensitive)

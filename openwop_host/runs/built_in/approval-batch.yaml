@@ -2,6 +2,7 @@ id: approval-batch
 name: Batch of approvals
 description: Asks for one decision on each item, all at once. It completes when every item has ended, even if none was granted.
 startable: true
+startableBy: [everyone]
 variables:
   - {name: items, type: array, required: true, description: "The inputs of each child run."}
   - {name: workflowId, type: string, defaultValue: approval, description: "The workflow that each item runs."}

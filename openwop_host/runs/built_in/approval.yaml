@@ -2,11 +2,15 @@ id: approval
 name: Approval
 description: Asks people, groups or roles for one decision.
 startable: true
+startableBy: [everyone]
 variables:
   - {name: title, type: string, required: true, description: "What is being asked, in one line."}
   - {name: description, type: string, description: "More about it."}
   - {name: artifactData, type: object, description: "The data to approve."}
   - {name: amount, type: object, description: "A value, as a decimal string, and its currency."}
+  - {name: amountField, type: string, description: "The dotted path of the amount in the data, which it then follows."}
+  - {name: editableFields, type: array, description: "The dotted paths that an edit may change."}
+  - {name: artifactSchema, type: object, description: "A JSON Schema that the data must meet, before and after edits."}
   - {name: attachments, type: array, description: "The ids of uploaded files."}
   - {name: approversList, type: array, description: "People who may decide."}
   - {name: approverGroupRefs, type: array, description: "Groups whose members may decide."}
@@ -28,6 +32,9 @@ nodes:
       description: {variableName: description, optional: true}
       artifactData: {variableName: artifactData, optional: true}
       amount: {variableName: amount, optional: true}
+      amountField: {variableName: amountField, optional: true}
+      editableFields: {variableName: editableFields, optional: true}
+      artifactSchema: {variableName: artifactSchema, optional: true}
       attachments: {variableName: attachments, optional: true}
       approversList: {variableName: approversList, optional: true}
       approverGroupRefs: {variableName: approverGroupRefs, optional: true}

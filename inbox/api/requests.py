@@ -1,0 +1,161 @@
+"""`/api/requests`: one thing asked for, with its one outcome."""
+
+from collections.abc import Sequence
+
+from django.conf import settings
+from django.db.models import QuerySet
+from rest_framework.request import Request
+
+from identity import directory
+from inbox import items
+from inbox.api.shapes import OUTCOME, REQUEST
+from openwop_host.api import run_requests
+from openwop_host.api.base import ApiView
+from openwop_host.api.operations import JSON, Number, Reply, operation, query
+from openwop_host.api.responses import Response
+from openwop_host.api.runs import CREATE_EXAMPLE, DEDUP, start_in_scope
+from openwop_host.engine import comparing, tally
+from openwop_host.engine.errors import invalid
+from openwop_host.engine.schemas import ID, STRING, Schema, closed
+from openwop_host.engine.values import ABSENT, Json, timestamp
+from openwop_host.runs import actions, catalogue, models, outcomes, story, wire
+from openwop_host.runs.story import Step, Story
+from openwop_host.server import waiting
+
+_WAIT = Number("wait", 0, 60, 0, "Seconds to hold the reply while the request is pending, 60 at most.")
+_MOMENT = STRING | {"maxLength": 40}
+_FILTERS = {
+    "outcome": (OUTCOME, "Only those with this outcome."),
+    "workflowId": (ID, "Only those of this workflow."),
+    "reference": (STRING | {"minLength": 1, "maxLength": 200, "pattern": r"^[^\x00]*$"}, "Only those of this name."),
+    "since": (_MOMENT, "Only those made at or after this ISO date or time."),
+    "until": (_MOMENT, "Only those made before this ISO date or time."),
+}
+_FILTERS_SCHEMA = Schema(closed(**{name: schema for name, (schema, _) in _FILTERS.items()}))
+_PRIVATE = ("comment", "refineFeedback", "contentDigest")  # a digest would confirm a guess at the data
+
+
+class Requests(ApiView):
+    @operation(
+        "createRequest",
+        "runs:create",
+        Reply(201, "Made, with its first step already open.", REQUEST),
+        Reply(200, "Made earlier, with the same `reference` and inputs.", REQUEST),
+        parameters=[DEDUP],
+        request={JSON: run_requests.SCHEMA.source},
+        example=CREATE_EXAMPLE,
+        refusals=f"run_already_active run_state_conflict {run_requests.REFUSALS}",
+    )
+    def post(self, request: Request) -> Response:
+        """Ask for an approval.
+
+        It takes the body of `POST /runs`. Give `inputs.reference` to find the same request again after a restart.
+        """
+        body = run_requests.read(self.data())
+
+        def create(admitted: actions.Admitted) -> Response:
+            run = start_in_scope(request, admitted)
+            return Response(describe([story.of(self.caller, run.id)])[0], 200 if admitted.existing else 201)
+
+        return self.once(body, create, prepare=lambda: [actions.admit(self.caller, body)])
+
+    @operation(
+        "listRequests",
+        "runs:read or audit:read",
+        Reply(200, "Newest first.", REQUEST),
+        parameters=[query(name, *described) for name, described in _FILTERS.items()],
+        paged=True,
+    )
+    def get(self, request: Request) -> Response:
+        """List requests.
+
+        A key lists its owner's. With `audit:read` or `runs:admin` it lists everyone's.
+        """
+        given = {name: request.GET[name] for name in _FILTERS if name in request.GET}
+        _FILTERS_SCHEMA.check(given)
+        self.paginator.position = lambda row: row.pk
+        page = self.paginator.paginate_queryset(self._matching(given), request)
+        return self.paginator.get_paginated_response(describe(story.of_many(self.caller, page)))
+
+    def _matching(self, given: dict[str, str]) -> QuerySet[models.Request]:
+        everyones = story.sees_everyones(self.caller)
+        tests = {
+            "run__lt": self.paginator.after or None,
+            "outcome": given.get("outcome"),
+            "workflow_id": given.get("workflowId"),
+            "created_at__gte": _moment(given, "since"),
+            "created_at__lt": _moment(given, "until"),
+            "run__owner": None if everyones else self.caller.id,  # the runs have an index for it
+            "run__root_workflow_id__in": self.caller.workflows or None,
+        }
+        found = models.Request.objects.filter(**{test: value for test, value in tests.items() if value is not None})
+        if "reference" in given:
+            return found.named(given["reference"]).order_by("-run")
+        return found.order_by("-run" if everyones else "-run__id")
+
+
+class OneRequest(ApiView):
+    @operation("getRequest", "runs:read or audit:read", Reply(200, "The request.", REQUEST), parameters=[_WAIT])
+    def get(self, request: Request, request_id: str) -> Response:
+        """Read a request, or wait for its outcome."""
+        seconds = _WAIT.read(request)
+        mark = waiting.marks([request_id]).get(request_id) if seconds else None
+        found = story.of(self.caller, request_id)
+        response = Response(describe([found])[0])
+        if mark and found.request.outcome == outcomes.PENDING:
+            # What settles it may happen in a child run, and leave no mark on this one.
+            has_children = catalogue.compiled(found.request.run.definition_id).has_children
+            waiting.hold(response, request_id, mark, seconds, look_again=2 if has_children else seconds)
+        return response
+
+
+def _moment(given: dict[str, str], name: str) -> int | None:
+    if name not in given:
+        return None
+    if not (moment := comparing.iso_moment(given[name])):
+        raise invalid(name, "must be an ISO date or time, such as 2030-01-31 or 2030-01-31T09:00:00Z")
+    return round(moment.timestamp() * 1000)
+
+
+def describe(stories: Sequence[Story]) -> list[Json]:
+    people = directory.members({key for each in stories for key in (each.request.owner_id, each.request.asker_id)})
+    votes = items.votes_by_gate([gate.id for each in stories for step in each.steps for gate in step.rounds])
+    return [_request(each, people, votes) for each in stories]
+
+
+def _request(told: Story, people: dict[int, directory.Member], votes: dict[str, list[Json]]) -> Json:
+    request, content = told.request, told.content
+    return {
+        "id": request.pk,
+        "runId": wire.wire_id(request.pk),
+        "url": f"{settings.INBOX_BASE_URL}/inbox/requests/{request.pk}/",
+        "workflowId": request.workflow_id,
+        "reference": request.reference or None,
+        "title": request.title,
+        "owner": people[request.owner_id].describe(),
+        "requester": people[request.asker_id].describe(),
+        "outcome": request.outcome,
+        "createdAt": timestamp(request.created_at),
+        "decidedAt": timestamp(request.decided_at) if request.decided_at else None,
+        "amount": told.amount,
+        "edited": told.was_edited,
+        "artifactData": None if not content or content.content is ABSENT else content.content,
+        "attachments": content.settings.attachments if content else [],
+        "steps": [_step(step, votes) for step in told.steps],
+    }
+
+
+def _step(step: Step, votes: dict[str, list[Json]]) -> Json:
+    return {
+        "name": step.name,
+        "runId": wire.wire_id(step.run_id),
+        "nodeId": step.node_id,
+        "approvalId": step.gate.id if step.gate else None,
+        "status": step.state,
+        "votes": [
+            {name: value for name, value in vote.items() if step.readable or name not in _PRIVATE}
+            | {"lapsed": gate.lapsed or not tally.stands(vote, gate.version)}
+            for gate in step.rounds
+            for vote in votes[gate.id]
+        ],
+    }

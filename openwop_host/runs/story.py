@@ -1,0 +1,162 @@
+"""A request's steps in order, as one caller may see them.
+
+Whoever may see one step sees every step's name, state and voters. They see the data, files and comments only of the
+steps that they may see, and of those with the same content.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+
+from identity import directory
+from identity.callers import Caller
+from openwop_host.engine import dataflow, steps
+from openwop_host.engine.errors import Refusal
+from openwop_host.engine.state import load_outline
+from openwop_host.engine.values import Json
+from openwop_host.runs import catalogue, eligibility, outcomes, rows
+from openwop_host.runs.models import Child, Gate, Request, Run
+from openwop_host.runs.rows import GateRow
+
+
+@dataclass
+class Step:
+    name: str
+    run_id: str
+    node_id: str
+    state: str  # how its last round ended, or `pending`; before that `not_started`, `skipped` or `not_reached`
+    rounds: list[GateRow] = field(default_factory=list)  # oldest first
+    content_key: tuple[str, ...] = ()
+    readable: bool = False  # whether its data, files and comments may be shown
+
+    @property
+    def gate(self) -> GateRow | None:
+        """The round that counts."""
+        return self.rounds[-1] if self.rounds and not self.rounds[-1].lapsed else None
+
+
+@dataclass
+class Story:
+    request: Request
+    steps: list[Step]
+    questions: list[GateRow]  # its clarifications and holds that the caller may see; they are no steps
+
+    @cached_property
+    def last(self) -> Step | None:
+        """The step that holds the final content: the one whose edit came last, unless another opened after that."""
+        asked = [step for step in self.steps if step.rounds]
+
+        def moment(step: Step) -> tuple[int, bool]:
+            gate = step.rounds[-1]
+            return (gate.closed_at or 2**62) if gate.edited else gate.opened_at, not gate.edited
+
+        latest = max(reversed(asked), key=moment, default=None)
+        alike = [step for step in asked if latest and step.content_key == latest.content_key]
+        # A later step that reads the same port shows the data as it was before an edit.
+        return max((step for step in reversed(alike) if step.rounds[-1].edited), key=moment, default=latest)
+
+    @property
+    def content(self) -> GateRow | None:
+        return self.last.rounds[-1] if self.last and self.last.readable else None
+
+    @property
+    def was_edited(self) -> bool:
+        return any(gate.edited for step in self.steps for gate in step.rounds)
+
+    @property
+    def amount(self) -> Json | None:
+        """Only while it is true."""
+        readable = [step.rounds[-1] for step in reversed(self.steps) if step.rounds and step.readable]
+        true = (gate.settings for gate in [*filter(None, [self.content]), *readable])
+        return next((each.amount for each in true if each.amount and (each.amount_field or not self.was_edited)), None)
+
+
+def of(caller: Caller, request_id: str) -> Story:
+    """One that the caller may not see is answered exactly as one that does not exist."""
+    if not (found := of_many(caller, Request.objects.filter(pk=request_id)[:1])):
+        raise Refusal("not_found", "There is no such request.")
+    return found[0]
+
+
+def of_many(caller: Caller, requests: Sequence[Request]) -> list[Story]:
+    """Those that the caller may see. Only requests with child runs, or other people's, cost queries of their own."""
+    runs = Run.objects.defer("state").in_bulk([request.pk for request in requests])
+    origins = {key: rows.load_origin(run.origin) for key, run in runs.items()}
+    own, by_request = Gate.objects.of_requests(requests).order_by("opened_at", "version"), defaultdict(list)
+    for gate in own.rows():
+        by_request[gate.request_id].append(gate)
+    sees_all, stories = sees_everyones(caller) or directory.holds_role(caller.id, "admin", "auditor"), []
+    states = _node_states([run for run in runs.values() if len(catalogue.compiled(run.definition_id).steps) > 1])
+    for request in (request for request in requests if caller.may_use(runs[request.pk].root_workflow_id)):
+        copied = origins[request.pk].copied
+        gates = [*(Gate.objects.filter(pk__in=copied).rows() if copied else ()), *by_request[request.pk]]
+        is_insider = sees_all or caller.id in origins[request.pk].requesters
+        seen = {gate.id for gate in gates if is_insider or eligibility.may_see(caller, gate)}
+        if is_insider or seen:
+            story = _story(request, runs[request.pk], gates, states)
+            open_to_them = {step.content_key for step in story.steps if any(gate.id in seen for gate in step.rounds)}
+            for step in story.steps:
+                step.readable = is_insider or step.content_key in open_to_them
+            story.questions = [gate for gate in story.questions if gate.id in seen]
+            stories.append(story)
+    return stories
+
+
+def sees_everyones(caller: Caller) -> bool:
+    """By a key's scopes. A personal key can do no more than its owner."""
+    audits = caller.key_id is not None and "audit:read" in caller.scopes
+    is_allowed = audits and (not caller.member.email or directory.holds_role(caller.id, "admin", "auditor"))
+    return is_allowed or "runs:admin" in caller.scopes
+
+
+def may_read(caller: Caller, gate: GateRow) -> bool:
+    """`eligibility.may_see`, widened to the other rounds and steps that have the same content."""
+    if eligibility.may_see(caller, gate):
+        return True
+    found = of_many(caller, Request.objects.filter(pk=gate.request_id)[:1])
+    return any(
+        step.readable and gate.id in (each.id for each in step.rounds) for story in found for step in story.steps
+    )
+
+
+def _story(request: Request, run: Run, gates: list[GateRow], states: dict[str, dict[str, str]]) -> Story:
+    ended, by_node = eligibility.outcomes(gates), defaultdict(list)
+    for gate in (gate for gate in gates if gate.kind == "approval"):
+        # A fork's copied steps stand where its own would have.
+        by_node[gate.run_id if gate.lineage and gate.request_id == request.pk else run.id, gate.node_id].append(gate)
+    found = list(_steps(run, by_node, states))
+    for (run_id, node_id), rounds in by_node.items():  # those that a fork copied from below its source
+        found.append(Step(rounds[-1].title, run_id, node_id, "", rounds, (run_id, node_id)))
+    for step in found:
+        if step.gate:
+            step.state = ended[step.gate.id] or "pending"
+        elif step.state != "skipped":
+            step.state = "not_started" if request.outcome == outcomes.PENDING else "not_reached"
+    return Story(request, found, [gate for gate in gates if gate.kind != "approval"])
+
+
+def _steps(
+    run: Run, by_node: dict[tuple[str, str], list[GateRow]], states: dict[str, dict[str, str]]
+) -> Iterator[Step]:
+    """Takes from `by_node` the gates that it finds a place for."""
+    workflow = catalogue.compiled(run.definition_id)
+    for node in steps.holders(workflow):
+        rounds = by_node.pop((run.id, node.id), [])
+        if not node.type.is_step:
+            if not catalogue.asks(workflow, node, same_request=True):
+                continue
+            started = Child.objects.filter(dispatch__run=run.id, dispatch__node_id=node.id).values("run_id")
+            if children := list(Run.objects.filter(pk__in=started).defer("state").order_by("id")):
+                states |= _node_states([each for each in children if catalogue.compiled(each.definition_id).steps[1:]])
+                yield from (step for child in children for step in _steps(child, by_node, states))
+                continue
+        if not rounds and run.id not in states:
+            states |= _node_states([run])
+        key = (run.id, *(dataflow.content_key(workflow, node) if node.type.is_step else (node.id,)))
+        yield Step(node.name, run.id, node.id, states.get(run.id, {}).get(node.id, ""), rounds, key)
+
+
+def _node_states(runs: list[Run]) -> dict[str, dict[str, str]]:
+    stored = Run.objects.filter(pk__in=[run.pk for run in runs]).values_list("pk", "state") if runs else ()
+    return {key: {name: node.status for name, node in load_outline(state).nodes.items()} for key, state in stored}
