@@ -5,7 +5,7 @@ Changes are made one at a time, so two admins cannot remove each other, nor a de
 """
 
 import secrets
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, nullcontext
 from datetime import datetime, timedelta
 from typing import Any, TypeVar
@@ -20,8 +20,9 @@ from django.urls import reverse
 from django.utils import timezone
 from guardian.shortcuts import remove_perm
 
-from identity import audit, authority, callers, cover, directory
+from identity import audit, authority, callers, cover, directory, sql
 from identity.grants import direct_holders, groups_holding, roles_of
+from identity.managers import describe_circle, find_circle, stored_managers, with_those_above
 from identity.models import (
     BUILT_IN_ROLES,
     Account,
@@ -91,14 +92,42 @@ def create_people(*, actor: Account | None, people: list[Account]) -> None:
     )
 
 
+def _store_each(column: str, values_and_ids: list[tuple[Any, int]]) -> None:
+    # The ORM takes three times as long to give 20,000 rows a value each.
+    sql.execute_many(f"UPDATE identity_account SET {column} = %s WHERE id = %s", values_and_ids)
+
+
 @authority.change()
 def rename_people(*, actor: Account | None, names: dict[Account, str]) -> None:
     """Takes names that the caller has checked, and that differ from the present ones."""
-    # Every row conflicts, so this only updates. `bulk_update` builds a CASE per row, which is several times slower.
-    rows = [Account(pk=row.pk, subject_id=row.subject_id, email=row.email, name=name) for row, name in names.items()]
-    Account.objects.bulk_create(rows, update_conflicts=True, unique_fields=["id"], update_fields=["name"])
+    _store_each("name", [(name, person.pk) for person, name in names.items()])
     changes = ((each.ref, {"before": {"name": each.name}, "after": {"name": name}}) for each, name in names.items())
     audit.record_many(actor, "person.changed", changes)
+
+
+def set_manager(*, actor: Account | None, person: Account, manager: Account | None) -> None:
+    set_managers(actor=actor, managers={person: manager})
+    person.manager = manager
+
+
+@authority.change()
+def set_managers(*, actor: Account | None, managers: Mapping[Account, Account | None]) -> None:
+    """Gives each person their manager, or none. Only the result must be free of circles, so two people can swap."""
+    if any(account and account.kind != Account.Kind.PERSON for pair in managers.items() for account in pair):
+        raise ValidationError({"manager": "Only people have managers, and only people can be managers."})
+    wanted = {person.pk: manager and manager.pk for person, manager in managers.items()}
+    if circle := find_circle(with_those_above(wanted)):
+        people = Account.objects.in_bulk(circle)
+        cause = describe_circle([people[pk].email or "" for pk in circle])
+        raise ValidationError({"manager": ValidationError(cause, code="circle")})
+    before = stored_managers(wanted)
+    changed = {person: manager for person, manager in managers.items() if before[person.pk][0] != wanted[person.pk]}
+    _store_each("manager_id", [(wanted[person.pk], person.pk) for person in changed])
+    changes = (
+        (person.ref, {"before": before[person.pk][1], "after": manager and manager.ref})
+        for person, manager in changed.items()
+    )
+    audit.record_many(actor, "person.manager_changed", changes)
 
 
 @authority.change()

@@ -42,6 +42,9 @@ class Account(AbstractBaseUser, auth.PermissionsMixin):
     email = models.EmailField(unique=True, null=True)  # noqa: DJ001 (empty values would clash)
     service_name = models.CharField(max_length=100, unique=True, null=True, validators=[validate_key])  # noqa: DJ001
     name = models.CharField(max_length=200, blank=True)
+    manager = models.ForeignKey(
+        "self", models.PROTECT, null=True, blank=True, related_name="reports", limit_choices_to={"kind": Kind.PERSON}
+    )
     is_active = models.BooleanField("active", default=True)
     time_zone = models.CharField(max_length=64, blank=True, editable=False)
     times_deactivated = models.PositiveIntegerField(default=0, editable=False)
