@@ -7,6 +7,7 @@ from django.views.generic import RedirectView
 
 pages: list[URLPattern | URLResolver] = [
     path("inbox/", include("inbox.audit.urls")),
+    path("inbox/", include("inbox.fields.urls")),
     path("inbox/", include("inbox.notifications.urls")),
     path("inbox/", include("inbox.requests.urls")),
     path("inbox/", include("inbox.urls")),

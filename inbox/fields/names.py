@@ -1,0 +1,106 @@
+"""Finds people, groups, roles and services by what someone typed."""
+
+import heapq
+import re
+import unicodedata
+from collections.abc import Collection, Iterable, Iterator
+from typing import Any, NamedTuple
+
+from django.db.models import Q
+from django.utils.translation import gettext as _
+
+from identity.models import Account, Group, Role
+
+KINDS = ("user", "group", "role", "service")
+SHOWN = 8
+_KEYED: dict[str, type[Group | Role]] = {"group": Group, "role": Role}
+# Letters that Unicode does not take apart, and the apostrophes of other keyboards.
+_PLAIN = str.maketrans({"ø": "o", "ł": "l", "đ": "d", "\u0131": "i", "æ": "ae", "œ": "oe", "\u2019": "'"})
+
+
+class Named(NamedTuple):
+    kind: str
+    id: int
+    key: str  # an email, a service's name, or the key of a group or role
+    name: str
+
+    @property
+    def ref(self) -> str:
+        return f"{self.kind}:{self.key}"
+
+    @property
+    def label(self) -> str:
+        return self.name or self.key
+
+    @property
+    def detail(self) -> str:
+        """What tells two of one name apart."""
+        if self.kind == "user":
+            return self.key if self.name else ""
+        return {"group": _("Group"), "role": _("Role"), "service": _("Service")}[self.kind]
+
+    def row(self) -> Any:
+        """The Account, Group or Role."""
+        return _KEYED.get(self.kind, Account).objects.get(pk=self.id)
+
+
+def plain(text: str) -> str:
+    if text.isascii():
+        return text.lower()
+    return re.sub("[\u0300-\u036f]", "", unicodedata.normalize("NFKD", text)).casefold().translate(_PLAIN)
+
+
+def _rows(kind: str, keys: Collection[str] | None = None) -> Iterator[Named]:
+    if kind in _KEYED:
+        found: Any = _KEYED[kind].objects.values_list("pk", "key", "label")
+        column = "key"
+    else:
+        column = "email" if kind == "user" else "service_name"
+        found = Account.objects.filter(Q((f"{column}__isnull", False)), is_active=True)
+        found = found.values_list("pk", column, "name")
+    if keys is not None:
+        found = found.filter(Q((f"{column}__in", keys)))
+    return (Named(kind, *row) for row in found)
+
+
+def by_ref(refs: Iterable[str], kinds: Collection[str]) -> dict[str, Named]:
+    """Those of `refs` that name something active. An email counts as a ref."""
+    wanted = {}
+    for ref in refs:
+        kind, colon, key = ref.strip().lower().partition(":")
+        if colon or "@" in kind:
+            wanted[ref] = (kind, key) if colon else ("user", kind)
+    found = {
+        (kind, named.key): named
+        for kind in kinds
+        if (keys := [key for of, key in wanted.values() if of == kind and "\0" not in key])
+        for named in _rows(kind, keys)
+    }
+    return {ref: found[pair] for ref, pair in wanted.items() if pair in found}
+
+
+class Index:
+    """Names are compared here, since SQLite and PostgreSQL disagree about case and neither ignores accents."""
+
+    def __init__(self, kinds: Collection[str], without: Collection[str] = ()) -> None:
+        everyone = (named for kind in kinds for named in _rows(kind) if not without or named.ref not in without)
+        self._entries = [(f"{plain(named.name)}\n{named.key}", named) for named in everyone]
+
+    def exactly(self, typed: str) -> list[Named]:
+        wanted = " ".join(plain(typed).split())
+        return [named for text, named in self._entries if wanted in text and wanted in text.split("\n")]
+
+    def like(self, typed: str, limit: int = SHOWN) -> list[Named]:
+        """Those that hold every typed word, in any order. Names that start with them come first."""
+        if not (words := plain(typed).replace(",", " ").split()[:8]):
+            return []
+        found = self._entries
+        for word in words:
+            found = [entry for entry in found if word in entry[0]]
+
+        def rank(entry: tuple[str, Named]) -> tuple[bool, bool, bool, str]:
+            text, named = entry
+            starts = text.startswith(words[0])
+            return not (starts or f" {words[0]}" in text), named.kind == "user", not starts, text
+
+        return [named for _text, named in heapq.nsmallest(limit, found, key=rank)]
