@@ -21,6 +21,7 @@ class Evidence:
     dead_letters: list[tuple[str, str, int]]
     votes: list[tuple[str, str, str]]
     audited_votes: list[str]  # the run of each
+    outcomes: dict[str, str]  # of each request
 
 
 def gather(site: Installation, told: Told, receiver: Receiver) -> Evidence:
@@ -40,6 +41,7 @@ def gather(site: Installation, told: Told, receiver: Receiver) -> Evidence:
         site.sql("SELECT run_id, type, sequence FROM webhooks_delivery WHERE state = 'dead'"),
         [(run, voter, json.loads(record)["action"]) for run, voter, record in votes],
         [run for (run,) in site.sql(audited)],
+        dict(site.sql("SELECT run_id, outcome FROM runs_request")),
     )
 
 
@@ -69,6 +71,13 @@ def grants(seen: Evidence) -> list[object]:
     return [*early, *(run for run in completed if accepts[run] < seen.told.needed[run])]
 
 
+def different_people(seen: Evidence) -> list[object]:
+    """Also that the approved requests are those that had all the accepts that they needed."""
+    people = Counter(run for run, _ in {(run, voter) for run, voter, action in seen.votes if action == "accept"})
+    approved = [run for run, outcome in seen.outcomes.items() if outcome == "approved"]
+    return _differences([run for run, needed in seen.told.needed.items() if people[run] >= needed], approved)
+
+
 def effects(seen: Evidence) -> list[object]:
     pairs = {(paid.ticket, paid.key) for paid in seen.payments}
     keys = [key for _, key in pairs]
@@ -89,6 +98,10 @@ CHECKS: dict[str, tuple[Callable[[Evidence], list[object]], Callable[[Evidence],
     "Every acknowledged vote is there, once": (votes, lambda seen: seen.votes.pop()),
     "Each run ended once, as its votes say": (endings, lambda seen: seen.endings.append(seen.endings[0])),
     "Nothing ran without its grant": (grants, lambda seen: seen.told.granted_at.popitem()),
+    "Each approved request had a different person for each approval": (
+        different_people,
+        lambda seen: setattr(seen, "votes", [(run, "one person", action) for run, _, action in seen.votes]),
+    ),
     "Every granted effect was sent, under one key": (
         effects,
         lambda seen: seen.payments.append(seen.payments[0]._replace(key="another")),

@@ -134,7 +134,7 @@ class Installation(ExitStack):
         (self.folder / "people.csv").write_text("email,name,groups,roles\n" + rows)
         steps = f"""from django.core.management import call_command as run
 run("import_people", {str(self.folder / "people.csv")!r})
-run("load_workflows", {str(ROOT / "soak" / "pay.yaml")!r})
+run("load_workflows", {str(ROOT / "soak")!r})
 run("create_key", "service:soak", "--scope", "runs:create", "--scope", "runs:read", "--scope", "webhooks:manage")
 for person in {people}: run("create_key", person)"""
         done = self.manage("shell", "-v0", "-c", steps)

@@ -5,6 +5,7 @@ import secrets
 import threading
 import time
 from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -55,9 +56,9 @@ class Clients:
 
     def work(self) -> None:
         """Starts runs as far as `allowed` lets it, until `closing`."""
-        kinds = [self._single, self._quorum, self._timeout, self._payment, self._batch]
+        kinds = [self._single, self._quorum, self._timeout, self._payment, self._batch, self._two_steps]
         while not self.aborted:
-            [kind] = random.choices(kinds, [5, 2, 2, 3, 1])
+            [kind] = random.choices(kinds, [5, 2, 2, 3, 1, 2])
             with self._lock:
                 if has_room := self.started < self.allowed:
                     self.started += 1 + BATCH_SIZE * (kind == self._batch)
@@ -75,6 +76,15 @@ class Clients:
         run = self._create("approval", APPROVAL | {"requiredApprovals": 2})
         self._vote(run, 1, "accept")
         self._decide(run, _action(), needed=2)
+
+    def _two_steps(self) -> None:
+        """One approver goes for both steps at once. A colleague takes whichever they are refused."""
+        run, steps = self._create("soak-two-steps", {}), ["first", "second"]
+        with ThreadPoolExecutor(len(steps)) as threads:
+            taken = list(threads.map(lambda step: self._vote(run, 0, "accept", step, "approved_another_step"), steps))
+        for step in (step for step, was_taken in zip(steps, taken, strict=True) if not was_taken):
+            self._vote(run, 1, "accept", step)
+        self.told.endings[run], self.told.needed[run] = "completed", len(steps)
 
     def _timeout(self) -> None:
         run = self._create("approval", APPROVAL | {"timeoutMs": random.randint(1, 3_000)})
@@ -106,12 +116,14 @@ class Clients:
         self._vote(run, 0, action)
         self.told.endings[run], self.told.needed[run] = "completed" if action == "accept" else "failed", needed
 
-    def _vote(self, run: str, approver: int, action: str) -> None:
-        path = f"/runs/default~2F{run}/interrupts/gate"
-        self._call(path, {"resumeValue": {"action": action}}, self.site.approver_keys[approver])
-        self.told.votes.append((run, f"approver{approver}@example.com", action))
+    def _vote(self, run: str, approver: int, action: str, node: str = "gate", may_be_refused: str = "") -> bool:
+        path, key = f"/runs/default~2F{run}/interrupts/{node}", self.site.approver_keys[approver]
+        if counted := self._call(path, {"resumeValue": {"action": action}}, key, may_be_refused) is not None:
+            self.told.votes.append((run, f"approver{approver}@example.com", action))
+        return counted
 
-    def _call(self, path: str, body: Any = None, key: str = "") -> Any:
+    def _call(self, path: str, body: Any = None, key: str = "", may_be_refused: str = "") -> Any:
+        """None if it was refused for the reason `may_be_refused`."""
         headers = {"Authorization": f"Bearer {key or self.site.client_key}", "Idempotency-Key": secrets.token_hex(16)}
         deadline = time.monotonic() + PATIENCE_SECONDS
         while time.monotonic() < deadline and not self.aborted:
@@ -127,6 +139,8 @@ class Clients:
                     if "OpenWOP-Idempotent-Replay" in reply.headers:
                         self._count("answers replayed")
                     return reply.json()
+                if reply.status < 500 and reply.json().get("details", {}).get("reason") == may_be_refused:
+                    return None
                 if reply.status != 503 or "Retry-After" not in reply.headers:
                     raise RuntimeError(f"{path} answered {reply.status}: {reply.data[:500]!r}")
                 self._count("answers of 503")
