@@ -14,12 +14,23 @@ from unfold.decorators import action
 from identity import actions, grants, totp
 from identity.admin import hooks, pickers
 from identity.admin.base import ActionAdmin, actor, link, links, url
+from identity.aliases import actions as aliases
+from identity.aliases.forms import AliasesField
 from identity.models import Account, Group, Person, Role, RoleUserGrant, ServiceAccount
 
 
 class AccountForm(pickers.Form):
     in_groups = pickers.Many("groups", lambda account: account.groups, label=_("Groups"))
     roles = pickers.Many("roles", grants.roles_of, help_text=_("Held directly. Groups can bring more."))
+
+
+class PersonForm(AccountForm):
+    aliases = AliasesField()
+
+    def get_initial_for_field(self, field: forms.Field, field_name: str) -> Any:
+        if field_name == "aliases" and self.instance.pk:
+            return " ".join(self.instance.aliases.values_list("name", flat=True))
+        return super().get_initial_for_field(field, field_name)
 
 
 class ServiceForm(AccountForm):
@@ -139,6 +150,7 @@ class AccountAdmin(ActionAdmin):
 @admin.register(Person)
 class PersonAdmin(AccountAdmin):
     kind = Account.Kind.PERSON
+    form = PersonForm
     ordering = ["email"]
     search_fields = ["email", "name", "=subject_id"]
     list_display = ["label", "ref_to_copy", "group_links", "role_links", "is_active", "last_login"]
@@ -150,7 +162,7 @@ class PersonAdmin(AccountAdmin):
     ]
     add_fieldsets = [(None, {"fields": ["email", "name", "in_groups", "roles"]})]
     fieldsets = [
-        (None, {"fields": ["ref_to_copy", "email", "name", "in_groups", "roles"]}),
+        (None, {"fields": ["ref_to_copy", "email", "name", "in_groups", "roles", "aliases"]}),
         (_("Account"), {"fields": ["is_active", "last_login", "subject_id", "keys", "history"]}),
     ]
 
@@ -164,6 +176,8 @@ class PersonAdmin(AccountAdmin):
     def update(self, request: HttpRequest, row: Account, form: forms.ModelForm) -> None:
         data = form.cleaned_data
         actions.update_person(actor=actor(request), person=row, email=data["email"], name=data["name"])
+        if "aliases" in form.changed_data:
+            aliases.set_aliases(actor=actor(request), person=row, aliases=data["aliases"])
         super().update(request, row, form)
 
     def response_post_save_add(self, request: HttpRequest, obj: Account) -> HttpResponse:

@@ -7,6 +7,7 @@ from django.db.models import QuerySet
 from rest_framework.request import Request
 
 from identity import directory
+from identity.callers import Caller
 from inbox import items
 from inbox.api.shapes import OUTCOME, REQUEST
 from openwop_host.api import run_requests
@@ -18,6 +19,8 @@ from openwop_host.engine import comparing, tally
 from openwop_host.engine.errors import invalid
 from openwop_host.engine.schemas import ID, STRING, Schema, closed
 from openwop_host.engine.values import ABSENT, Json, timestamp
+from openwop_host.receipts import claims, uses
+from openwop_host.receipts.models import Use
 from openwop_host.runs import actions, catalogue, models, outcomes, story, wire
 from openwop_host.runs.story import Step, Story
 from openwop_host.server import waiting
@@ -55,7 +58,9 @@ class Requests(ApiView):
 
         def create(admitted: actions.Admitted) -> Response:
             run = start_in_scope(request, admitted)
-            return Response(describe([story.of(self.caller, run.id)])[0], 200 if admitted.existing else 201)
+            return Response(
+                describe(self.caller, [story.of(self.caller, run.id)])[0], 200 if admitted.existing else 201
+            )
 
         return self.once(body, create, prepare=lambda: [actions.admit(self.caller, body)])
 
@@ -75,7 +80,7 @@ class Requests(ApiView):
         _FILTERS_SCHEMA.check(given)
         self.paginator.position = lambda row: row.pk
         page = self.paginator.paginate_queryset(self._matching(given), request)
-        return self.paginator.get_paginated_response(describe(story.of_many(self.caller, page)))
+        return self.paginator.get_paginated_response(describe(self.caller, story.of_many(self.caller, page)))
 
     def _matching(self, given: dict[str, str]) -> QuerySet[models.Request]:
         everyones = story.sees_everyones(self.caller)
@@ -101,7 +106,7 @@ class OneRequest(ApiView):
         seconds = _WAIT.read(request)
         mark = waiting.marks([request_id]).get(request_id) if seconds else None
         found = story.of(self.caller, request_id)
-        response = Response(describe([found])[0])
+        response = Response(describe(self.caller, [found])[0])
         if mark and found.request.outcome == outcomes.PENDING:
             # What settles it may happen in a child run, and leave no mark on this one.
             has_children = catalogue.compiled(found.request.run.definition_id).has_children
@@ -117,10 +122,20 @@ def _moment(given: dict[str, str], name: str) -> int | None:
     return round(moment.timestamp() * 1000)
 
 
-def describe(stories: Sequence[Story]) -> list[Json]:
+def describe(caller: Caller, stories: Sequence[Story]) -> list[Json]:
     people = directory.members({key for each in stories for key in (each.request.owner_id, each.request.asker_id)})
     votes = items.votes_by_gate([gate.id for each in stories for step in each.steps for gate in step.rounds])
-    return [_request(each, people, votes) for each in stories]
+    used = uses.of_many([each.request.pk for each in stories if each.request.outcome == outcomes.APPROVED])
+    revoked = {key for key, use in used.items() if use.kind == Use.Kind.REVOKED}
+    receipts = claims.receipts(caller, [each for each in stories if each.request.pk not in revoked])
+    return [
+        _request(each, people, votes) | {"receipt": receipts.get(each.request.pk)} | _use(used.get(each.request.pk))
+        for each in stories
+    ]
+
+
+def _use(use: Use | None) -> Json:
+    return {kind: uses.describe(use) if use and use.kind == kind else None for kind in Use.Kind.values}
 
 
 def _request(told: Story, people: dict[int, directory.Member], votes: dict[str, list[Json]]) -> Json:

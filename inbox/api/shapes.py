@@ -69,6 +69,7 @@ _STEP = record(
         record(*_VOTE_OPTIONS, "contentDigest", **_VOTE_MEMBERS, lapsed=told(BOOLEAN, "It no longer counts."))
     ),
 )
+USE_MEMBERS: dict[str, Json] = {"at": TIME, "by": _MEMBER}
 REQUEST = named(
     "Request",
     record(
@@ -88,5 +89,8 @@ REQUEST = named(
         artifactData=told(ANY, "After any edits."),
         attachments=listed(ATTACHMENT),
         steps=listed(_STEP),
+        receipt=told(or_null(STRING), "A JWT, for the owner of an approved request that is not revoked."),
+        redeemed=or_null(record(**USE_MEMBERS)),
+        revoked=or_null(record(**USE_MEMBERS)),
     ),
 )

@@ -1,6 +1,6 @@
 from django.urls import path, re_path
 
-from inbox.api import approvals, attachments, requests, runs, workflows
+from inbox.api import approvals, attachments, receipts, requests, runs, workflows
 from openwop_host.api.urls import NODE_ID, RUN_ID, WORKFLOW_ID
 
 GATE_ID = r"(?P<gate_id>[0-9a-f-]{1,48})"
@@ -12,6 +12,9 @@ urlpatterns = [
     re_path(rf"^api/approvals/{GATE_ID}/attachments/{ATTACHMENT_ID}\Z", attachments.ApprovalAttachment.as_view()),
     path("api/requests", requests.Requests.as_view()),
     re_path(rf"^api/requests/{REQUEST_ID}\Z", requests.OneRequest.as_view()),
+    re_path(rf"^api/requests/{REQUEST_ID}/revoke\Z", receipts.Revoke.as_view()),
+    path("api/redemptions", receipts.Redemptions.as_view()),
+    path(".well-known/jwks.json", receipts.Keys.as_view()),
     path("api/approvals", approvals.Approvals.as_view()),
     re_path(rf"^api/approvals/{GATE_ID}\Z", approvals.Approval.as_view()),
     re_path(rf"^api/approvals/{GATE_ID}/answers\Z", approvals.Answers.as_view()),

@@ -3,20 +3,25 @@
 from collections.abc import Iterable, Iterator
 from functools import lru_cache
 
+from openwop_host.engine import limits
 from openwop_host.engine.errors import Fault
 from openwop_host.engine.expressions import EVERYTHING
 from openwop_host.engine.parsing import join_path
-from openwop_host.engine.schemas import NAME, Schema, suggest
+from openwop_host.engine.schemas import NAME, Schema, integer, suggest
 from openwop_host.engine.steps import WHO_IS_ASKED
 from openwop_host.engine.values import Json
-from openwop_host.engine.workflow import REQUESTED_BY, Node, Port, Workflow
+from openwop_host.engine.workflow import PLAIN_APPROVAL, REQUESTED_BY, VALID_FOR, Node, Port, Workflow
+
+_VALIDITY = Schema(integer(1_000, limits.VALIDITY_MS))
 
 
 def input_faults(workflow: Workflow, given: Json, field: str, fixed: set[str]) -> Iterator[Fault]:
     """`fixed` are the variables that a definition has set and that say who may approve."""
     for name, value in given.items():
         path = join_path(field, [name[:100]])
-        if name in workflow.variables or name == REQUESTED_BY:
+        if name == VALID_FOR and workflow.id == PLAIN_APPROVAL:
+            yield from _VALIDITY.faults(value, path)
+        elif name in workflow.variables or name == REQUESTED_BY:
             schema = _of_type("ref" if name == REQUESTED_BY else workflow.variables[name]["type"])
             yield from schema.faults(value, path)
         if workflow.fixture:

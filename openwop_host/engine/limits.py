@@ -15,4 +15,5 @@ DESCENDANTS = 1_000_000
 DEPTH = 16
 HISTORY_ENTRY_BYTES = 65_536
 DURATION_MS = 10 * 365 * 86_400_000
+VALIDITY_MS = 366 * 86_400_000  # of a receipt
 TEXT = 10_000  # a comment, reason or question

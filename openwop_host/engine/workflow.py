@@ -17,6 +17,8 @@ FAILURE_RULES = ("any_failed", "all_complete")
 REQUESTED_BY = "requestedBy"
 # And this one, the caller's own name for the request, unless it has a variable of that name.
 REFERENCE = "reference"
+# How long a receipt lasts: an input of the built-in workflow, and a setting of any other.
+VALID_FOR, PLAIN_APPROVAL = "validForMs", "approval"
 EVERYONE = "everyone"  # in `startableBy`
 ENDED = ""  # in `Node.requires`, in place of an output: how the node ended
 

@@ -90,9 +90,11 @@ def check_inputs(workflow: Workflow, given: Json, mapped: Json, field: str, orig
     refuse_faults(list(islice(faults, MAX_FAULTS)))
     for inputs in (mapped, given):
         if REQUESTED_BY in inputs:
-            person = router.bind("user", inputs[REQUESTED_BY])
+            person = router.requester(inputs[REQUESTED_BY])
             if not person or not person.ref.startswith("user:"):
-                raise invalid(join_path(field, [REQUESTED_BY]), "names no person", reason="unknown_ref")
+                raise invalid(
+                    join_path(field, [REQUESTED_BY]), "is no person's email, subject id or alias", reason="unknown_ref"
+                )
             requesters = list(dict.fromkeys([*origin.requesters, person.id]))
             origin = msgspec.structs.replace(origin, requesters=requesters, requested_by=person.id)
     return origin

@@ -47,6 +47,10 @@ def outcome(tree: "Tree", request_id: str) -> str:
     return "no_decision" if run.machine.state.outcome else PENDING
 
 
+def has_a_step_left(tree: "Tree", request_id: str) -> bool:
+    return _of_run(tree, tree.peek(request_id)).unfinished
+
+
 def children_ask(tree: "Tree", run_id: str, node: Node) -> bool:
     return _of_children(tree, tree.peek(run_id), node).unfinished
 

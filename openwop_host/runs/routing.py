@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from identity import directory, sql
+from identity.aliases import actions as aliases
 from identity.directory import Bound, Kind
 from openwop_host.engine.commands import Routing
 from openwop_host.engine.workflow import REQUESTED_BY, Workflow
@@ -38,6 +39,12 @@ class Router:
             self._bound[kind, ref] = directory.bind(kind, self._pinned(ref) if kind == "user" else ref)
         return self._bound[kind, ref]
 
+    def requester(self, ref: str) -> Bound | None:
+        return self.bind("user", ref) or aliases.bind(ref)
+
+    def _bind_for(self, setting: str, ref: str) -> Bound | None:
+        return self.requester(ref) if setting == REQUESTED_BY else self.bind(_SETTINGS[setting][0], ref)
+
     def _pinned(self, ref: str) -> str:
         """The subject id of whoever had this address when the run began."""
         if not self.root_id or "@" not in ref:
@@ -58,15 +65,15 @@ class Router:
         """The setting, position, kind and text of each ref that names nothing."""
         for setting, refs in routing.refs.items():
             kind = _SETTINGS[setting][0]
-            yield from ((setting, index, kind, ref) for index, ref in enumerate(refs) if not self.bind(kind, ref))
+            yield from ((setting, at, kind, ref) for at, ref in enumerate(refs) if not self._bind_for(setting, ref))
 
     def reach(self, routing: Routing, origin: Origin) -> Reach:
         reach = Reach(list(origin.requesters), origin.requested_by)
         reach.needed, reach.allow_self_approval = routing.needed, routing.allow_self_approval
         reach.allow_repeat_approver, reach.optional = routing.allow_repeat_approver, origin.optional
         for setting, refs in routing.refs.items():
-            kind, joins = _SETTINGS[setting]
-            for bound in filter(None, (self.bind(kind, ref) for ref in refs)):
+            joins = _SETTINGS[setting][1]
+            for bound in filter(None, (self._bind_for(setting, ref) for ref in refs)):
                 member = bound.id if setting == REQUESTED_BY else bound
                 if member not in getattr(reach, joins):
                     getattr(reach, joins).append(member)

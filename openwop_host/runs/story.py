@@ -11,7 +11,7 @@ from functools import cached_property
 
 from identity import directory
 from identity.callers import Caller
-from openwop_host.engine import dataflow, steps
+from openwop_host.engine import dataflow, steps, tally
 from openwop_host.engine.errors import Refusal
 from openwop_host.engine.state import load_outline
 from openwop_host.engine.values import Json
@@ -46,6 +46,8 @@ class Story:
     def last(self) -> Step | None:
         """The step that holds the final content: the one whose edit came last, unless another opened after that."""
         asked = [step for step in self.steps if step.rounds]
+        if self.request.outcome == outcomes.APPROVED:  # what a step showed without granting it was not approved
+            asked = [step for step in asked if step.state in tally.GRANTS]
 
         def moment(step: Step) -> tuple[int, bool]:
             gate = step.rounds[-1]
@@ -101,6 +103,17 @@ def of_many(caller: Caller, requests: Sequence[Request]) -> list[Story]:
             story.questions = [gate for gate in story.questions if gate.id in seen]
             stories.append(story)
     return stories
+
+
+def whole(request: Request) -> Story:
+    """For the server's own use, whoever is asking."""
+    run = Run.objects.defer("state").get(pk=request.pk)
+    copied = rows.load_origin(run.origin).copied
+    own = Gate.objects.of_requests([request]).order_by("opened_at", "version").rows()
+    story = _story(request, run, [*(Gate.objects.filter(pk__in=copied).rows() if copied else ()), *own], {})
+    for step in story.steps:
+        step.readable = True
+    return story
 
 
 def sees_everyones(caller: Caller) -> bool:

@@ -145,6 +145,11 @@ class Scene:
             owner.post(f"{run}:pause")
         if name in ("getApproval", "listRunApprovals", "waitForUpdates", "listRuns", "forkRun", "pollRunEvents"):
             self.clerk.vote(run_id, feedback="Matches the order")
+        if name in ("revokeRequest", "redeemReceipt"):
+            self.clerk.vote(run_id)
+        if name == "redeemReceipt":
+            receipt = owner.get(f"/api/requests/{run_id.rpartition('/')[2]}").json()["receipt"]
+            body = {"receipt": receipt, "workflow": "approval"}
         caller = self.clerk if name in ("resolveInterruptByRun", "listApprovals") else owner
         return caller.secret, {"path_parameters": path, "query": query} | ({"body": body} if body else {})
 

@@ -20,6 +20,7 @@ variables:
   - {name: rejectionPolicy, type: string, description: "single-veto or majority."}
   - {name: actions, type: array, description: "What approvers may do."}
   - {name: timeoutMs, type: number, description: "Time after which it is rejected."}
+  - {name: validForMs, type: number, description: "How long the approval can be redeemed. A day by default."}
   - {name: requestedBy, type: string, description: "The person on whose behalf it is asked."}
   - {name: result, type: object, description: "The decision, the votes and the final data, once granted."}
 nodes:
