@@ -69,7 +69,14 @@ def main() -> None:
     if is_demo():
         # Settled before the settings load, so that sample data can never reach a real installation.
         os.environ["INBOX_DATA_DIR"] = str(data_dir() / "demo")
-        for name in ("DATABASE_URL", "CELERY_BROKER_URL", "EMAIL_URL", "INBOX_BASE_URL", "SECRET_KEY"):
+        for name in (
+            "DATABASE_URL",
+            "DIRECT_DATABASE_URL",
+            "CELERY_BROKER_URL",
+            "EMAIL_URL",
+            "INBOX_BASE_URL",
+            "SECRET_KEY",
+        ):
             os.environ.pop(name, None)
     os.environ["DJANGO_SETTINGS_MODULE"] = SETTINGS
     with plain_failures():

@@ -3,7 +3,6 @@
 import os
 import secrets
 from importlib.metadata import version
-from importlib.util import find_spec
 from pathlib import Path
 from urllib.parse import urlsplit
 
@@ -14,6 +13,7 @@ from django.core.files import locks
 from identity.environment import HOST, choice, flag, listed, number, refuse, text, url
 from identity.settings import *  # noqa: F403
 from identity.settings import INBOX_BASE_URL, INBOX_PATH_PREFIX
+from openwop_host import databases
 from openwop_host.cli import data_dir, is_demo
 from openwop_host.engine.fan_out import FanOut
 from openwop_host.engine.joins import FAILURE_MODES, JOIN_MODES
@@ -34,9 +34,10 @@ def _stored_secret(path: Path) -> str:
         return file.read().strip()
 
 
+INBOX_KEY_FILE = None if text("SECRET_KEY") else INBOX_DATA_DIR / "secret-key"
 try:
     INBOX_DATA_DIR.mkdir(parents=True, exist_ok=True)
-    SECRET_KEY = text("SECRET_KEY") or _stored_secret(INBOX_DATA_DIR / "secret-key")
+    SECRET_KEY = _stored_secret(INBOX_KEY_FILE) if INBOX_KEY_FILE else text("SECRET_KEY")
 except OSError as _error:
     refuse("INBOX_DATA_DIR", f"must be a folder that this user can write to: {_error}")
 if len(SECRET_KEY) < 50 or len(set(SECRET_KEY)) < 5 or SECRET_KEY.startswith("django-insecure-"):
@@ -62,6 +63,7 @@ INBOX_TENANT = text(
     "INBOX_TENANT", "default", "[A-Za-z0-9._-]{1,128}", "1 to 128 letters, digits, dots, hyphens and underscores"
 )
 INBOX_EGRESS_ALLOW = listed("INBOX_EGRESS_ALLOW", HOST, "host or host:port, with no scheme")
+INBOX_OUTBOUND_REQUESTS = number("INBOX_OUTBOUND_REQUESTS", 64)
 CELERY_BROKER_URL = url(
     "CELERY_BROKER_URL", ("redis", "rediss", "redis+socket", "amqp", "amqps", "pyamqp"), "redis://queue.example.com/0"
 )
@@ -113,29 +115,13 @@ INBOX_REMIND_AFTER_MS = number("INBOX_REMIND_AFTER_HOURS", 48, 0, 999) * 3_600_0
 UNFOLD["ENVIRONMENT"] = "inbox.notifications.admin.mail_warning"  # noqa: F405
 UNFOLD["DASHBOARD_CALLBACK"] = "inbox.admin.front_page.overview"  # noqa: F405
 
-if _url := url("DATABASE_URL", ("postgres", "postgresql", "sqlite"), "postgres://inbox@db.example.com/inbox"):
-    _database = environ.Env.db_url_config(_url)
-else:
-    _database = {"ENGINE": "django.db.backends.sqlite3", "NAME": INBOX_DATA_DIR / "inbox.sqlite3"}
-if _database["ENGINE"] == "django.db.backends.sqlite3":
-    _database["ENGINE"] = "openwop_host.sqlite"
-    _database["OPTIONS"] = {
-        "transaction_mode": "IMMEDIATE",
-        "timeout": 30,
-        "init_command": "PRAGMA journal_mode=WAL; PRAGMA synchronous=FULL",
-    }
-elif not find_spec("psycopg"):
-    refuse("DATABASE_URL", "names PostgreSQL, whose driver is missing. Run: pip install 'openwop-inbox[postgres]'")
-else:
-    # Or a host that drops packets would hold requests for over two minutes.
-    _database.setdefault("OPTIONS", {}).setdefault("connect_timeout", 5)
-    # psycopg's READ_COMMITTED, whatever the server's default: a run must be read afresh once its lock is taken.
-    _database["OPTIONS"]["isolation_level"] = 2
-DATABASES = {"default": {**_database, "CONN_MAX_AGE": None}}
+DATABASES = {"default": {**databases.default(INBOX_DATA_DIR), "CONN_MAX_AGE": None}}
+INBOX_DIRECT_DATABASE = databases.direct()
 DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
 
 INSTALLED_APPS = [
     "inbox",
+    "inbox.lists",
     "inbox.notifications",
     "openwop_host.api",
     "openwop_host.approvals",
@@ -186,6 +172,7 @@ if CORS_ALLOWED_ORIGINS := [origin.rstrip("/") for origin in _origins]:
 CORS_URLS_REGEX = rf"^(?!{INBOX_PATH_PREFIX}/((inbox|admin|accounts|scim|static)/|$))"
 _headers = "authorization content-type cache-control idempotency-key if-none-match last-event-id traceparent x-dedup"
 CORS_ALLOW_HEADERS = [*_headers.split(), "openwop-version", "openwop-client-version", "openwop-dedup", "x-request-id"]
+CORS_ALLOW_HEADERS += ["accept-language", "openwop-force-engine-version", "x-force-engine-version"]
 CORS_EXPOSE_HEADERS = ["ETag", "Retry-After", "OpenWOP-Version", "OpenWOP-Idempotent-Replay", "X-Request-ID"]
 ROOT_URLCONF = "openwop_host.urls"
 API_URLCONF = "openwop_host.api_urls"

@@ -3,7 +3,9 @@
 Left to SQLite's busy handler, waiting writers sleep and poll, which is slow and lets one of them starve.
 """
 
+import os
 import threading
+from typing import Any
 
 from django.db import OperationalError
 from django.db.backends.sqlite3 import base
@@ -12,8 +14,34 @@ _turnstile = threading.Lock()
 _writer = threading.Lock()
 
 
+def _inode(path: str) -> int:
+    try:
+        return os.stat(path).st_ino  # noqa: PTH116
+    except OSError:
+        return 0
+
+
 class DatabaseWrapper(base.DatabaseWrapper):
     _writing = False
+    _files: dict[str, int] = {}  # the path and inode of each file that the connection has open
+
+    def get_new_connection(self, conn_params: dict[str, Any]) -> Any:
+        database = super().get_new_connection(conn_params)
+        database.execute("PRAGMA schema_version")  # a first read, which opens the journal
+        paths = (f"{self.settings_dict['NAME']}{suffix}" for suffix in ("", "-wal"))
+        self._files = {path: inode for path in paths if (inode := _inode(path))}
+        return database
+
+    def _check_files(self) -> None:
+        """SQLite goes on writing to a file that has been removed, and all of that is gone when it stops."""
+        for path, inode in self._files.items():
+            if _inode(path) != inode:
+                raise OperationalError(f"{path} has been removed or replaced.")
+
+    def check_writable(self) -> None:
+        self._check_files()
+        if not all(os.access(path, os.W_OK) for path in self._files):
+            raise OperationalError("The database is read-only.")
 
     def _start_transaction_under_autocommit(self) -> None:
         # Python's locks are unfair. With the turnstile, a job that commits and begins again goes behind who waits.
@@ -28,6 +56,7 @@ class DatabaseWrapper(base.DatabaseWrapper):
             raise
 
     def _commit(self) -> None:
+        self._check_files()
         super()._commit()  # type: ignore[misc]
         self._let_next_write()  # after a failed commit Django rolls back, which releases
 
