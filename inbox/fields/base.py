@@ -8,6 +8,8 @@ from django.utils.safestring import SafeString, mark_safe
 class Widget(forms.Widget):
     """A field's `clean` leaves on its widget what the page should ask or keep. Each form has copies of both."""
 
+    template_name: str
+
     class Media:
         css = {"all": ["fields/fields.css"]}
 

@@ -25,7 +25,7 @@ class FilesInput(base.Widget):
     needs_multipart_form = True
 
     class Media:
-        js = [forms.Script("fields/files.js", type="module")]  # type: ignore[attr-defined]
+        js = [forms.Script("fields/files.js", type="module")]
 
     def __init__(self, owner_id: int) -> None:
         super().__init__()

@@ -32,7 +32,7 @@ def currencies() -> dict[str, str]:
     from babel import Locale, numbers  # its data takes memory that the API has no use for
 
     english = Locale("en")
-    codes = {code for territory in english.territories for code in numbers.get_territory_currencies(territory)}
+    codes = {code for territory in english.territories for code in numbers.get_territory_currencies(f"{territory}")}
     return {code: english.currencies.get(code, code) for code in sorted(codes)}
 
 

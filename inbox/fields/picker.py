@@ -32,7 +32,7 @@ class Picker(base.Widget):
     template_name = "fields/picker.html"
 
     class Media:
-        js = [forms.Script("fields/picker.js", type="module")]  # type: ignore[attr-defined]
+        js = [forms.Script("fields/picker.js", type="module")]
 
     def __init__(self, kinds: Collection[str], multiple: bool, without: Collection[str]) -> None:
         super().__init__()
