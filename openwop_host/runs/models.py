@@ -318,6 +318,11 @@ class Vote(models.Model):
     edited = models.TextField(help_text="The data that an edit-accept put forward, or empty.")
 
     class Meta:
-        indexes = [models.Index(fields=["voter", "id"], name="vote_by_voter")]
+        indexes = [
+            models.Index(fields=["voter", "id"], name="vote_by_voter"),
+            models.Index(
+                fields=["on_behalf_of", "id"], condition=models.Q(on_behalf_of__isnull=False), name="vote_by_cover"
+            ),
+        ]
         # The lock on the run tree already settles races; this holds even if a caller forgets to take it.
         constraints = [models.UniqueConstraint(fields=["gate", "voter", "version", "override"], name="one_vote_each")]

@@ -8,15 +8,23 @@ from typing import Any
 from openwop_host.engine.values import ABSENT, dumps
 from openwop_host.runs.rows import GateRow
 
+# The accents of Latin, Greek and Cyrillic. In other scripts a mark makes another letter.
+_ACCENTS = dict.fromkeys(map(chr, range(0x300, 0x370)), "")
+_PLAIN = str.maketrans(_ACCENTS | {"ø": "o", "ł": "l", "đ": "d", "\u0131": "i", "æ": "ae", "œ": "oe", "\0": " "})
+_APOSTROPHES = str.maketrans("\u2018\u2019\u201b\u02bc\u00b4\u2032", "'" * 6)
+
 
 def fold(text: str) -> str:
     """SQLite knows the case of ASCII letters only, and PostgreSQL's answer depends on its locale."""
-    return unicodedata.normalize("NFKC", text).casefold().replace("\0", " ")
+    if text.isascii():
+        return text.lower().replace("\0", " ")
+    apart = unicodedata.normalize("NFKD", text.translate(_APOSTROPHES)).casefold()
+    return unicodedata.normalize("NFC", apart.translate(_PLAIN))
 
 
 def text_of(gate: GateRow) -> str:
     settings = gate.settings
-    parts = [gate.title, settings.description or ""]
+    parts = [gate.title, settings.request_title or "", settings.description or ""]
     parts += [question["question"] for question in settings.questions]
     if amount := settings.amount:
         parts += [amount["value"], f"{Decimal(amount['value']):,f}", amount["currency"]]

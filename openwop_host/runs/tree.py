@@ -156,6 +156,11 @@ class Tree:
         found = sql.fetch(f"SELECT id FROM runs_gate g WHERE {where} AND outcome = '' AND kind = 'approval'", params)
         return [self.gate(gate_id) for (gate_id,) in sorted(found)]
 
+    def given_title(self, run: LiveRun) -> str:
+        state = run.machine.state
+        given = state.masked.get("title", state.variables.get("title"))
+        return given[:500] if isinstance(given, str) else ""
+
     def first_title(self, run: LiveRun) -> str:
         opened = (self._gates.get(node.interrupt_id or "") for node in run.machine.state.nodes.values())
         return next((gate.title for gate in opened if gate and gate.kind == "approval"), "")
@@ -170,9 +175,19 @@ class Tree:
         origin = run.origin
         reach = self.router.reach(command.routing, origin) if command.routing else Reach(origin.requesters)
         reach.fixture = run.machine.workflow.fixture
+        if (title := self._request_title(run)) not in ("", command.title):
+            command.settings.request_title = title
         gate = self._gates[command.id] = gates.new_gate(run.row, origin, command, reach, self.now)
         self._opened.append(gate)
         self.touch(gate)
+
+    def _request_title(self, run: LiveRun) -> str:
+        """Empty if the gate that is opening will give the request its title."""
+        head = self.runs.get(run.request_id)
+        if head and not head.stored:
+            return self.given_title(head) or self.first_title(head)
+        found = sql.fetch("SELECT title FROM runs_request WHERE run_id = %s", [run.request_id])
+        return found[0][0] if found else ""
 
     def close_gate(self, run: LiveRun, command: CloseInterrupt) -> None:
         gate = self.gate(command.id)
