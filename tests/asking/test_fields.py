@@ -22,6 +22,10 @@ def filled(field, **data):
     return form
 
 
+def drawn(form):
+    return " ".join(str(form["it"]).split())
+
+
 @pytest.mark.parametrize(
     ("typed", "currency", "value"),
     [
@@ -59,7 +63,7 @@ def test_an_amount_is_read_as_it_was_meant(typed, currency, value):
 def test_a_doubtful_amount_is_questioned_or_refused(typed, currency, said):
     form = filled(MoneyField(), it_value=typed, it_currency=currency)
     assert said in form.errors["it"][0]
-    assert f'value="{typed}"' in str(form["it"])
+    assert f'value="{typed}"' in drawn(form)
 
 
 @pytest.mark.parametrize(("meant", "value"), [("12500", "12500"), ("12.5050", None), ("12.50", "12.50")])
@@ -100,8 +104,8 @@ def test_whole_names_emails_and_refs_are_taken(namesakes):
 def test_a_part_of_a_name_or_a_shared_one_is_asked_about(namesakes, typed):
     asked = filled(PickerField(), it=f"Clerk, {typed}")
     assert asked.errors["it"] == [f"Which “{typed}” did you mean?"]
-    assert 'value="user:clerk@example.com" checked' in str(asked["it"])
-    assert 'name="it-meant" value="user:kim2@example.com"' in str(asked["it"])
+    assert 'value="user:clerk@example.com" checked' in drawn(asked)
+    assert 'name="it-meant" value="user:kim2@example.com"' in drawn(asked)
     assert refs(filled(PickerField(), it=typed, it__meant="user:kim2@example.com")) == ["user:kim2@example.com"]
 
 
@@ -111,7 +115,7 @@ def test_only_active_people_of_the_wanted_kind_can_be_chosen(cast):
     for typed in ("Analyst", cast.analyst.ref, "group:finance", "billing", cast.clerk.ref, "a\0@b", "<b>"):
         form = filled(PickerField(kinds=["user"], multiple=False, without=[cast.clerk.ref]), it=typed)
         assert form.errors
-        assert " checked" not in str(form["it"])
+        assert " checked" not in drawn(form)
 
 
 def test_suggestions_ignore_accents_and_order_and_need_a_sign_in(namesakes, cast, client):
