@@ -42,7 +42,9 @@ def vote(caller: Caller, gate: GateRow, kept: Json, value: object, now: int) -> 
         gate.change_settings(was_edited=True, edited_amount=amount)
         edited.send(None, gate=gate, editor=caller.id)
 
-    votes = [*rows.votes_of(gate.id), record(caller, gate, through, ballot, now)]
+    # Every vote bars its voter until an edit, so with nobody barred for that and no edit there has been none.
+    is_first = not gate.edited and gates.ids_in(gate.barred) == gate.who.excluded
+    votes = [*(() if is_first else rows.votes_of(gate.id)), record(caller, gate, through, ballot, now)]
     gate.accepts = tally.accepts(votes, gate.version)
     outcome = tally.outcome(votes, gate.version, gate.who.needed, gate.settings.rejection_policy)
     if not outcome:
@@ -92,12 +94,13 @@ def record(caller: Caller, gate: GateRow, through: Standing, ballot: Ballot, now
         entry["onBehalfOf"] = directory.members([through.covering])[through.covering].describe()
     record = dumps(entry)
     put_forward = "" if ballot.edited is ABSENT else dumps(ballot.edited)
-    sql.execute(
-        """INSERT INTO runs_vote (gate_id, voter_id, on_behalf_of_id, version, override, record, edited)
-        VALUES (%s, %s, %s, %s, %s, %s, %s)""",
-        [gate.id, caller.id, through.covering, gate.version, ballot.override, record, put_forward],
-    )
-    audit.record(caller.id, "vote.cast", f"gate:{gate.id}", key=caller.key_id, vote=msgspec.Raw(record))
+    with sql.together():
+        sql.execute_many(
+            """INSERT INTO runs_vote (gate_id, voter_id, on_behalf_of_id, version, override, record, edited)
+            VALUES (%s, %s, %s, %s, %s, %s, %s)""",
+            [(gate.id, caller.id, through.covering, gate.version, ballot.override, record, put_forward)],
+        )
+        audit.record(caller.id, "vote.cast", f"gate:{gate.id}", key=caller.key_id, vote=msgspec.Raw(record))
     return entry
 
 

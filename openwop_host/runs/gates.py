@@ -106,13 +106,13 @@ def _grant(gates: list[GateRow]) -> None:
 
 def close(gates: list[GateRow]) -> None:
     """Store the outcome that each of these has been given."""
+    _index_edits(gates)
     sql.execute_many(
         f"""UPDATE runs_gate SET outcome = %s, closed_at = %s, eligible_then = %s, version = %s, accepts = %s,
         edited = %s, revision = {NEXT_REVISION} WHERE id = %s""",
         [(g.outcome, g.closed_at, g.eligible_then, g.version, g.accepts, g.edited, g.id) for g in gates],
     )
     _revoke(gates)
-    _index_edits(gates)
 
 
 def _index_edits(gates: list[GateRow]) -> None:
@@ -121,8 +121,9 @@ def _index_edits(gates: list[GateRow]) -> None:
 
 def save_settings(gates: list[GateRow]) -> None:
     """With what lists sort and search by. The gates must have their content."""
-    rows = [(gate.extras, _amount_key(gate), searching.text_of(gate), gate.id) for gate in gates]
-    sql.execute_many("UPDATE runs_gate SET extras = %s, amount_key = %s, search = %s WHERE id = %s", rows)
+    for gate in gates:  # one by one, since `close` goes on to change the same row
+        values = [gate.extras, _amount_key(gate), searching.text_of(gate), gate.id]
+        sql.execute("UPDATE runs_gate SET extras = %s, amount_key = %s, search = %s WHERE id = %s", values)
 
 
 def bar(gate: GateRow, approved_elsewhere: dict[int, str], kept_for: dict[int, str]) -> None:

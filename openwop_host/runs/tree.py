@@ -216,8 +216,27 @@ class Tree:
 
     def write(self) -> None:
         self.settle()
-        for review in before_writing:
+        with sql.together():
+            for review in before_writing:
+                review(self)
+            moved = self._write_runs()
+            gates.insert(self._opened)
+            # Each closing reads the revision that the one before it wrote, and may be of a gate inserted just now.
+            closed_together = self._closed[: 0 if self._opened else 1]
+            gates.close(closed_together)
+        gates.close(self._closed[len(closed_together) :])
+        for review in after_writing:
             review(self)
+        unloaded = filter(None, (rows.get_run(run_id, with_state=False) for run_id in self._logged))
+        news = [(row, self._logged[row.id]) for row in unloaded]
+        news += [(run.row, run.machine.events[run.copied :]) for run in moved if not run.origin.replay]
+        for observe in observers if news else ():
+            observe(news)
+        changed = self._topics | {run_id for run in self.runs.values() for run_id in (run.row.id, run.row.root_id)}
+        for listener in listeners:
+            transaction.on_commit(partial(listener, changed))
+
+    def _write_runs(self) -> list[LiveRun]:
         moved = [run for run in self.runs.values() if run.machine.events]
         for run in moved:
             row, state = run.row, run.machine.state
@@ -229,18 +248,7 @@ class Tree:
             [(run.row.status, run.row.sequence, run.row.state, run.row.id) for run in moved if run.stored],
         )
         sql.execute_many(_INSERT_EVENT, [_event_row(run.row.id, e) for run in moved for e in run.machine.events])
-        gates.insert(self._opened)
-        gates.close(self._closed)
-        for review in after_writing:
-            review(self)
-        unloaded = filter(None, (rows.get_run(run_id, with_state=False) for run_id in self._logged))
-        news = [(row, self._logged[row.id]) for row in unloaded]
-        news += [(run.row, run.machine.events[run.copied :]) for run in moved if not run.origin.replay]
-        for observe in observers if news else ():
-            observe(news)
-        changed = self._topics | {run_id for run in self.runs.values() for run_id in (run.row.id, run.row.root_id)}
-        for listener in listeners:
-            transaction.on_commit(partial(listener, changed))
+        return moved
 
     def _set_timer(self, run: LiveRun) -> None:
         due_at = run.machine.state.next_due()

@@ -25,7 +25,8 @@ def queue(news: tree.News) -> None:
             if wanted and subscriber.may_see(run) and (not tags or tags & _tags_of(run)):
                 lane = zlib.crc32(run.id.encode()) % policy.LANES  # a run keeps to one, and so to its order
                 deliveries += [(subscriber.id, run.id, *event, lane) for event in wanted]
-    if sql.execute_many(_INSERT, deliveries):
+    if deliveries:
+        sql.execute_many(_INSERT, deliveries)
         # A job of this tree's own, under its lock. Waking the lanes here would make trees wait for each other.
         outbox.schedule("webhook-news", news[0][0].root_id, {})
 
