@@ -5,6 +5,7 @@ itself. A column that holds the result of `encrypt` in any other way must be lis
 """
 
 import base64
+import hmac
 import re
 from functools import lru_cache
 from typing import Any
@@ -16,6 +17,7 @@ from django.db import models
 from django.utils.crypto import salted_hmac
 
 PREFIX = "fernet:"
+SEALED = '{"sealed":"'
 CIPHERTEXT = re.compile(rf"{PREFIX}gAAAA[A-Za-z0-9_-]{{90,}}=*")  # it needs no escaping, so it is found inside JSON too
 
 
@@ -43,6 +45,26 @@ def decrypt(stored: str) -> str:
         return cipher(secret_keys()).decrypt(stored.removeprefix(PREFIX).encode()).decode()
     except InvalidToken:
         raise Unreadable("A stored secret opens with neither SECRET_KEY nor SECRET_KEY_FALLBACKS.") from None
+
+
+def encrypt_beside(real: str, shown: str) -> str:
+    """For two JSON objects: `shown`, which anyone can still read as it is, with `real` encrypted in one more member."""
+    return f'{SEALED}{encrypt(real)}",{shown[1:]}'
+
+
+def reveal(stored: str) -> str:
+    """JSON that was stored as it is, by `encrypt` or by `encrypt_beside`."""
+    if not stored.startswith((PREFIX, SEALED)):
+        return stored
+    if stored.startswith(PREFIX):
+        return decrypt(stored)
+    real, _, shown = stored.removeprefix(SEALED).partition('",')
+    return decrypt(real) if real else "{" + shown  # see `rotation.forget`
+
+
+def keyed_digest(text: str, secret: str | None = None) -> str:
+    """For text with a guessable secret in it, which a plain hash would let anyone try out."""
+    return hmac.digest((secret or settings.SECRET_KEY).encode(), f"digest:{text}".encode(), "sha256").hex()
 
 
 class EncryptedField(models.TextField):

@@ -6,6 +6,7 @@ import re
 from django.test import Client
 
 from identity import actions
+from identity.encryption import reveal
 from openwop_host.engine.compiler import compile_workflow
 from openwop_host.engine.parsing import parse_yaml
 from openwop_host.engine.state import dump_state, fold
@@ -95,7 +96,7 @@ class Api:
         """The snapshot. Also checks the events, and that they fold into the stored state."""
         self.events(run_id)
         stored = rows.get_run(wire.opaque_id(run_id))
-        assert dump_state(fold(rows.events_after(stored.id, -1))) == stored.state
+        assert dump_state(fold(rows.events_after(stored.id, -1))) == reveal(stored.state)
         return self.get(path_of(run_id)).json()
 
     def status(self, run_id):

@@ -101,7 +101,7 @@ def _start(admitted: Admitted) -> RunRow:
         run.reference = admitted.reference
         run.machine.start(plain(inputs), started, request.get("configurable"))
         precheck.check_started(run.machine)
-        requests.pin_addresses(run_id, workflow, inputs)
+        requests.pin_addresses(run, inputs)
     return row
 
 

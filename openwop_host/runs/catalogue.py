@@ -9,7 +9,7 @@ from typing import NamedTuple
 from django.conf import settings
 from django.db import transaction
 
-from identity import audit, directory, sql
+from identity import audit, directory, encryption, sql
 from openwop_host.engine import rules
 from openwop_host.engine.compiler import compile_workflow
 from openwop_host.engine.errors import Fault, invalid, refuse_faults
@@ -18,7 +18,7 @@ from openwop_host.engine.parsing import parse_yaml
 from openwop_host.engine.schemas import suggest
 from openwop_host.engine.values import dumps, loads
 from openwop_host.engine.workflow import EVERYONE, Node, Workflow
-from openwop_host.runs import models
+from openwop_host.runs import models, secrecy
 
 _BUILT_INS = {path.stem: path for path in (Path(__file__).parent / "built_in").glob("*.yaml")}
 
@@ -49,7 +49,7 @@ def current(workflow_id: str) -> CurrentVersion | None:
 @lru_cache(maxsize=256)
 def compiled(digest: str) -> Workflow:
     definition = models.Definition.objects.get(digest=digest)
-    return compile_workflow(loads(definition.document), fixture=definition.fixture, stored=True)
+    return compile_workflow(loads(encryption.reveal(definition.document)), fixture=definition.fixture, stored=True)
 
 
 def is_built_in(workflow_id: str) -> bool:
@@ -155,12 +155,17 @@ def _mark_workers(workflow: Workflow) -> None:
                 raise invalid(f"{workflow.id}.{node.field}", f"there is no workflow {worker_id}{hint}")
 
 
+def _text(workflow: Workflow) -> str:
+    return f"{workflow.fixture}:{dumps(workflow.document)}"
+
+
 def _put(workflow: Workflow) -> tuple[str, str]:
-    document = dumps(workflow.document)
-    digest = hashlib.sha256(f"{workflow.fixture}:{document}".encode()).hexdigest()
-    before = current(workflow.id)
-    if before and before.digest == digest:
-        return "unchanged", digest
+    text, document, before = _text(workflow), secrecy.stored_definition(workflow), current(workflow.id)
+    is_secret = document.startswith(encryption.SEALED)
+    digest = encryption.keyed_digest(text) if is_secret else hashlib.sha256(text.encode()).hexdigest()
+    # A keyed digest changes with SECRET_KEY, though the definition is the same.
+    if before and (before.digest == digest or (is_secret and _text(before.workflow) == text)):
+        return "unchanged", before.digest
     models.Definition.objects.get_or_create(
         digest=digest, defaults={"workflow_id": workflow.id, "fixture": workflow.fixture, "document": document}
     )

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 import msgspec
 
 from identity import sql
+from identity.encryption import encrypt_beside, reveal
 from openwop_host.engine import children, joins, limits, values
 from openwop_host.engine.children import ContinueChildren, Ended, Harvest, Joined, Plan, StartChildren, StopChildren
 from openwop_host.engine.errors import Refusal
@@ -19,6 +20,7 @@ from openwop_host.engine.workflow import Workflow
 from openwop_host.jobs import outbox
 from openwop_host.runs import admission, catalogue, rows, wire
 from openwop_host.runs.rows import Origin, RunRow, Table
+from openwop_host.runs.secrecy import stored_json
 from openwop_host.runs.tree import LiveRun, Tree, drive, new_run_id
 
 JOB_BUDGET = 32  # children for each job, which is about as long as another request may have to wait
@@ -35,7 +37,19 @@ class Brief(msgspec.Struct):
     lineage: str
 
 
-load_brief = msgspec.json.Decoder(Brief, float_hook=values.number).decode
+_decode_brief = msgspec.json.Decoder(Brief, float_hook=values.number).decode
+
+
+def load_brief(stored: str) -> Brief:
+    return _decode_brief(reveal(stored))
+
+
+def dump_brief(brief: Brief) -> str:
+    replace, workers = msgspec.structs.replace, brief.plan.workers
+    if not any(unpack(worker.inputs).has_secret for worker in workers.values()):
+        return dumps(brief)
+    shown = {name: replace(worker, inputs=worker.inputs[-1:]) for name, worker in workers.items()}
+    return encrypt_beside(dumps(brief), dumps(replace(brief, plan=replace(brief.plan, workers=shown))))
 
 
 @dataclass
@@ -113,7 +127,7 @@ class Dispatch:
             [run_id, self.row.id, position],
         )
         self.row.started += 1
-        worker, item = brief.plan.workers[workflow_id], unpack(loads(packed))
+        worker, item = brief.plan.workers[workflow_id], unpack(loads(reveal(packed)))
         mapped = unpack(worker.inputs)
         inputs = collect([mapped, item]).map(lambda both: both[0] | both[1])
         origin, refusal = msgspec.structs.replace(brief.origin, position=position), None
@@ -148,7 +162,8 @@ class Dispatch:
         else:
             row.bad += 1
         kept = {} if plan.sequential else {name: pack(value) for name, value in harvest.items()}
-        report = dumps([pack(gather(summary)), kept])
+        secret = any(value.has_secret for value in (*summary.values(), *harvest.values()))
+        report = stored_json([pack(gather(summary)), kept], secret)
         sql.execute(
             f"UPDATE runs_child SET ended = %s, report = %s {where[0]}", [row.completed + row.bad, report, *where[1]]
         )
@@ -164,7 +179,7 @@ class Dispatch:
         parent.deliver(self.row.node_id, self.row.activation, Harvest(harvest))
         for worker in self.brief.plan.workers.values():
             worker.inputs = pack(gather(children.read_mapping(parent.state, worker.input_mapping)))
-        self.row.brief = dumps(self.brief)
+        self.row.brief = dump_brief(self.brief)
 
     def _join(self, outcome: str) -> None:
         started = sql.fetch(
@@ -175,7 +190,7 @@ class Dispatch:
         summaries, endings = [], {}
         for position, workflow_id, run_id, ended, report in started:
             if ended:
-                summary, harvest = loads(report)
+                summary, harvest = loads(reveal(report))
                 summaries.append(unpack(summary))
                 endings[ended] = wire.wire_id(run_id), harvest
             else:
@@ -247,17 +262,20 @@ def start(tree: Tree, run: LiveRun, command: StartChildren) -> None:
     dispatch_id = f"{row.id}-{command.activation}"
     deadline = min(filter(None, [run.origin.deadline, machine.state.deadline]), default=None)
     origin = msgspec.structs.replace(
-        run.origin, allowance=run.origin.allowance // count, deadline=deadline, forked_from=None
+        run.origin, allowance=run.origin.allowance // count, deadline=deadline, forked_from=None, secret_pins=""
     )
     place_below(origin, machine.workflow, command.node_id)
     started = {key: machine.state.started[key] for key in ("owner", "transport", "engineVersion")}
     brief = Brief(command.plan, started, origin, row.root_id, row.root_workflow_id, f"{row.lineage}{dispatch_id}/")
-    new = DispatchRow(dispatch_id, row.id, command.node_id, command.activation, count, dumps(brief))
+    new = DispatchRow(dispatch_id, row.id, command.node_id, command.activation, count, dump_brief(brief))
     sql.execute(DISPATCHES.insert, DISPATCHES.values(new))
     sql.execute_many(
         """INSERT INTO runs_child (dispatch_id, position, workflow_id, item, run_id, ended, report)
         VALUES (%s, %s, %s, %s, '', 0, '')""",
-        [(dispatch_id, index, name, dumps(pack(item))) for index, (name, item) in enumerate(command.children)],
+        [
+            (dispatch_id, index, name, stored_json(pack(item), item.has_secret))
+            for index, (name, item) in enumerate(command.children)
+        ],
     )
     Dispatch(tree, new).fill_window()
 

@@ -49,6 +49,7 @@ def fork(caller: Caller, source_id: str, mode: str, from_sequence: int, overlay:
             _replay(run, source_id, record, from_sequence)
         else:
             pinned = PinnedRef.objects.filter(run=source.root_id).values_list("email", "person")
+            origin.secret_pins = tree.peek(source.root_id).origin.secret_pins
             PinnedRef.objects.bulk_create([PinnedRef(run_id=run_id, email=e, person_id=p) for e, p in pinned], 300)
             _branch(tree, run, record[: max(from_sequence, 1)], overlay, restarted=from_sequence == 0)
         audit.record(caller.id, "run.forked", f"run:{source_id}", mode=mode, fromSeq=from_sequence, fork=run_id)

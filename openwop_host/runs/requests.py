@@ -3,11 +3,11 @@
 from collections.abc import Iterator
 from typing import Any
 
-from identity import directory, sql
+from identity import directory, encryption, sql
 from identity.callers import Caller
 from openwop_host.engine.errors import Refusal
 from openwop_host.engine.nodes.dispatch import Parent
-from openwop_host.engine.values import Json, same
+from openwop_host.engine.values import Json, dumps, same
 from openwop_host.engine.workflow import Workflow
 from openwop_host.runs import catalogue, outcomes, rows, wire
 from openwop_host.runs.models import PinnedRef, Request
@@ -63,16 +63,23 @@ def with_reference(caller: Caller, workflow_id: str, reference: str, inputs: Jso
     return run
 
 
-def pin_addresses(root_id: str, workflow: Workflow, inputs: Json) -> None:
+def pin_addresses(root: LiveRun, inputs: Json) -> None:
     """An email can pass to someone else while a run waits. Any that its inputs or definitions mention keeps its person.
 
     Groups and roles need no such care, since their keys are never used again.
     """
+    workflow, masked = root.machine.workflow, root.machine.state.masked
     if len(workflow.nodes) == 1 and not (workflow.has_children or workflow.has_rounds):
         return  # its one node binds its refs as the run starts
-    found = directory.by_email(set(_addresses([inputs, *(each.document for each in _reachable(workflow, inputs))])))
+    reachable = _reachable(workflow, inputs)
+    found = directory.by_email(set(_addresses([inputs, *(each.document for each in reachable)])))
+    sensitive = [inputs.get(name) for name in workflow.sensitive | masked.keys()]
+    sensitive += [each.defaults.get(name) for each in reachable for name in each.sensitive]
+    if hidden := {email: found.pop(email) for email in set(_addresses(sensitive)) & found.keys()}:
+        root.origin.secret_pins = encryption.encrypt(dumps(hidden))
+        root.row.origin = dumps(root.origin)
     PinnedRef.objects.bulk_create(
-        [PinnedRef(run_id=root_id, email=email, person_id=person) for email, person in found.items()], batch_size=300
+        [PinnedRef(run_id=root.row.id, email=email, person_id=person) for email, person in found.items()], 300
     )
 
 

@@ -2,12 +2,13 @@
 
 from collections.abc import Iterator
 
-from identity import directory, sql
+from identity import directory, encryption, sql
 from identity.aliases import actions as aliases
 from identity.directory import Bound, Kind
 from openwop_host.engine.commands import Routing
+from openwop_host.engine.values import loads
 from openwop_host.engine.workflow import REQUESTED_BY, Workflow
-from openwop_host.runs.rows import Origin, Reach
+from openwop_host.runs.rows import Origin, Reach, get_run, load_origin
 
 # For each setting: what its refs name, and the list of `Reach` that they join.
 _SETTINGS: dict[str, tuple[Kind, str]] = {
@@ -54,7 +55,13 @@ class Router:
             WHERE p.run_id = %s AND p.email = %s""",
             [self.root_id, directory.key_of("user", ref)],
         )
-        return found[0][0] if found else ref
+        return found[0][0] if found else self._pinned_secretly(ref)
+
+    def _pinned_secretly(self, ref: str) -> str:
+        root = get_run(self.root_id, with_state=False)
+        pins = load_origin(root.origin).secret_pins if root else ""
+        person = pins and loads(encryption.decrypt(pins)).get(directory.key_of("user", ref))
+        return directory.members([person])[person].subject_id if person else ref
 
     def forget_groups(self) -> None:
         """For a transaction that follows a look ahead: one may have been deleted or emptied in between."""

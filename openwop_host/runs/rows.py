@@ -10,6 +10,7 @@ import msgspec
 
 from identity import sql
 from identity.directory import Bound
+from identity.encryption import reveal
 from openwop_host.engine import limits
 from openwop_host.engine.gate_settings import GateSettings
 from openwop_host.engine.state import Event, RunState, load_state
@@ -34,6 +35,7 @@ class Origin(msgspec.Struct, omit_defaults=True):
     free_edits: bool = True  # false when a run above it relies on the data
     copied: list[str] = []  # the gates that a fork took over as decided
     personal: bool = False  # started by a person who is no admin, so it may choose only what is open to them
+    secret_pins: str = ""  # a root's alone: encrypted JSON that is to sensitive addresses what `PinnedRef` is to others
 
 
 class Reach(msgspec.Struct, omit_defaults=True):
@@ -85,7 +87,7 @@ class RunRow:
     state: str = ""
 
     def load_state(self) -> RunState:
-        return load_state(self.state)
+        return load_state(reveal(self.state))
 
 
 @dataclass
@@ -208,7 +210,8 @@ def events_after(run_id: str, sequence: int, limit: int = 2**31 - 1) -> list[Eve
         [run_id, sequence, limit],
     )
     return [
-        Event(n, type_, at, loads(shown), node, loads(own), cause) for n, type_, at, shown, node, own, cause in found
+        Event(n, type_, at, loads(shown), node, loads(reveal(own)), cause)
+        for n, type_, at, shown, node, own, cause in found
     ]
 
 

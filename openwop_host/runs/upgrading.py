@@ -43,7 +43,9 @@ def _judge_tree(tree: Tree, root_id: str, all_gates: list[gates.GateRow]) -> Non
         if not decided_at and separation.has_other_steps(run):
             separation.keep_apart(tree, run)
     if not root.machine.state.outcome:
-        requests.pin_addresses(root_id, root.machine.workflow, root.machine.state.variables)
+        requests.pin_addresses(root, root.machine.state.variables)
+        if root.origin.secret_pins:
+            Run.objects.filter(pk=root_id).update(origin=root.row.origin)
 
 
 def _place_children(tree: Tree, parent: LiveRun) -> list[LiveRun]:
@@ -55,7 +57,7 @@ def _place_children(tree: Tree, parent: LiveRun) -> list[LiveRun]:
         brief.origin = msgspec.structs.replace(brief.origin, **inherited)
         children.place_below(brief.origin, workflow, node.id)
         brief.plan.starts_requests = node.type.starts_requests(workflow, node)  # type: ignore[attr-defined]
-        Dispatch.objects.filter(pk=dispatch.pk).update(brief=dumps(brief))
+        Dispatch.objects.filter(pk=dispatch.pk).update(brief=children.dump_brief(brief))
         for run_id in Child.objects.filter(dispatch=dispatch).exclude(run_id="").values_list("run_id", flat=True):
             child = tree.peek(run_id)
             child.origin = msgspec.structs.replace(
