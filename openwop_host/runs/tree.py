@@ -16,11 +16,11 @@ from identity import authority, sql
 from openwop_host.engine.commands import CloseInterrupt, NewRound, OpenInterrupt
 from openwop_host.engine.errors import Refusal
 from openwop_host.engine.machine import Machine
-from openwop_host.engine.state import Event, RunState, dump_state
+from openwop_host.engine.state import Event, RunState
 from openwop_host.engine.values import Json, dumps
 from openwop_host.engine.workflow import Node
 from openwop_host.jobs import outbox
-from openwop_host.runs import catalogue, gates, rows
+from openwop_host.runs import catalogue, gates, rows, secrecy
 from openwop_host.runs.routing import Router
 from openwop_host.runs.rows import HEAD, RUNS, GateRow, Origin, Reach, RunRow
 
@@ -238,16 +238,20 @@ class Tree:
 
     def _write_runs(self) -> list[LiveRun]:
         moved = [run for run in self.runs.values() if run.machine.events]
+        events = []
         for run in moved:
             row, state = run.row, run.machine.state
-            row.status, row.sequence, row.state = state.status, run.machine.next_sequence - 1, dump_state(state)
+            secret = secrecy.holds_secret(row.state, run.machine.events)
+            row.status, row.sequence = state.status, run.machine.next_sequence - 1
+            row.state = secrecy.stored_state(state, secret)
+            events += [_event_row(row.id, event, secret) for event in run.machine.events]
             self._set_timer(run)
         sql.execute_many(RUNS.insert, [RUNS.values(run.row) for run in moved if not run.stored])
         sql.execute_many(
             "UPDATE runs_run SET status = %s, sequence = %s, state = %s WHERE id = %s",
             [(run.row.status, run.row.sequence, run.row.state, run.row.id) for run in moved if run.stored],
         )
-        sql.execute_many(_INSERT_EVENT, [_event_row(run.row.id, e) for run in moved for e in run.machine.events])
+        sql.execute_many(_INSERT_EVENT, events)
         return moved
 
     def _set_timer(self, run: LiveRun) -> None:
@@ -258,8 +262,8 @@ class Tree:
             outbox.drop("timer", run.row.id)
 
 
-def _event_row(run_id: str, event: Event) -> tuple[Any, ...]:
-    payload, private = dumps(event.payload), dumps(event.private)
+def _event_row(run_id: str, event: Event, secret: bool = False) -> tuple[Any, ...]:
+    payload, private = dumps(event.payload), secrecy.stored_json(event.private, secret)
     return run_id, event.sequence, event.type, event.at, event.node_id, event.cause, payload, private
 
 
