@@ -60,6 +60,10 @@ class RequestQuerySet(models.QuerySet["Request"]):
     def named(self, reference: str) -> Self:
         return self.filter(reference=reference).exclude(reference="")  # which tells the planner that the index has it
 
+    def to_correct(self, person: int) -> Self:
+        """Those that wait for this person with no gate open. A policy's waits at a gate of its own."""
+        return self.filter(owner=person, sent_back_at__isnull=False)
+
 
 class Request(models.Model):
     """One thing asked for: a root run with its descendants, or an item of a batch with its own. See `outcomes`."""
@@ -74,18 +78,28 @@ class Request(models.Model):
     outcome = models.CharField(max_length=20)
     created_at = models.BigIntegerField()
     decided_at = models.BigIntegerField(null=True)
+    corrected_by = models.CharField(max_length=32, db_default="", help_text="The root run of its last correction.")
+    sent_back_at = models.BigIntegerField(null=True, help_text="While its run has ended, and it awaits a correction.")
     title = models.TextField()
 
     objects = RequestQuerySet.as_manager()
 
     class Meta:
-        # Partial, so that a plain request writes to neither.
-        indexes = [models.Index(fields=["parent"], condition=models.Q(parent__isnull=False), name="request_items")]
+        # Partial, so that a plain request writes to none.
+        indexes = [
+            models.Index(fields=["parent"], condition=models.Q(parent__isnull=False), name="request_items"),
+            models.Index(fields=["owner"], condition=models.Q(sent_back_at__isnull=False), name="request_sent_back"),
+        ]
         constraints = [
             models.UniqueConstraint(
                 fields=["reference", "owner", "workflow_id"], condition=~models.Q(reference=""), name="one_reference"
             )
         ]
+
+    @property
+    def current_run_id(self) -> str:
+        """The run whose definition, inputs and steps count."""
+        return self.corrected_by or self.run_id
 
 
 class PinnedRef(models.Model):
@@ -170,8 +184,9 @@ class GateQuerySet(models.QuerySet["Gate"]):
         return self.filter(models.Q(run=run.id) | below, root_id=run.root_id)
 
     def of_requests(self, requests: Iterable[Request]) -> Self:
-        ids = {request.pk: request.root_id for request in requests}
-        roots, items = [key for key in ids if key == ids[key]], [key for key in ids if key != ids[key]]
+        found = list(requests)
+        roots = [each.pk for each in found if each.pk == each.root_id]
+        items = [each.pk for each in found if each.pk != each.root_id or each.corrected_by]  # in other runs' trees
         is_root = models.Q(request=models.F("root_id"))
         return self.filter(is_root & models.Q(root_id__in=roots) | ~is_root & models.Q(request__in=items))
 
