@@ -201,7 +201,7 @@ def test_a_run_shows_no_secret_and_is_cancelled_with_a_reason(cast, admin):
     run = start(cast, "release", token="top-secret")
     url = f"/admin/runs/run/{run.id}/change/"
     page = admin.get(url).text
-    assert "top-secret" in rows.get_run(run.id).state
+    assert "top-secret" in str(rows.get_run(run.id).load_state())
     assert "top-secret" not in page
     assert all(words in page for words in ("run.started", "node suspended", "node completed"))
     admin.post(url, {"reason": ""})
