@@ -53,7 +53,7 @@ def _show(
     frame: dict[str, Any] = {
         "seen": page.item_fingerprint(gate),
         "title": readable.unmasked(gate.title),
-        "amount": rows.money(rows.amount_of(gate)),
+        "amount": rows.money(rows.amount_of(gate)) or (_("Edited") if gate.settings.was_edited else ""),
         "back": query.list_url(),
     }
     content = context_of(request, query.caller, gate, sent, refusal) | {"frame": frame, "gate": gate}

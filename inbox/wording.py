@@ -17,12 +17,30 @@ OUTCOMES = {
     "cancelled": (gettext_lazy("Withdrawn"), ""),
     "not_needed": (gettext_lazy("No longer needed"), ""),
 }
+REQUEST_OUTCOMES = {
+    "pending": (gettext_lazy("Open"), "info"),
+    "approved": (gettext_lazy("Approved"), "success"),
+    "rejected": (gettext_lazy("Rejected"), "danger"),
+    "changes_requested": (gettext_lazy("Changes requested"), "warning"),
+    "timed_out": (gettext_lazy("Deadline passed"), "danger"),
+    "withdrawn": (gettext_lazy("Withdrawn"), ""),
+    "failed": (gettext_lazy("Stopped by a fault"), "danger"),
+    "no_decision": (gettext_lazy("Ended"), ""),
+}
 VOTES = {
     "accept": (gettext_lazy("Approved"), "success"),
     "edit-accept": (gettext_lazy("Edited and approved"), "success"),
     "reject": (gettext_lazy("Rejected"), "danger"),
     "refine": (gettext_lazy("Asked for changes"), "warning"),
     "answer": (gettext_lazy("Answered"), "success"),
+}
+# After "You", or a name.
+VOTED = {
+    "accept": gettext_lazy("approved"),
+    "edit-accept": gettext_lazy("edited and approved"),
+    "reject": gettext_lazy("rejected"),
+    "refine": gettext_lazy("asked for changes"),
+    "answer": gettext_lazy("answered"),
 }
 # What an outcome means, where its name leaves that open.
 MEANINGS = {

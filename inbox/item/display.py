@@ -19,7 +19,7 @@ from openwop_host.approvals.tokens import PROGRAM_KINDS
 from openwop_host.engine import tally
 from openwop_host.engine.values import ABSENT, Json, moment
 from openwop_host.jobs.outbox import now_ms
-from openwop_host.runs import eligibility, rows
+from openwop_host.runs import eligibility, listing, rows
 from openwop_host.runs.routing import Router
 from openwop_host.runs.rows import GateRow
 
@@ -76,7 +76,7 @@ def item(caller: Caller, gate: GateRow) -> dict[str, Any]:
         "heading": heading,
         "gate": gate,
         "is_open": not outcome,
-        "status": wording.OUTCOMES[outcome],
+        "status": wording.REQUEST_OUTCOMES[listing.headings([gate.request_id])[gate.request_id].outcome],
         "description": markup.render(description) if description.strip() else "",
         "description_length": f"{len(description):,}" if len(description) > FOLD_DESCRIPTION else "",
         "data": None if gate.content is ABSENT else readable.render(gate.content),
@@ -134,6 +134,10 @@ def _standing(
         return _("This step waits for a program. It cannot be answered here.")
     if gate.kind == "clarification":
         return _("These questions are for you to answer.") if through else _("These questions are for others.")
+    if step := gate.who.approved_elsewhere.get(caller.id):
+        return _("You approved “%(step)s”, and different steps need different people.") % {"step": step}
+    if step := gate.who.kept_for.get(caller.id):
+        return _("You are needed for “%(step)s”, and different steps need different people.") % {"step": step}
     if caller.id in gate.who.excluded:
         return _("You cannot decide your own request.")
     if eligibility.is_barred(caller.id, gate):

@@ -39,7 +39,7 @@ def selected(query: Query, picks: Sequence[str]) -> list[GateRow]:
     """Those of the picks that are in the caller's list now. A batch stands for its gates that the list holds."""
     if not picks or not query.can_decide or not all(map(_PICK.fullmatch, picks)):
         raise Refusal("validation_error", _("Select at least one item first."))
-    source = query.listing
+    source = query.votable
     found = source.find(LIMIT + 1, listing.among(list(listing.load(picks))))
     for batch in _batches(picks):
         found += source.find(LIMIT + 1, source.in_batch(batch))
@@ -73,7 +73,7 @@ def confirmation(query: Query, picks: Sequence[str], action: str) -> dict[str, A
                 "asker": people[gate.who.asker].label,
                 "amount": rows.money(rows.amount_of(gate)),
                 "version": str(gate.version),
-                "edited": bool(gate.edited),
+                "edited": gate.settings.was_edited,
             }
             for gate in covered
         ],

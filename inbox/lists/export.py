@@ -6,43 +6,55 @@ from collections.abc import Iterator
 
 from identity import directory
 from inbox import items
+from inbox.lists import facts
 from openwop_host.engine import tally
 from openwop_host.engine.values import Json, timestamp
 from openwop_host.runs import eligibility, listing, wire
 from openwop_host.runs.rows import GateRow
 
 COLUMNS = """id title amount currency requester approvers outcome approvals required_approvals votes opened_at deadline
-    closed_at batch workflow run_id""".split()  # noqa: SIM905
+    closed_at batch workflow run_id request_id edited step_outcome""".split()  # noqa: SIM905
 _CHUNK = 500
 
 
 def lines(source: listing.Listing) -> Iterator[str]:
     yield "\N{BYTE ORDER MARK}" + as_csv([COLUMNS])  # without the mark, Excel does not read it as UTF-8
-    ids = [found.id for found in source.find(listing.EVERYTHING)]
+    units: dict[str, str] = {}
+    for found in source.find(listing.EVERYTHING):
+        units.setdefault(found.unit, found.id)
+    ids = list(units.values())
     for start in range(0, len(ids), _CHUNK):
         chunk = ids[start : start + _CHUNK]
-        gates, votes = list(listing.load(chunk)), items.votes_by_gate(chunk)
+        gates = list(listing.load(chunk))
+        known = facts.of(gates, source.view)
+        votes = items.votes_by_gate([each.id for gate in gates for each in (gate, *known[gate.id].others)])
         people = directory.members({gate.who.asker for gate in gates})
         batches = listing.batches({gate.batch for gate in gates} - {""})
         table, outcomes = [], eligibility.outcomes(gates)
         for gate in gates:
-            amount, asker = gate.settings.amount or {}, people[gate.who.asker]
+            request, asker = known[gate.id], people[gate.who.asker]
+            value, currency = request.amount or (None, "")
+            steps = sorted([gate, *request.others], key=lambda each: (each.opened_at, each.id))
+            times = request.created_at, gate.deadline, request.decided_at
             table.append(
                 [
                     gate.id,
-                    as_text(gate.title),
-                    amount.get("value", ""),  # a checked decimal, so its minus sign is only that
-                    as_text(amount.get("currency", "")),
+                    as_text(request.title),
+                    "" if value is None else f"{value:f}",  # a checked decimal, so its minus sign is only that
+                    as_text(currency),
                     as_text(f"{asker.label} ({asker.ref})"),
                     as_text(", ".join(ref.ref for ref in gate.who.eligible)),
-                    outcomes[gate.id] or "pending",
+                    request.outcome,
                     gate.accepts,
                     gate.who.needed,
-                    as_text("\n".join(_vote(vote, gate) for vote in votes[gate.id])),
-                    *(timestamp(ms) if ms else "" for ms in (gate.opened_at, gate.deadline, gate.closed_at)),
+                    as_text("\n".join(_vote(vote, step) for step in steps for vote in votes[step.id])),
+                    *(timestamp(ms) if ms else "" for ms in times),
                     as_text(batches[gate.batch].title or gate.batch) if gate.batch else "",
                     as_text(gate.root_workflow_id),
                     as_text(wire.wire_id(gate.run_id)),
+                    gate.request_id,
+                    "edited" if request.edited else "",
+                    outcomes[gate.id] or "pending",
                 ]
             )
         yield as_csv(table)
@@ -53,7 +65,8 @@ def _vote(vote: Json, gate: GateRow) -> str:
     if "onBehalfOf" in vote:
         who += f" for {vote['onBehalfOf']['ref']}"
     action = "override" if vote.get("override") else vote["action"]
-    return f"{who}: {action} at {vote['at']}" + ("" if tally.stands(vote, gate.version) else " (lapsed)")
+    lapsed = not tally.stands(vote, gate.version) or (gate.lapsed and vote["action"] in tally.ACCEPTS)
+    return f"{who}: {action} at {vote['at']}" + (" (lapsed)" if lapsed else "")
 
 
 def as_text(cell: str) -> str:

@@ -6,8 +6,8 @@ from typing import Any
 
 from django.urls import reverse
 
+from inbox.lists import facts, prompts, rows, snoozing
 from inbox.lists import query as choices
-from inbox.lists import rows, snoozing
 from inbox.lists.query import Query
 from openwop_host.approvals.models import Message
 from openwop_host.runs import eligibility, listing
@@ -22,30 +22,35 @@ class Page:
     def __init__(self, query: Query, *, size: int = SIZE, end: str = "") -> None:
         """`end` is the key at which the next page began, for a page that is already on someone's screen."""
         self.query, source = query, query.listing
-        bounds = [source.starting_at(query.given["start"])] if "start" in query.given else []
-        bounds += [source.before(end)] if end else []
         self._in_batch = "batch" in query.given
-        found = (source.find if self._in_batch else source.entries)(size + 1, *bounds)
+        bounds = [source.before(end)] if end else []
+        found = source.entries(size + 1, *bounds, start=query.given.get("start", ""), in_batches=not self._in_batch)
         self.next = str(found[size].key) if len(found) > size else ""
         self.gates = list(listing.load([entry.id for entry in found[:size]]))
-        self._batches = listing.batches({gate.batch for gate in self.gates} - {""})
+        self._batch_of = {entry.id: entry.batch for entry in found[:size] if entry.batch}
+        self._batches = listing.batches(set(self._batch_of.values()))
+        self._facts = facts.of(self.gates, query.tab.source)
+        self._words = listing.last_words([gate.id for gate in self.gates])
 
     @cached_property
     def count(self) -> str:
         """How many items wait for this person, whichever list is shown."""
         caller = self.query.caller
-        waiting = len(Listing(caller, holdings=self.query.holdings).find(COUNT_CAP + 1, snoozing.awake(caller)))
-        return f"{COUNT_CAP}+" if waiting > COUNT_CAP else str(waiting or "")
+        for_me = Listing(caller, holdings=self.query.holdings, also=[prompts.source(caller)])
+        waiting = for_me.find(COUNT_CAP + 1, snoozing.awake(caller))
+        return f"{COUNT_CAP}+" if len(waiting) > COUNT_CAP else str(len({found.unit for found in waiting}) or "")
 
     @property
     def fingerprint(self) -> str:
-        shown = [(gate.id, gate.accepts, gate.outcome) for gate in self.gates]
-        return digest(shown, sorted(self._batches.items()), self.count)
+        shown = [(g.id, g.version, g.accepts, g.outcome, self._facts[g.id][:6]) for g in self.gates]
+        return digest(shown, sorted(self._words.items()), sorted(self._batches.items()), self.count)
 
     def context(self) -> dict[str, Any]:
-        query, builder = self.query, rows.RowBuilder(self.query, self.gates)
+        query, builder = self.query, rows.RowBuilder(self.query, self.gates, self._facts, self._words)
         made = [
-            builder.batch(gate, self._batches[gate.batch]) if gate.batch and not self._in_batch else builder.gate(gate)
+            builder.batch(gate, self._batches[gate.batch])
+            if gate.id in self._batch_of and not self._in_batch
+            else builder.gate(gate)
             for gate in self.gates
         ]
         held = set().union(*query.holdings.values())

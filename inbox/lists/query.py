@@ -1,19 +1,23 @@
 """The view, search, filters and order that a list's address asks for."""
 
 import re
+from contextlib import suppress
+from dataclasses import replace
+from datetime import date, datetime, time, timedelta
 from functools import cached_property
 from typing import Any, NamedTuple
 from urllib.parse import urlencode
 
 from django.http import QueryDict
 from django.urls import reverse
+from django.utils import timezone
 from django.utils.translation import gettext_lazy as _
 
 from identity.callers import Caller
-from inbox.lists import snoozing
-from openwop_host.engine.tally import GRANTS
-from openwop_host.runs import eligibility, listing
+from inbox.lists import prompts, snoozing
+from openwop_host.runs import catalogue, eligibility, listing, searching
 from openwop_host.runs.listing import Listing
+from openwop_host.runs.models import Workflow
 
 
 class Tab(NamedTuple):
@@ -50,7 +54,11 @@ TABS = {
         _("Open requests appear here when you are in their audience, or could override them."),
     ),
     "decided": Tab(
-        "decided", _("Decided"), _("Decided by you"), _("You have not voted yet"), _("Each vote adds its request here.")
+        "decided",
+        _("Decided"),
+        _("Decided by you"),
+        _("You have not voted yet"),
+        _("Each request that you or your stand-in vote on appears here."),
     ),
     "mine": Tab(
         "requested",
@@ -64,19 +72,22 @@ TABS = {
         _("Snoozed"),
         _("Snoozed"),
         _("Nothing is snoozed"),
-        _("To put requests aside for a while, select them in your inbox and choose “Snooze”."),
+        _("To put a request aside for a while, open it and choose “Snooze”."),
     ),
 }
 SORTS = {"newest": _("Newest first"), "oldest": _("Oldest first"), "amount": _("Largest amount first")}
 DUE = {"24": _("Within a day"), "168": _("Within a week")}
 OUTCOMES = {
-    "open": (_("Open"), [""]),
-    "approved": (_("Approved"), GRANTS),
-    "rejected": (_("Rejected"), ["rejected", "changes_requested", "timeout"]),
-    "other": (_("Answered, withdrawn or not needed"), ["answered", "cancelled", "not_needed"]),
+    "open": (_("Open"), ["pending"]),
+    "approved": (_("Approved"), ["approved"]),
+    "rejected": (_("Not approved"), ["rejected", "changes_requested", "timed_out"]),
+    "other": (_("Withdrawn or ended"), ["withdrawn", "failed", "no_decision"]),
 }
 CURSOR = re.compile(r"[0-9a-f-]{1,100}")
 _UNKNOWN = _("The address has a “%(name)s” that this list does not know, so it was left out.")
+_NOT_A_DATE = _("Write a date as year, month and day, such as 2030-12-31.")
+_TOO_LONG = _("A name can have up to 200 characters.")
+_AMOUNT, _NAME, _DATE = r"-?[0-9]{1,30}(\.[0-9]{1,18})?", r"[^\0]{1,200}", r"2[0-9]{3}-[0-9]{2}-[0-9]{2}"
 _PARAMETERS = {
     "view": ("|".join(TABS), _UNKNOWN),
     "q": (r"(?=.{1,200}\Z)[^\s\0]+(\s+[^\s\0]+){0,9}", _("A search can have up to 10 words and 200 characters.")),
@@ -84,11 +95,17 @@ _PARAMETERS = {
     "through": (r"(user|group|role):[0-9]{1,18}", _UNKNOWN),
     "due": ("|".join(DUE), _UNKNOWN),
     "outcome": ("|".join(OUTCOMES), _UNKNOWN),
-    "min": (r"-?[0-9]{1,30}(\.[0-9]{1,18})?", _("Write the least amount as a plain number, such as 1250.50.")),
+    "min": (_AMOUNT, _("Write the least amount as a plain number, such as 1250.50.")),
+    "max": (_AMOUNT, _("Write the largest amount as a plain number, such as 1250.50.")),
+    "from": (_DATE, _NOT_A_DATE),
+    "to": (_DATE, _NOT_A_DATE),
+    "requester": (_NAME, _TOO_LONG),
+    "workflow": (_NAME, _TOO_LONG),
+    "by": ("stand-in", _UNKNOWN),
     "batch": (r"[0-9a-f]{32}", _UNKNOWN),
     "start": (CURSOR.pattern, _UNKNOWN),
 }
-_FILTERS = ("through", "due", "outcome", "min")
+FILTERS = ("through", "due", "outcome", "min", "max", "from", "to", "requester", "workflow", "by")
 
 
 class Query:
@@ -98,7 +115,7 @@ class Query:
         self.problems: list[str] = []
         for name, (pattern, problem) in _PARAMETERS.items():
             value = str(parameters.get(name, "")).strip()
-            if value and re.fullmatch(pattern, value):
+            if value and re.fullmatch(pattern, value) and (pattern != _DATE or _day(value)):
                 self.given[name] = value
             elif value:
                 self.problems.append(problem % {"name": name})
@@ -110,9 +127,11 @@ class Query:
         self.given.pop("outcome" if self.is_open else "due", None)
         if not self.has_refs:
             self.given.pop("through", None)
+        if self.view != "decided":
+            self.given.pop("by", None)
         if not self.is_cursor(self.given.get("start", "")):
             self.given.pop("start", None)
-        self.filters = sum(name in self.given for name in _FILTERS)
+        self.filters = sum(name in self.given for name in FILTERS)
         self.is_narrowed = bool(self.filters or "q" in self.given)
         self.reads_everything = self.is_narrowed or "sort" in self.given
         self.holdings = eligibility.holdings(caller.id)
@@ -123,10 +142,18 @@ class Query:
 
     @cached_property
     def listing(self) -> Listing:
+        """All that the list shows."""
+        asked = [prompts.source(self.caller)] if self.can_decide and "through" not in self.given else []
+        return replace(self.votable, also=asked)
+
+    @cached_property
+    def votable(self) -> Listing:
+        """Without the requests that are there only for a reply."""
         given, caller = self.given, self.caller
         kind, __, key = given.get("through", "").partition(":")
         through = (kind, int(key)) if key else None
         found = Listing(caller, self.tab.source, given.get("sort", ""), through, holdings=self.holdings)
+        found.by_stand_in = "by" in given
         if "batch" in given:
             found.clauses.append(found.in_batch(given["batch"]))
         if self.can_decide:
@@ -135,8 +162,16 @@ class Query:
             found.clauses.append(listing.due_within(int(given["due"]) * snoozing.HOUR))
         if "outcome" in given:
             found.clauses.append(listing.ended_as(OUTCOMES[given["outcome"]][1]))
-        if "min" in given:
-            found.clauses.append(listing.at_least(given["min"]))
+        if given.keys() & {"min", "max"}:
+            found.clauses += listing.amount_within(given.get("min"), given.get("max"))
+        if given.keys() & {"from", "to"}:
+            since, until = _midnight(given.get("from", "2000-01-01"), 0), _midnight(given.get("to", "2999-12-31"), 1)
+            within = listing.closed_within if self.view == "decided" else listing.opened_within
+            found.clauses.append(within(since, until))
+        if "requester" in given:
+            found.clauses.append(listing.asked_by(given["requester"]))
+        if "workflow" in given:
+            found.clauses.append(listing.of_workflows(_workflows_called(given["workflow"])))
         if "q" in given:
             found.clauses += listing.matching(given["q"])
         return found
@@ -148,3 +183,23 @@ class Query:
 
     def list_url(self, **changes: str) -> str:
         return reverse("inbox:list") + self.string(**changes)
+
+
+def _day(text: str) -> date | None:
+    with suppress(ValueError):
+        return date.fromisoformat(text)
+    return None
+
+
+def _midnight(day: str, later: int) -> int:
+    """In the reader's time zone."""
+    start = datetime.combine(date.fromisoformat(day) + timedelta(later), time(), timezone.get_current_timezone())
+    return int(start.timestamp() * 1000)
+
+
+def _workflows_called(text: str) -> list[str]:
+    stored = Workflow.objects.values_list("id", "current_id")
+    names = {key: searching.fold(catalogue.compiled(digest).document.get("name", key)) for key, digest in stored}
+    wanted = searching.fold(text)
+    exactly = [key for key, name in names.items() if wanted in (name, searching.fold(key))]
+    return exactly or [key for key, name in names.items() if wanted in name]

@@ -3,10 +3,13 @@
 from collections.abc import Iterable
 
 from django.db import transaction
+from django.utils import timezone
+from django.utils.formats import date_format
 from django.utils.translation import gettext_lazy as _
 
 from identity.callers import Caller
 from inbox.models import Snooze
+from openwop_host.engine.values import moment
 from openwop_host.jobs.outbox import now_ms
 from openwop_host.runs.eligibility import Clause
 from openwop_host.runs.rows import GateRow
@@ -32,6 +35,16 @@ def snooze(caller: Caller, gates: Iterable[GateRow], hours: int) -> int:
 
 def wake(caller: Caller, gates: Iterable[GateRow]) -> int:
     return Snooze.objects.filter(person_id=caller.id, sort_key__in=[gate.sort_key for gate in gates]).delete()[0]
+
+
+def returns(caller: Caller, gates: Iterable[GateRow]) -> dict[str, int]:
+    """When each that is snoozed comes back, by its sort key."""
+    snoozes = Snooze.objects.filter(person_id=caller.id, sort_key__in=[gate.sort_key for gate in gates])
+    return dict(snoozes.filter(until__gt=now_ms()).values_list("sort_key", "until"))
+
+
+def in_words(ms: int) -> str:
+    return date_format(timezone.localtime(moment(ms)), "D j M, H:i")
 
 
 def asleep(caller: Caller) -> Clause:

@@ -1,7 +1,8 @@
 """A person's lists of gates. Each reads an index that belongs to that person, or to a ref that they hold, no further
 than one page, so its cost does not grow with the number of gates. A search or another order may read it all."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple
 
@@ -24,6 +25,15 @@ _LARGEST = """SELECT sort_key FROM runs_gate WHERE outcome = '' AND amount_key >
     ORDER BY amount_key DESC, id DESC LIMIT %s"""
 SHORTLIST = 500
 
+# Between them these find the gates `h` of `g`'s request, each by one index. The children that a join counts may be
+# thousands in one request, so they are left to stand as a batch.
+_COUNTED = "(g.batch != '' AND g.request_id = g.root_id)"
+_SIBLINGS = (
+    f"NOT {_COUNTED} AND h.root_id = g.request_id AND h.request_id || '' = h.root_id",
+    f"NOT {_COUNTED} AND NOT (h.request_id = h.root_id) AND h.request_id = g.request_id",
+)
+_UNIT = f"CASE WHEN {_COUNTED} THEN g.id ELSE g.request_id END"
+
 _ARMS_PER_QUERY = 200  # SQLite takes at most 500 terms in a compound SELECT
 _IDS_PER_QUERY = 500
 
@@ -32,6 +42,10 @@ class Found(NamedTuple):
     key: Any
     id: str
     batch: str
+    unit: str  # what one row stands for: its request, unless it is one of the children that a join counts
+
+
+Source = tuple[str, list[Clause]]  # tables that give `x` and `g`, and the conditions on them
 
 
 @dataclass
@@ -42,6 +56,8 @@ class Listing:
     through: tuple[str, int] | None = None  # only what comes by this ref
     clauses: list[Clause] = field(default_factory=list)  # on the gate `g` and, in open views, its grant `x`
     holdings: dict[int, eligibility.Held] = field(default_factory=dict)
+    also: list[Source] = field(default_factory=list)  # gates that are in the list for another reason
+    by_stand_in: bool = False  # of the votes in "decided", only those that someone cast for the caller
 
     def __post_init__(self) -> None:
         self.holdings = self.holdings or eligibility.holdings(self.caller.id)
@@ -60,13 +76,13 @@ class Listing:
         workflows = sorted(self.caller.workflows)
         allowed = [Clause(f"g.root_workflow_id IN ({sql.slots(workflows)})", workflows)] if workflows else []
         direction, found = "DESC" if self._downwards else "", set()
-        sources = list(self._sources())
+        sources = [*self._sources(), *self.also]
         for start in range(0, len(sources), _ARMS_PER_QUERY):
             arms, params = [], []
             for tables, own in sources[start : start + _ARMS_PER_QUERY]:
                 where = [*own, *clauses, *allowed, *self.clauses]
                 arms.append(
-                    f"""SELECT * FROM (SELECT {self._key} AS place, g.id, {self._batch} FROM {tables}
+                    f"""SELECT * FROM (SELECT {self._key} AS place, g.id, {self._batch}, {_UNIT} AS unit FROM {tables}
                     WHERE {" AND ".join(clause.text for clause in where)} ORDER BY 1 {direction} LIMIT %s) arm"""
                 )
                 params += [*(value for clause in where for value in clause.params), limit]
@@ -74,23 +90,38 @@ class Listing:
             found.update(sql.fetch(statement, [*params, limit]))
         return [Found(*row) for row in sorted(found, reverse=self._downwards)[:limit]]
 
-    def entries(self, limit: int, *clauses: Clause) -> list[Found]:
-        """Like `find`, with each batch standing once, where its first gate does.
+    def entries(self, limit: int, *clauses: Clause, start: Any = "", in_batches: bool = True) -> list[Found]:
+        """Like `find` from `start`, with each request and each batch standing once, where its first gate does.
 
         A batch that fills the page takes one more query, which passes over its entries in the index.
         """
         entries: dict[str, Found] = {}
-        step, rest = limit, list[Clause]()
+        batches: set[str] = set()
+        step, rest = limit, [self.starting_at(start)] if start else []
         while True:
             found = self.find(step, *rest, *clauses)
+            met = {gate.batch for gate in found if gate.batch and in_batches}
+            earlier = self._before(start, met, [gate.unit for gate in found if gate.batch not in met])
             for gate in found:
-                entries.setdefault(gate.batch or gate.id, gate)
+                if (name := gate.batch if gate.batch in met else gate.unit) not in earlier:
+                    entries.setdefault(name, gate)
             if len(found) < step or len(entries) >= limit:
                 return list(entries.values())[:limit]
-            seen = [gate.batch for gate in entries.values() if gate.batch]
-            rest = [self.after(found[-1].key), Clause(f"{self._batch} NOT IN ({sql.slots(seen)})", seen)]
+            batches |= met
+            rest = [self.after(found[-1].key)]
+            rest += [Clause(f"{self._batch} NOT IN ({sql.slots(batches)})", list(batches))] if batches else []
             if self.order:  # every pass reads the whole list, so make them few
-                step *= 32
+                step = min(step * 32, 20_000)
+
+    def _before(self, start: Any, batches: set[str], units: list[str]) -> set[str]:
+        """Those of them that a page before `start` has shown. The closed views hold each request once as it is."""
+        if not start:
+            return set()
+        shown = {batch for batch in batches if self.find(1, self.before(start), self.in_batch(batch))}
+        if units and self.view in OPEN_VIEWS:
+            same = Clause(f"{_UNIT} IN ({sql.slots(units)})", units)
+            shown |= {gate.unit for gate in self.find(EVERYTHING, self.before(start), same)}
+        return shown
 
     def after(self, key: Any) -> Clause:
         return self._compare("<" if self._downwards else ">", key)
@@ -113,16 +144,24 @@ class Listing:
     def in_batch(self, batch: str) -> Clause:
         return Clause(f"{self._batch} = %s", [batch])
 
-    def _sources(self) -> Iterator[tuple[str, list[Clause]]]:
+    def _sources(self) -> Iterator[Source]:
         me = self.caller.id
         match self.view:
             case "decided":
+                columns = ["on_behalf_of_id"] if self.by_stand_in else ["voter_id", "on_behalf_of_id"]
                 # Without "+ 0", SQLite looks through all the person's later votes, and not through the gate's few.
-                later = "SELECT 1 FROM runs_vote v WHERE v.gate_id = x.gate_id AND v.voter_id = %s AND v.id + 0 > x.id"
-                mine = Clause(f"x.voter_id = %s AND NOT EXISTS ({later})", [me, me])
-                yield "runs_vote x JOIN runs_gate g ON g.id = x.gate_id", [mine]
+                later = f"v.id + 0 > x.id AND %s IN ({', '.join(f'v.{column} + 0' for column in columns)})"
+                last = [
+                    Clause(f"NOT EXISTS (SELECT 1 FROM runs_vote v WHERE v.gate_id = g.id AND {later})", [me]),
+                    *_no_sibling(f"EXISTS (SELECT 1 FROM runs_vote v WHERE v.gate_id = h.id AND {later})", me),
+                ]
+                for column in columns:
+                    yield "runs_vote x JOIN runs_gate g ON g.id = x.gate_id", [Clause(f"x.{column} = %s", [me]), *last]
             case "requested":
-                yield "runs_requestedgate x JOIN runs_gate g ON g.id = x.gate_id", [Clause("x.person_id = %s", [me])]
+                mine = "SELECT 1 FROM runs_requestedgate r WHERE r.person_id = x.person_id AND r.gate_id = h.id"
+                last = _no_sibling(f"(h.opened_at, h.id) > (g.opened_at, g.id) AND EXISTS ({mine})")
+                tables = "runs_requestedgate x JOIN runs_gate g ON g.id = x.gate_id"
+                yield tables, [Clause("x.person_id = %s", [me]), *last]
             case "voted":
                 yield _granted("user", me, "await_gate")
             case "watched":
@@ -136,29 +175,68 @@ class Listing:
         return [ref for ref in sorted(self.holdings[person]) if self.through in (None, ref)]
 
 
-def _granted(kind: str, key: int, permission: str, *clauses: Clause) -> tuple[str, list[Clause]]:
+def _granted(kind: str, key: int, permission: str, *clauses: Clause) -> Source:
     held = Clause(f"x.{kind}_id = %s AND x.permission_id = {PERMISSION}", [key, permission])
     return f"runs_{kind}grant x JOIN runs_gate g ON g.id = x.content_object_id", [held, eligibility.live(), *clauses]
 
 
-def matching(text: str) -> Iterator[Clause]:
-    """Each word must be in the gate's text, in its batch's title, or in the name or address of whoever asked."""
+def _no_sibling(condition: str, *params: Any) -> list[Clause]:
+    """No other gate `h` of the request meets the condition."""
+    others = (f"SELECT 1 FROM runs_gate h WHERE {way} AND h.id != g.id AND {condition}" for way in _SIBLINGS)
+    return [Clause(f"NOT EXISTS ({other})", params) for other in others]
+
+
+def _askers() -> dict[int, str]:
+    """The name and address of each service, and of each person who has ever asked, as they are searched."""
     accounts = sql.fetch(
         f"""SELECT {directory.MEMBER_COLUMNS} FROM identity_account a
         WHERE a.email IS NULL OR (SELECT min(gate_id) FROM runs_requestedgate r WHERE r.person_id = a.id) IS NOT NULL"""
-    )  # services, and people who have ever asked; `min` keeps PostgreSQL from scanning the table for each person
-    names = {row[0]: searching.fold(" ".join(filter(None, row[2:]))) for row in accounts}
+    )  # `min` keeps PostgreSQL from scanning the table for each person
+    return {row[0]: searching.fold(" ".join(filter(None, row[2:]))) for row in accounts}
+
+
+def _asked_by(names: dict[int, str], words: list[str]) -> str:
+    found = (str(key) for key, name in names.items() if all(word in name for word in words))
+    return f"g.asker IN ({', '.join(found) or '0'})"
+
+
+def matching(text: str) -> Iterator[Clause]:
+    """Each word must be in the gate's text, in its batch's title, or in the name or address of whoever asked."""
+    names = _askers()
     for word in searching.fold(text).split():
         pattern = "%" + word.replace("!", "!!").replace("%", "!%").replace("_", "!_") + "%"
-        askers = ", ".join(str(key) for key, name in names.items() if word in name) or "0"
         batches = "SELECT id FROM runs_batch WHERE search LIKE %s ESCAPE '!'"
         yield Clause(
-            f"(g.search LIKE %s ESCAPE '!' OR g.asker IN ({askers}) OR g.batch IN ({batches}))", [pattern, pattern]
+            f"(g.search LIKE %s ESCAPE '!' OR {_asked_by(names, [word])} OR g.batch IN ({batches}))", [pattern, pattern]
         )
 
 
-def at_least(amount: str) -> Clause:
-    return Clause("g.amount_key >= %s", [searching.amount_key(amount)])
+def asked_by(text: str) -> Clause:
+    return Clause(_asked_by(_askers(), searching.fold(text).split()), [])
+
+
+def of_workflows(ids: Sequence[str]) -> Clause:
+    return Clause(f"g.root_workflow_id IN ({sql.slots(ids) or 'NULL'})", ids)
+
+
+def amount_within(least: str | None, most: str | None) -> list[Clause]:
+    """By the amount that is true now: that of the step's last round, and none if an edit of the request dropped it."""
+    later = "SELECT max(h.amount_key) FROM runs_gate h WHERE {} AND h.node_id = g.node_id AND NOT h.lapsed"
+    last_round = f"coalesce({', '.join(f'({later.format(way)})' for way in _SIBLINGS)}, g.amount_key)"
+    bounds = [searching.amount_key(least) if least else "0", searching.amount_key(most) if most else "9"]
+    return [
+        Clause(f"CASE WHEN g.lapsed THEN {last_round} ELSE g.amount_key END BETWEEN %s AND %s", bounds),
+        *_no_sibling("h.edited != '' AND NOT h.lapsed AND g.extras NOT LIKE %s", '%"amountField"%'),
+    ]
+
+
+def opened_within(since: int, until: int) -> Clause:
+    return Clause("g.opened_at >= %s AND g.opened_at < %s", [since, until])
+
+
+def closed_within(since: int, until: int) -> Clause:
+    """A gate that is still open counts from when it opened."""
+    return Clause("coalesce(g.closed_at, g.opened_at) BETWEEN %s AND %s", [since, until - 1])
 
 
 def due_within(ms: int) -> Clause:
@@ -170,7 +248,54 @@ def among(gates: Sequence[GateRow]) -> Clause:
 
 
 def ended_as(outcomes: Sequence[str]) -> Clause:
-    return Clause(f"g.outcome IN ({sql.slots(outcomes)})", outcomes)
+    outcome = "SELECT q.outcome FROM runs_request q WHERE q.run_id = g.request_id"
+    return Clause(f"({outcome}) IN ({sql.slots(outcomes)})", outcomes)
+
+
+def unit_of(gate: GateRow) -> str:
+    """See `Found`."""
+    return gate.id if gate.batch and gate.request_id == gate.root_id else gate.request_id
+
+
+class Heading(NamedTuple):
+    title: str
+    outcome: str
+    created_at: int
+    decided_at: int | None
+
+
+def headings(request_ids: Collection[str]) -> dict[str, Heading]:
+    columns = ", ".join(Heading._fields)
+    statement = f"SELECT run_id, {columns} FROM runs_request WHERE run_id IN ({sql.slots(request_ids)})"
+    return {row[0]: Heading(*row[1:]) for row in sql.fetch(statement, list(request_ids))} if request_ids else {}
+
+
+def siblings(gates: Sequence[GateRow]) -> defaultdict[str, list[GateRow]]:
+    """By each gate's id, the other gates of its request, oldest first and without their content."""
+    ids, found = [gate.id for gate in gates], defaultdict(list)
+    pairs = " UNION ALL ".join(
+        f"""SELECT g.id, h.id, h.opened_at FROM runs_gate g JOIN runs_gate h ON {way} AND h.id != g.id
+        WHERE g.id IN ({sql.slots(ids)})"""
+        for way in _SIBLINGS
+    )
+    linked = sql.fetch(f"{pairs} ORDER BY 3, 2", ids * len(_SIBLINGS)) if ids else []
+    others = {gate.id: gate for gate in load([row[1] for row in linked])}
+    for gate_id, other, _ in linked:
+        found[gate_id].append(others[other])
+    return found
+
+
+class LastWord(NamedTuple):
+    kind: str
+    author: int
+    at: int
+
+
+def last_words(gate_ids: Sequence[str]) -> dict[str, LastWord]:
+    """The last question or answer at each of these gates that has one."""
+    statement = f"""SELECT gate_id, kind, author_id, at FROM approvals_message WHERE id IN
+        (SELECT max(id) FROM approvals_message WHERE gate_id IN ({sql.slots(gate_ids)}) GROUP BY gate_id)"""
+    return {row[0]: LastWord(*row[1:]) for row in sql.fetch(statement, gate_ids)} if gate_ids else {}
 
 
 def load(ids: Sequence[str], *, with_content: bool = False) -> Iterator[GateRow]:

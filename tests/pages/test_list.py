@@ -27,9 +27,9 @@ def test_a_visitor_is_asked_to_sign_in(client, ask):
 def test_a_row_says_what_how_much_who_and_when(cast, ask, signed_in):
     ask(amount={"value": "12345678901234567890.50", "currency": "EUR"}, requiredApprovals=2, timeoutMs=int(5.5 * HOUR))
     page = signed_in(cast.clerk).get("/inbox/")
-    for fact in ("Pay the invoice", "12,345,678,901,234,567,890.50", "EUR", "From Requester", "To Finance"):
+    for fact in ("Pay the invoice", "12,345,678,901,234,567,890.50", "EUR", "Requester", "just now"):
         assert fact in page.text
-    assert "0 of 2 approved" in page.text
+    assert "0 of 2" not in page.text
     assert "Due in 5 hours" in page.text
     assert "no-store" in page["Cache-Control"]
 
@@ -69,7 +69,10 @@ def test_a_spent_cursor_leads_to_the_first_page(cast, signed_in):
     assert signed_in(cast.clerk).get("/inbox/", {"start": "99"}).url == "/inbox/"
 
 
-@pytest.mark.parametrize("name", ["view", "q", "sort", "through", "due", "outcome", "min", "batch", "start"])
+@pytest.mark.parametrize(
+    "name",
+    ["view", "q", "sort", "through", "due", "outcome", "min", "max", "from", "requester", "by", "batch", "start"],
+)
 def test_a_broken_address_is_explained(cast, ask, signed_in, name):
     ask()
     for value in ("\0", "f" * 500):

@@ -1,0 +1,44 @@
+"""What a list says of the request that each of its gates belongs to."""
+
+from collections.abc import Sequence
+from decimal import Decimal
+from typing import NamedTuple
+
+from openwop_host.runs import listing
+from openwop_host.runs.rows import GateRow
+
+Amount = tuple[Decimal, str]
+
+
+class Facts(NamedTuple):
+    title: str
+    outcome: str  # the request's
+    created_at: int
+    decided_at: int | None
+    amount: Amount | None  # only while it is true
+    edited: bool
+    gate: GateRow  # the last round of the listed step
+    others: Sequence[GateRow] = ()  # the request's other gates
+
+
+def amount_of(gate: GateRow) -> Amount | None:
+    amount = gate.settings.amount
+    return (Decimal(amount["value"]), amount["currency"]) if amount else None
+
+
+def of(gates: Sequence[GateRow], view: listing.View) -> dict[str, Facts]:
+    """By each gate's id. An open gate knows of every edit so far, so the open views need not read its siblings."""
+    headings = listing.headings({gate.request_id for gate in gates})
+    siblings = {} if view in listing.OPEN_VIEWS else listing.siblings(gates)
+    found = {}
+    for gate in gates:
+        heading, others = headings[gate.request_id], siblings.get(gate.id, [])
+        standing = [each for each in (gate, *others) if not each.lapsed]
+        latest = next((each for each in standing if each.node_id == gate.node_id), gate)
+        edited = any(each.settings.was_edited for each in (latest, *standing))
+        # A requester may read every step, so one that names no amount takes that of the step before.
+        shown = [latest, *(reversed(standing) if view == "requested" else ())]
+        true = (amount_of(each) for each in shown if each.settings.amount_field or not edited)
+        title = gate.title if listing.unit_of(gate) == gate.id else heading.title
+        found[gate.id] = Facts(title, *heading[1:], next(filter(None, true), None), edited, latest, others)
+    return found
