@@ -5,28 +5,32 @@ Changes are made one at a time, so two admins cannot remove each other, nor a de
 """
 
 import secrets
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, nullcontext
 from datetime import datetime, timedelta
+from itertools import count
 from typing import Any, TypeVar
 from urllib.parse import urljoin
 
+from anyascii import anyascii
 from django.conf import settings
 from django.contrib.auth.models import Permission
 from django.core.exceptions import ValidationError
-from django.db.models import F, Model, QuerySet
+from django.db.models import F, Model, Q, QuerySet
 from django.dispatch import Signal
 from django.urls import reverse
 from django.utils import timezone
+from django.utils.text import slugify
 from guardian.shortcuts import remove_perm
 
-from identity import audit, authority, callers, cover, directory, sql
+from identity import audit, authority, callers, cover, directory, emails, sql
 from identity.grants import direct_holders, groups_holding, roles_of
 from identity.managers import describe_circle, find_circle, stored_managers, with_those_above
 from identity.models import (
     BUILT_IN_ROLES,
     Account,
     ApiKey,
+    Cover,
     Group,
     PasswordLink,
     RetiredRef,
@@ -76,7 +80,7 @@ def _update(actor: Account | None, action: str, row: Account | Group | Role, **v
 
 
 def create_person(*, actor: Account | None, email: str, name: str = "", password: str | None = None) -> Account:
-    person = Account(email=email.strip().lower(), name=name.strip())
+    person = Account(email=emails.tidy(email), name=name.strip())
     person.set_password(password)
     person.full_clean(exclude=["service_name"])
     create_people(actor=actor, people=[person])
@@ -115,7 +119,7 @@ def set_managers(*, actor: Account | None, managers: Mapping[Account, Account | 
     """Gives each person their manager, or none. Only the result must be free of circles, so two people can swap."""
     if any(account and account.kind != Account.Kind.PERSON for pair in managers.items() for account in pair):
         raise ValidationError({"manager": "Only people have managers, and only people can be managers."})
-    wanted = {person.pk: manager and manager.pk for person, manager in managers.items()}
+    wanted = {person.pk: manager.pk if manager else None for person, manager in managers.items()}
     if circle := find_circle(with_those_above(wanted)):
         people = Account.objects.in_bulk(circle)
         cause = describe_circle([people[pk].email or "" for pk in circle])
@@ -149,7 +153,7 @@ def create_service(*, actor: Account | None, service_name: str, name: str = "") 
 
 @authority.change()
 def update_person(*, actor: Account | None, person: Account, email: str, name: str) -> None:
-    _update(actor, "person.changed", person, email=email.strip().lower(), name=name.strip())
+    _update(actor, "person.changed", person, email=emails.tidy(email), name=name.strip())
 
 
 @authority.change()
@@ -173,16 +177,20 @@ def update_service(
 @authority.change(of_holders=True)
 def deactivate(*, actor: Account | None, accounts: Iterable[Account], even_the_last_admin: bool = False) -> None:
     """Ends their sign-ins, keys, cover and set-password links for good. Their groups and roles are kept."""
+    named = list({account.pk: account for account in accounts}.values())
     with nullcontext() if even_the_last_admin else _keeping_an_admin():
-        for account in accounts:
-            active = Account.objects.filter(pk=account.pk, is_active=True)
-            if active.update(is_active=False, times_deactivated=F("times_deactivated") + 1):
-                _log_activity(actor, account, is_active=False)
-                PasswordLink.objects.filter(person=account).delete()
-                for arrangement in [*account.covers_given.all(), *account.covers_received.all()]:
-                    cover.end(actor=actor, cover=arrangement)
-                for key in account.api_keys.filter(revoked_at=None):
-                    revoke_key(actor=actor, key=key)
+        for start in range(0, len(named), 400):
+            some = named[start : start + 400]
+            ids = set(Account.objects.filter(pk__in=[a.pk for a in some], is_active=True).values_list("pk", flat=True))
+            Account.objects.filter(pk__in=ids).update(is_active=False, times_deactivated=F("times_deactivated") + 1)
+            for account in some:
+                if account.pk in ids:
+                    _log_activity(actor, account, is_active=False)
+            PasswordLink.objects.filter(person__in=ids).delete()
+            for arrangement in Cover.objects.filter(Q(absent__in=ids) | Q(deputy__in=ids)):
+                cover.end(actor=actor, cover=arrangement)
+            for key in ApiKey.objects.filter(owner__in=ids, revoked_at=None):
+                revoke_key(actor=actor, key=key)
 
 
 @authority.change(of_holders=True)
@@ -247,13 +255,15 @@ def issue_password_links(*, actor: Account | None, people: QuerySet[Account]) ->
 
 @authority.change()
 def reset_password(*, actor: Account | None, person: Account) -> None:
-    """Ends their password, sign-ins and link. They need a new link to choose another password."""
+    """Ends their password, sign-ins, keys and link. They need a new link to choose another password."""
     if actor and actor.pk == person.pk:
         raise ValidationError("That would lock you out. Use Change password for your own account.")
     _check_active(person)
     person.set_unusable_password()  # a random value, so even a sign-in that used no password ends
     person.save(update_fields=["password"])
     PasswordLink.objects.filter(person=person).delete()
+    for key in person.api_keys.filter(revoked_at=None):
+        revoke_key(actor=actor, key=key)
     audit.record(actor, "person.password_reset", person.ref)
 
 
@@ -265,6 +275,16 @@ def use_password_link(*, link: PasswordLink, password: str) -> None:
     if not deleted:
         raise ValidationError("This link no longer works.")
     set_password(actor=link.person, person=link.person, password=password, via="link")
+
+
+def free_key(model: type[Group | Role], label: str, besides: Container[str] = ()) -> str:
+    """A key for a new group or role with this label, in any script. A used or retired one would inherit approvals."""
+    stem = slugify(anyascii(label))[:90].strip("-_") or model.ref_kind
+    taken = set(model.objects.filter(key__startswith=stem).values_list("key", flat=True))
+    retired = RetiredRef.objects.filter(ref__startswith=f"{model.ref_kind}:{stem}").values_list("ref", flat=True)
+    taken |= {ref.partition(":")[2] for ref in retired}
+    candidates = (stem if number == 1 else f"{stem}-{number}" for number in count(1))
+    return next(key for key in candidates if key not in taken and key not in besides)
 
 
 def draft_keyed(model: type[K], *, key: str, label: str = "") -> K:
@@ -361,6 +381,16 @@ def withdraw_role(*, actor: Account | None, role: Role, holder: Account | Group)
         with _keeping_an_admin():
             remove_perm("hold_role", holder, role)
         audit.record(actor, "role.withdrawn", role.ref, holder=holder.ref)
+
+
+@authority.change(of_holders=True)
+def withdraw_role_from(*, actor: Account | None, role: Role, accounts: Iterable[Account]) -> None:
+    named = {account.pk: account for account in accounts}
+    held = RoleUserGrant.objects.filter(content_object=role, user_id__in=list(named))
+    losing = [named[account_id] for account_id in held.values_list("user_id", flat=True)]
+    with _keeping_an_admin():
+        held.delete()
+    audit.record_many(actor, "role.withdrawn", ((role.ref, {"holder": account.ref}) for account in losing))
 
 
 @authority.change()

@@ -1,7 +1,10 @@
 from typing import Any
 
 from django.apps import AppConfig
+from django.db.models import CharField
 from django.db.models.signals import post_migrate
+
+from identity import lookups
 
 
 class IdentityConfig(AppConfig):
@@ -9,6 +12,8 @@ class IdentityConfig(AppConfig):
     verbose_name = "People and access"
 
     def ready(self) -> None:
+        CharField.register_lookup(lookups.IContains)
+        CharField.register_lookup(lookups.IStartsWith)
         post_migrate.connect(_create_built_in_roles, sender=self)
 
 

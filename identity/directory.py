@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterable
 from typing import Any, Literal, NamedTuple, get_args
 
-from identity import sql
+from identity import emails, sql
 
 Kind = Literal["user", "group", "role"]
 KINDS: tuple[Kind, ...] = get_args(Kind)
@@ -63,12 +63,14 @@ def bind_any(ref: str) -> list[Bound]:
     return [bound for kind in KINDS if (bound := bind(kind, ref))]
 
 
-def by_email(emails: Collection[str]) -> dict[str, int]:
-    wanted, found = list(emails), dict[str, int]()
+def by_email(addresses: Collection[str]) -> dict[str, int]:
+    """Each address, as it is given, with the id of the person who has it."""
+    spelt = {address: emails.spellings(address) for address in addresses}
+    wanted, found = [spelling for each in spelt.values() for spelling in each], dict[str, int]()
     for start in range(0, len(wanted), 500):
         chunk = wanted[start : start + 500]
         found.update(sql.fetch(f"SELECT email, id FROM identity_account WHERE email IN ({sql.slots(chunk)})", chunk))
-    return found
+    return {address: found[one] for address, each in spelt.items() for one in reversed(each) if one in found}
 
 
 def bind(kind: Kind, ref: str) -> Bound | None:
@@ -76,10 +78,10 @@ def bind(kind: Kind, ref: str) -> Bound | None:
     key = key_of(kind, ref)
     if kind == "user":
         column = "service_name" if key.startswith("service:") else "email" if "@" in key else "subject_id"
-        rows = sql.fetch(
-            f"SELECT {MEMBER_COLUMNS} FROM identity_account a WHERE a.{column} = %s", [key.removeprefix("service:")]
-        )
-        return Bound(kind, rows[0][0], Member(*rows[0]).ref) if rows else None
+        for value in emails.spellings(key) if column == "email" else [key.removeprefix("service:")]:
+            if rows := sql.fetch(f"SELECT {MEMBER_COLUMNS} FROM identity_account a WHERE a.{column} = %s", [value]):
+                return Bound(kind, rows[0][0], Member(*rows[0]).ref)
+        return None
     primary_key = "group_ptr_id" if kind == "group" else "id"
     rows = sql.fetch(f"SELECT {primary_key} FROM identity_{kind} WHERE key = %s", [key])
     return Bound(kind, rows[0][0], f"{kind}:{key}") if rows else None

@@ -27,6 +27,8 @@ def canonical(email: str) -> str:
 
 def spellings(email: str) -> list[str]:
     """The ways in which this address may be stored, the one that was given first."""
+    if email.isascii() and "xn--" not in email.lower():
+        return [email.strip().lower()]
     found = [email.strip().lower(), tidy(email), canonical(email)]
     mailbox, at, domain = found[-1].rpartition("@")
     if not domain.isascii():

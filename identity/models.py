@@ -1,18 +1,20 @@
 """Who exists and what they hold. Change these rows through `identity.actions`, which audits."""
 
 import secrets
+from collections.abc import Collection
 from functools import cached_property
 from typing import Any, ClassVar
 
 from django.contrib.auth import models as auth
 from django.contrib.auth.base_user import AbstractBaseUser, BaseUserManager
+from django.core.exceptions import ValidationError
 from django.core.validators import RegexValidator
 from django.db import models
 from django.db.models import Q
 from django.utils.crypto import salted_hmac
 from guardian.models import GroupObjectPermissionBase, UserObjectPermissionBase
 
-from identity import directory
+from identity import directory, emails
 
 BUILT_IN_ROLES = {"admin": "Admin", "approver": "Approver", "auditor": "Auditor"}
 
@@ -27,7 +29,13 @@ def new_subject_id() -> str:
 
 class AccountManager(BaseUserManager["Account"]):
     def get_by_natural_key(self, username: str | None) -> "Account":
-        return self.get(email=(username or "").lower())
+        if person := self.with_email(username or ""):
+            return person
+        raise Account.DoesNotExist
+
+    def with_email(self, email: str) -> "Account | None":
+        """However its letters and its domain are spelt."""
+        return next(filter(None, (self.filter(email=spelling).first() for spelling in emails.spellings(email))), None)
 
 
 class Account(AbstractBaseUser, auth.PermissionsMixin):
@@ -39,7 +47,7 @@ class Account(AbstractBaseUser, auth.PermissionsMixin):
 
     kind = models.CharField(max_length=8, choices=Kind, default=Kind.PERSON, editable=False)
     subject_id = models.CharField(max_length=64, unique=True, default=new_subject_id, editable=False)
-    email = models.EmailField(unique=True, null=True)  # noqa: DJ001 (empty values would clash)
+    email = emails.Field(unique=True, null=True)  # empty values would clash
     service_name = models.CharField(max_length=100, unique=True, null=True, validators=[validate_key])  # noqa: DJ001
     name = models.CharField(max_length=200, blank=True)
     manager = models.ForeignKey(
@@ -76,6 +84,13 @@ class Account(AbstractBaseUser, auth.PermissionsMixin):
 
     def __str__(self) -> str:
         return self.member.label
+
+    def validate_unique(self, exclude: Collection[str] | None = None) -> None:
+        super().validate_unique(exclude)
+        if self.email and "email" not in (exclude or ()):
+            same = Account.objects.with_email(self.email)
+            if same and same.pk != self.pk:
+                raise ValidationError({"email": self.unique_error_message(Account, ["email"])})
 
     @property
     def member(self) -> directory.Member:

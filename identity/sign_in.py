@@ -4,6 +4,7 @@ import time
 from collections.abc import Callable
 from typing import Any, cast
 
+from allauth.account import forms
 from allauth.account import views as allauth_views
 from allauth.account.adapter import DefaultAccountAdapter
 from allauth.account.forms import SetPasswordForm
@@ -21,7 +22,7 @@ from django.utils.translation import gettext_lazy as _
 from django.views.decorators.cache import never_cache
 from django.views.decorators.debug import sensitive_post_parameters
 
-from identity import actions, audit, callers, sessions
+from identity import actions, audit, callers, emails, sessions
 from identity.models import Account, PasswordLink
 from identity.sso import links
 
@@ -68,10 +69,24 @@ class Adapter(DefaultAccountAdapter):
             super().add_message(request, level, message_template, *args, **kwargs)
 
 
+class LoginForm(forms.LoginForm):
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        self.fields["login"] = emails.FormField()
+
+    def clean_login(self) -> str:
+        """One spelling for each person, since failed attempts are counted by it."""
+        person = Account.objects.with_email(self.cleaned_data["login"])
+        return (person and person.email) or emails.canonical(self.cleaned_data["login"])
+
+
+_login = allauth_views.LoginView.as_view(form_class=LoginForm)
+
+
 def login(request: HttpRequest) -> HttpResponse:
     if request.method not in ("GET", "HEAD") and not settings.INBOX_PASSWORD_SIGN_IN:
         return render(request, "account/login.html", status=403)
-    response = cast(HttpResponse, allauth_views.login(request))
+    response = cast(HttpResponse, _login(request))
     # Django's cache hides a failed write, which allauth takes for too many attempts. The probe expires at once.
     if response.status_code == 429 and not cache.add("write-probe", True, timeout=0):
         raise OperationalError("A sign-in attempt could not be counted.")

@@ -25,4 +25,6 @@ class PeopleUpload(models.Model):
     name = models.CharField(max_length=255)
     state = models.CharField(max_length=8, choices=State, default=State.PREVIEW)
     report = models.JSONField(default=list, help_text="Lines that say what was imported, or why nothing was.")
+    columns = models.JSONField(default=list, help_text="Each column's meaning, if the admin has chosen them.")
+    left = models.JSONField(default=list, help_text="What is no longer in the file, and was not removed.")
     content = models.BinaryField()

@@ -13,7 +13,7 @@ from identity.models import Account
 
 
 def person_with(email: str) -> Account:
-    if person := Account.objects.filter(email=email.strip().lower()).first():
+    if person := Account.objects.with_email(email):
         return person
     raise CommandError(f"Nobody has the email {email}.")
 

@@ -22,7 +22,7 @@ from scim2_models.path import (
 )
 
 from identity.scim.models import ScimEmail, ScimGroup, ScimMember, ScimUser
-from identity.scim.quirks import UNSTORABLE
+from identity.scim.quirks import ENTERPRISE, UNSTORABLE
 
 _LOOKUPS = {"eq": "exact", "co": "contains", "sw": "startswith", "ew": "endswith"}
 _LOOKUPS |= {"gt": "gt", "ge": "gte", "lt": "lt", "le": "lte"}
@@ -36,6 +36,7 @@ _COLUMNS: dict[type[Model], dict[str, str]] = {
         "name.givenName": "folded_given_name",
         "name.familyName": "folded_family_name",
         "active": "active",
+        "manager.value": "manager_value",
         **_COMMON,
     },
     ScimGroup: {"displayName": "folded_display_name", "externalId": "external_id", **_COMMON},
@@ -102,6 +103,8 @@ class Condition(FilterVisitor[Q]):
 
     def _binding(self, path: AttrPath) -> AttributeBinding | None:
         path = AttrPath(self.within, path.attr) if self.within else path
+        if path.attr.lower() == "manager":  # Entra compares it as a whole
+            path = AttrPath("manager", path.sub_attr or "value", ENTERPRISE)
         # Strict in brackets, or a removal by an attribute that we do not keep would quietly remove nobody.
         return ScimFilter[self.model](Present(path)).resolve(path, strict=bool(self.within))  # type: ignore[name-defined]
 

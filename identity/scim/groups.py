@@ -1,30 +1,20 @@
 """Every change that a connection makes to its groups. Bad input raises Django's `ValidationError`."""
 
 from collections.abc import Iterable
-from itertools import count
 from typing import Any
 
 from django.core.exceptions import ValidationError
 from django.db.models import QuerySet
-from django.utils.text import slugify
 
 from identity import actions, audit
-from identity.models import Group, RetiredRef
+from identity.models import Group
+from identity.scim import managers
 from identity.scim.models import Connection, ScimGroup, ScimMember, ScimUser
 from identity.sso.models import Identity
 
 
 def _log(row: ScimGroup, action: str, **details: Any) -> None:
     audit.record(None, f"scim.{action}", row.group.ref, connection=row.connection.ref, **details)
-
-
-def _free_key(name: str) -> str:
-    """Taking an existing or retired key would hand its approvals and roles to whoever can name a group."""
-    stem = slugify(name)[:90].strip("-_") or "group"
-    candidates = (stem if number == 1 else f"{stem}-{number}" for number in count(1))
-    taken = set(Group.objects.filter(key__startswith=stem).values_list("key", flat=True))
-    retired = set(RetiredRef.objects.filter(ref__startswith=f"group:{stem}").values_list("ref", flat=True))
-    return next(key for key in candidates if key not in taken and f"group:{key}" not in retired)
 
 
 def _check_name(connection: Connection, name: str, own_id: str = "") -> None:
@@ -42,7 +32,7 @@ def create(connection: Connection, *, name: str, external_id: str | None) -> Sci
     _check_name(connection, name)
     row = ScimGroup.objects.create(
         connection=connection,
-        group=actions.create_keyed(Group, actor=None, key=_free_key(name), label=name),
+        group=actions.create_keyed(Group, actor=None, key=actions.free_key(Group, name), label=name),
         display_name=name,
         folded_display_name=name.lower(),
         external_id=external_id,
@@ -114,3 +104,4 @@ def apply_waiting_memberships(identity: Identity, **signal: Any) -> None:
     for row in ScimGroup.objects.filter(members__user__identity=identity).select_related("group", "connection"):
         actions.add_member(actor=None, group=row.group, account=identity.account)
         _log(row, "members_added", members=[identity.account.ref])
+    managers.apply_waiting(identity)

@@ -54,6 +54,8 @@ class ScimUser(Resource):
     identity = models.OneToOneField(Identity, models.PROTECT, related_name="scim_user")
     document = models.JSONField(help_text="The attributes as the provider last sent them.")
     active = models.BooleanField()
+    # Not a foreign key: a directory may name a manager before it creates them.
+    manager_value = models.CharField(max_length=255, null=True, db_index=True)  # noqa: DJ001
     folded_user_name = models.TextField()
     folded_display_name = models.TextField(null=True)  # noqa: DJ001 (SCIM tells absent from empty)
     folded_given_name = models.TextField(null=True)  # noqa: DJ001

@@ -6,8 +6,9 @@ from django.core.exceptions import ValidationError
 
 from identity import audit
 from identity.models import new_subject_id
-from identity.scim import groups
+from identity.scim import groups, managers
 from identity.scim.models import Connection, ScimEmail, ScimGroup, ScimUser
+from identity.scim.quirks import ENTERPRISE
 from identity.sso import links
 
 MAX_NAME = 255
@@ -42,12 +43,18 @@ def _name(document: Document) -> str:
     return (document.get("displayName") or parts.get("formatted") or joined)[:200]
 
 
+def _manager(document: Document) -> str | None:
+    return document.get(ENTERPRISE, {}).get("manager", {}).get("value") or None
+
+
 def _check(row: ScimUser, document: Document) -> None:
     user_name, emails = document["userName"], document.get("emails", [])
     if not user_name.strip() or len(user_name) > MAX_NAME:
         raise ValidationError(f"userName must have 1 to {MAX_NAME} characters.")
     if len(emails) > MAX_EMAILS or any(len(entry.get("value", "")) > MAX_NAME for entry in emails):
         raise ValidationError(f"A user may have {MAX_EMAILS} emails, of {MAX_NAME} characters each at most.")
+    if len(_manager(document) or "") > MAX_NAME:
+        raise ValidationError(f"A manager's value may have {MAX_NAME} characters at most.")
     namesakes = ScimUser.objects.filter(connection=row.connection, folded_user_name=user_name.lower())
     if namesakes.exclude(pk=row.pk).exists():
         raise ValidationError(f"There is already a user with the userName {user_name}.", code="unique")
@@ -60,7 +67,10 @@ def _store(row: ScimUser, document: Document) -> None:
     row.folded_display_name = _fold(document.get("displayName"))
     row.folded_given_name = _fold(document.get("name", {}).get("givenName"))
     row.folded_family_name = _fold(document.get("name", {}).get("familyName"))
+    old_manager, row.manager_value = row.manager_value, _manager(document)
     row.save()
+    if row.manager_value != old_manager:  # so a directory that sends none leaves an admin's choice alone
+        managers.follow(row)
     if emails != old_emails:
         row.emails.all().delete()
         ScimEmail.objects.bulk_create(
@@ -81,9 +91,13 @@ def create(connection: Connection, document: Document) -> ScimUser:
             f"externalId must be the provider's opaque, permanent id for the person, of 1 to {MAX_NAME} characters, "
             "and never an email address. In Entra ID, map objectId to it."
         )
+    same = ScimUser.objects.filter(identity__provider=connection.provider, identity__key=key).first()
+    if same and same.connection_id == connection.pk and not same.active:  # a returner
+        update(same, document)
+        return same
     row = ScimUser(connection=connection, scim_id=new_subject_id())
     _check(row, document)
-    if ScimUser.objects.filter(identity__provider=connection.provider, identity__key=key).exists():
+    if same:
         raise ValidationError(f"There is already a user with the externalId {key}.", code="unique")
     row.identity = links.provision(
         provider=connection.provider,
@@ -93,6 +107,7 @@ def create(connection: Connection, document: Document) -> ScimUser:
         active=document["active"],
     )
     _store(row, document)
+    managers.gather_reports(row)
     _log(row, "user_created", active=row.active)
     return row
 
@@ -114,6 +129,13 @@ def update(row: ScimUser, document: Document) -> None:
         row.identity.refresh_from_db()
     _store(row, document)
     _log(row, "user_changed", attributes=changed, active=row.active)
+
+
+def deactivate(row: ScimUser, *, despite: str) -> None:
+    """The one part of a request that counts even when the rest is refused."""
+    links.set_active(row.identity, active=False)
+    _store(row, row.document | {"active": False})
+    _log(row, "user_changed", attributes=["active"], active=False, restRefused=despite[:500])
 
 
 def delete(row: ScimUser) -> None:

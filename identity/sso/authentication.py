@@ -47,7 +47,7 @@ def admit(provider: Provider, claims: Claims) -> Account:
 def _first_visit(provider: Provider, claims: Claims) -> Identity:
     if not claims.email:
         raise Refused(_("Your identity provider sent no verified email. Ask an admin to add it."))
-    if not provider.creates_people and not Account.objects.filter(email=claims.email.strip().lower()).exists():
+    if not provider.creates_people and not Account.objects.with_email(claims.email):
         raise Refused(_("You have no account here. Ask an admin to add you."))
     try:
         return links.create(provider=provider, key=claims.key, email=claims.email, name=claims.name[:200])

@@ -6,7 +6,7 @@ from django.core.exceptions import ValidationError
 from django.dispatch import Signal
 from django.utils import timezone
 
-from identity import actions, audit, authority
+from identity import actions, audit, authority, emails
 from identity.models import Account
 from identity.sso.models import Identity, Provider
 
@@ -25,7 +25,7 @@ def _lock(identity: Identity) -> None:
 
 def _new_person(identity: Identity) -> Account | None:
     """None if the email is taken: whoever can set an email at the provider must not get that account by it."""
-    if Account.objects.filter(email=identity.email).exists():
+    if Account.objects.with_email(identity.email):
         return None
     return actions.create_person(actor=None, email=identity.email, name=identity.name)
 
@@ -33,7 +33,7 @@ def _new_person(identity: Identity) -> Account | None:
 @authority.change()
 def create(*, provider: Provider, key: str, email: str, name: str, provisioned: bool = False) -> Identity:
     identity = Identity(
-        provider=provider, key=key, email=email.strip().lower(), name=name.strip(), provisioned=provisioned
+        provider=provider, key=key, email=emails.tidy(email), name=name.strip(), provisioned=provisioned
     )
     identity.full_clean()
     if key.strip().lower() == identity.email:
@@ -61,7 +61,7 @@ def provision(*, provider: Provider, key: str, email: str, name: str, active: bo
 @authority.change()
 def update(identity: Identity, *, email: str, name: str) -> None:
     _lock(identity)
-    email, name = email.strip().lower(), name.strip()
+    email, name = emails.tidy(email), name.strip()
     before = {"email": identity.email, "name": identity.name}
     if before == {"email": email, "name": name}:
         return
@@ -96,7 +96,7 @@ def confirm(*, actor: Account | None, identity: Identity) -> None:
     _lock(identity)
     if identity.account:
         return
-    account = Account.objects.select_for_update().filter(email=identity.email).first()
+    account = Account.objects.with_email(identity.email)
     if account and account.identities.filter(provider=identity.provider, denied_at=None).exists():
         raise ValidationError(f"{account.ref} is linked to someone else at {identity.provider}.")
     account = account or actions.create_person(actor=actor, email=identity.email, name=identity.name)

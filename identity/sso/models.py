@@ -6,6 +6,7 @@ from django.conf import settings
 from django.db import models
 from django.urls import reverse
 
+from identity import emails
 from identity.models import Account, validate_key
 
 
@@ -61,7 +62,7 @@ class Identity(models.Model):
     key = models.CharField(max_length=256)
     # Empty while the email belongs to an existing account and no admin has confirmed the match.
     account = models.ForeignKey(Account, models.PROTECT, null=True, blank=True, related_name="identities")
-    email = models.EmailField(db_index=True)
+    email = emails.Field(db_index=True)
     name = models.CharField(max_length=200, blank=True)
     provisioned = models.BooleanField("from SCIM", default=False)
     created_at = models.DateTimeField(auto_now_add=True)

@@ -1,34 +1,20 @@
-"""The admin's pages for importing people and trying refs."""
-
-from typing import Any, cast
+"""The admin's page for trying refs, and the addresses of all that stands under the list of people."""
 
 from django import forms
 from django.contrib import admin
 from django.core.exceptions import ValidationError
 from django.core.paginator import Paginator
 from django.http import HttpRequest, HttpResponse
-from django.shortcuts import get_object_or_404, redirect
 from django.urls import path
 from django.utils.translation import gettext_lazy as _
-from unfold.widgets import UnfoldAdminFileFieldWidget, UnfoldAdminTextareaWidget
+from unfold.widgets import UnfoldAdminTextareaWidget
 
-from identity import directory, people_file, people_import
-from identity.admin.accounts import PersonAdmin
-from identity.admin.base import actor, links
-from identity.models import Account, Person
-from inbox.models import PeopleUpload
-from inbox.people import reach, uploads
+from identity import directory
+from identity.admin.base import links
+from identity.models import Account
+from inbox.people import importing, reach, shell
+from inbox.people.shell import PER_PAGE
 from openwop_host.engine import limits
-
-PER_PAGE = 50
-
-
-def _people() -> PersonAdmin:
-    return cast(PersonAdmin, admin.site.get_model_admin(Person))
-
-
-def _page(request: HttpRequest, template: str, **context: Any) -> HttpResponse:
-    return _people().page(request, template, folder="people", **context)
 
 
 class ReachForm(forms.Form):
@@ -44,7 +30,7 @@ class ReachForm(forms.Form):
 def who_would_this_reach(request: HttpRequest) -> HttpResponse:
     form, title = ReachForm(request.GET or None), _("Who would this reach?")
     if not form.is_valid():
-        return _page(request, "reach", title=title, form=form)
+        return shell.page(request, "reach", title=title, form=form)
     reached = reach.reached_by(form.cleaned_data["refs"])
     deputies, holders = reached.covering, reached.through
     in_order = Account.objects.filter(is_active=True).order_by("email", "service_name").values_list("pk", flat=True)
@@ -58,55 +44,14 @@ def who_would_this_reach(request: HttpRequest) -> HttpResponse:
         for pk in page
     ]
     by_cover = len(deputies.keys() - holders.keys())
-    return _page(request, "reach", title=title, form=form, reached=reached, page=page, rows=rows, by_cover=by_cover)
-
-
-class UploadForm(forms.Form):
-    file = forms.FileField(required=False, widget=UnfoldAdminFileFieldWidget({"accept": ".csv,.tsv,.txt"}))
-
-
-def upload_people(request: HttpRequest) -> HttpResponse:
-    errors: list[Any] = []
-    if file := request.FILES.get("file"):
-        content = file.read(people_file.MAX_BYTES + 1)
-        try:
-            people_import.plan(people_file.read(content))
-        except ValidationError as error:
-            errors = error.messages
-        else:
-            return redirect("admin:people_upload", uploads.keep(name=file.name or "", content=content).pk)
-    elif request.method == "POST":
-        errors = [_("Choose a file.")]
-    return _page(request, "upload", title=_("Import people"), form=UploadForm(), errors=errors)
-
-
-def uploaded_people(request: HttpRequest, pk: int) -> HttpResponse:
-    upload = get_object_or_404(PeopleUpload.objects.defer("content"), pk=pk)
-    if previewed := request.POST.get("previewed"):
-        uploads.start(actor=actor(request), upload=upload, previewed=previewed)
-        return redirect(request.path)
-    context: dict[str, Any] = {"title": _("Import %s") % upload.name, "upload": upload}
-    if upload.state != upload.State.PREVIEW:
-        return _page(request, "importing", percent=uploads.percent_done(upload), **context)
-    file = people_file.read(bytes(upload.content))
-    try:
-        plan = people_import.plan(file)
-    except ValidationError as error:
-        return _page(request, "upload", form=UploadForm(), errors=error.messages, **context)
-    page = Paginator(plan.changes, PER_PAGE).get_page(request.GET.get("page"))
-    return _page(request, "preview", file=file, plan=plan, page=page, **context)
-
-
-def invite_uploaded(request: HttpRequest, pk: int) -> HttpResponse:
-    upload = get_object_or_404(PeopleUpload, pk=pk)
-    emails = {row.email for row in people_file.read(bytes(upload.content)).rows}
-    listed = [pk for pk, email in Account.objects.values_list("pk", "email") if email in emails]
-    return _people().invite_selected(request, Account.objects.filter(pk__in=listed))
+    return shell.page(
+        request, "reach", title=title, form=form, reached=reached, page=page, rows=rows, by_cover=by_cover
+    )
 
 
 URLS = [
     path("reach/", admin.site.admin_view(who_would_this_reach), name="people_reach"),
-    path("import/", admin.site.admin_view(upload_people), name="people_import"),
-    path("import/<int:pk>/", admin.site.admin_view(uploaded_people), name="people_upload"),
-    path("import/<int:pk>/invite/", admin.site.admin_view(invite_uploaded), name="people_upload_invite"),
+    path("import/", admin.site.admin_view(importing.upload_people), name="people_import"),
+    path("import/<int:pk>/", admin.site.admin_view(importing.uploaded_people), name="people_upload"),
+    path("import/<int:pk>/invite/", admin.site.admin_view(importing.invite_uploaded), name="people_upload_invite"),
 ]

@@ -28,15 +28,20 @@ def keep(*, name: str, content: bytes) -> PeopleUpload:
     return upload
 
 
+@transaction.atomic
+def choose_columns(upload: PeopleUpload, columns: list[str]) -> None:
+    PeopleUpload.objects.filter(pk=upload.pk, state=State.PREVIEW).update(columns=columns, report=[])
+
+
 def forget(payload: Json) -> None:
     with transaction.atomic():
         PeopleUpload.objects.filter(pk=payload["upload"]).delete()
 
 
 @transaction.atomic
-def start(*, actor: Account, upload: PeopleUpload, previewed: str) -> None:
+def start(*, actor: Account, upload: PeopleUpload, previewed: str, sync: bool = False, even_many: bool = False) -> None:
     if PeopleUpload.objects.filter(pk=upload.pk, state=State.PREVIEW).update(state=State.RUNNING, report=[]):
-        payload = {"upload": upload.pk, "actor": actor.pk, "previewed": previewed}
+        payload = {"upload": upload.pk, "actor": actor.pk, "previewed": previewed, "sync": sync, "many": even_many}
         outbox.schedule("import_people", str(upload.pk), payload, lease_ms=LEASE_MS)
 
 
@@ -45,17 +50,21 @@ def run(payload: Json) -> None:
     if not (upload := running.first()):
         return
     try:
-        file = people_file.read(bytes(upload.content))
+        file = people_file.read(bytes(upload.content), upload.columns)
+        sync = payload.get("sync", False)
         with transaction.atomic():
             if running.update(state=State.DONE):  # of two runners, only one gets past this
-                counts = people_import.apply(
+                done = people_import.apply(
                     actor=Account.objects.get(pk=payload["actor"]),
                     file=file,
                     previewed=payload["previewed"],
+                    sync=sync,
+                    even_many=payload.get("many", False),
                     progress=partial(_note_progress, upload),
                 )
-                report = people_import.summary(counts)
-                PeopleUpload.objects.filter(pk=upload.pk).update(report=report)
+                left = [] if sync else done.removals.differences
+                report = people_import.summary(done, sync=sync)
+                PeopleUpload.objects.filter(pk=upload.pk).update(report=report, left=left)
     except Exception as error:
         # Back to the preview whatever went wrong, or the page would wait for ever.
         refused = error.messages if isinstance(error, ValidationError) else None

@@ -65,7 +65,7 @@ def test_the_pages_are_for_admins(cast, page):
 def test_an_upload_is_previewed_applied_and_repeatable(cast, admin, clock):
     entries = AuditEntry.objects.count()
     preview = upload(admin)
-    assert dict(preview.context["page"].object_list) == {
+    assert dict(preview.context["plan"].changes) == {
         "group:purchasing": ['New group "Purchasing"'],
         "user:clerk@example.com": ['Renamed from "Clerk" to "Senior Clerk"'],
         "user:buyer@example.com": ['New person "=1+1"', "Joins group:purchasing", "Joins group:finance"],
@@ -74,7 +74,7 @@ def test_an_upload_is_previewed_applied_and_repeatable(cast, admin, clock):
     assert "Memberships added: 2" in apply(admin, preview).text
     assert logged("person.created")[-1][:2] == (cast.admin, "user:buyer@example.com")
     assert Account.objects.get(pk=cast.clerk.pk).name == "Senior Clerk"
-    assert "It would change nothing" in upload(admin).text
+    assert not upload(admin).context["plan"].changes
     clock.wait(8 * 86_400_000)
     assert not PeopleUpload.objects.exists()
 
@@ -82,7 +82,7 @@ def test_an_upload_is_previewed_applied_and_repeatable(cast, admin, clock):
 def test_a_bad_row_stops_the_upload(cast, admin):
     page = upload(admin, FILE + "nobody,Nobody,\n")
     assert "Row 4:" in page.text
-    assert not PeopleUpload.objects.exists()
+    assert "previewed" not in page.text
     assert not Group.objects.filter(key="purchasing").exists()
 
 

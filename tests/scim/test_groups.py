@@ -88,7 +88,7 @@ def test_a_new_group_never_takes_an_existing_or_retired_key(idp):
     idp.send("DELETE", f"Groups/{idp.group('Tax')}", expect=204)
     idp.group("Tax")
     idp.group("経理")
-    assert [group.key for group in Group.objects.filter(scim_group__isnull=False)] == ["group", "tax-3"]
+    assert [group.key for group in Group.objects.filter(scim_group__isnull=False)] == ["jingli", "tax-3"]
 
 
 def test_members_hold_the_groups_roles_until_deleted(idp, team):

@@ -43,6 +43,40 @@ def test_a_leaver_loses_their_account_and_keys(idp, operation):
     assert (last.target, json.loads(last.details)["connection"]) == (account("buyer").ref, idp.connection.ref)
 
 
+@pytest.mark.parametrize(
+    "other",
+    [
+        {"op": "Replace", "path": "externalId", "value": "0f3b-deleted"},
+        {"op": "Replace", "path": "userName", "value": "clerk@corp.example.com"},
+        {"op": "Replace", "path": "manager", "value": "id-buyer"},
+        {"op": "Replace", "path": "emails[", "value": 7},
+        {"op": "nonsense"},
+    ],
+)
+def test_a_deactivation_applies_whatever_else_the_request_holds(idp, other):
+    idp.user("clerk")
+    path = f"Users/{idp.user('buyer')}"
+    assert idp.patch(path, other, expect=409 if other.get("path") == "userName" else 400)
+    assert account("buyer").is_active
+    idp.patch(path, other, {"op": "Replace", "path": "active", "value": "False"})
+    assert (account("buyer").is_active, idp.get(path)["active"]) == (False, False)
+    assert idp.get(path)["externalId"] == "id-buyer"
+    assert "restRefused" in AuditEntry.objects.latest("pk").details
+
+
+def test_a_put_may_leave_out_the_link_key_and_a_post_brings_a_leaver_back(idp):
+    user = idp.user("buyer")
+    body = {name: value for name, value in user_body("buyer", title="Buyer").items() if name != "externalId"}
+    assert idp.send("PUT", f"Users/{user}", body, expect=200)["title"] == "Buyer"
+    idp.send("PUT", f"Users/{user}", body | {"userName": None}, expect=400)
+    for change in ({}, {"externalId": "other"}, {"userName": None}):
+        assert idp.send("PUT", f"Users/{user}", body | change | {"active": False}, expect=200)["active"] is False
+        assert not account("buyer").is_active
+        idp.send("POST", "Users", user_body("buyer", externalId="id-namesake"), expect=409)
+        assert idp.user("buyer") == user
+        assert account("buyer").is_active
+
+
 def test_people_come_back_to_the_same_account(idp):
     path = f"Users/{idp.user('buyer', active=False)}"
     idp.patch(path, {"op": "Replace", "path": "active", "value": "True"})

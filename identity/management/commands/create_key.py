@@ -35,6 +35,6 @@ def _owner(ref: str) -> Account:
         return Account.objects.filter(service_name=name).first() or actions.create_service(
             actor=None, service_name=name
         )
-    if person := Account.objects.filter(email=ref.removeprefix("user:")).first():
+    if person := Account.objects.with_email(ref.removeprefix("user:")):
         return person
     raise CommandError(f"Nobody has the email {ref}. Add them first, or write service:NAME for a service.")
