@@ -29,7 +29,7 @@ services:
     command: celery -A openwop_host.celery worker --pool threads --concurrency 2 --queues inbox.quick -n quick@%h
   slow:
     <<: *inbox
-    command: celery -A openwop_host.celery worker --pool threads --concurrency 40 --queues inbox.slow -n slow@%h
+    command: celery -A openwop_host.celery worker --pool threads --concurrency 80 --queues inbox.slow -n slow@%h
   beat:
     <<: *inbox
     command: celery -A openwop_host.celery beat

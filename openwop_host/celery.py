@@ -18,7 +18,7 @@ from django.db import connection
 from kombu import Queue
 
 from openwop_host import worker_start
-from openwop_host.jobs import outbox
+from openwop_host.jobs import outbox, sharing
 from openwop_host.jobs.database import drop_if_stale
 
 logger = logging.getLogger(__name__)
@@ -27,6 +27,7 @@ QUICK, SLOW = "inbox.quick", "inbox.slow"
 LONGEST_QUEUE = 1_000
 SWEEP_SECONDS = 1
 JOBS_PER_SWEEP = 500
+SLOW_JOBS_AT_A_TIME = 16
 BROKER_TIMEOUT_SECONDS = 5
 
 os.environ.setdefault("DJANGO_SETTINGS_MODULE", "openwop_host.settings")
@@ -74,20 +75,45 @@ class Droppable(Task):
 def run(key: str) -> None:
     drop_if_stale(connection)
     try:
-        outbox.run(key)
+        if outbox.run(key) and outbox.is_slow(key):
+            _send_next_up()  # to the place that is now free
     finally:
         if outbox.is_slow(key):
             connection.close()  # these threads are mostly idle, and there are many
+
+
+@app.task(name="inbox.hand_out", base=Droppable)
+def hand_out() -> None:
+    """Stands for any number of new slow jobs. A message for each would put one caller's ahead of everyone's."""
+    drop_if_stale(connection)
+    try:
+        _send_next_up()
+        _send_due(slow=True, limit=SLOW_JOBS_AT_A_TIME)
+    finally:
+        connection.close()
 
 
 @app.task(name="inbox.sweep", base=Droppable)
 def sweep() -> None:
     """Finds timers that have come due, leases that ran out, and jobs whose message was lost."""
     drop_if_stale(connection)
+    _send_next_up()
     for slow in (False, True):
-        for key, _ in outbox.upcoming(slow=slow, until=outbox.now_ms(), limit=JOBS_PER_SWEEP):
-            if not _send(key):
-                break
+        _send_due(slow=slow, limit=JOBS_PER_SWEEP)
+
+
+def _send_next_up() -> None:
+    _send_all(sharing.next_up(outbox.now_ms())[0])
+
+
+def _send_due(*, slow: bool, limit: int) -> None:
+    _send_all([key for key, _ in outbox.upcoming(slow=slow, until=outbox.now_ms(), limit=limit, outbound=False)])
+
+
+def _send_all(keys: list[str]) -> None:
+    for key in keys:
+        if not _send(key):
+            break
 
 
 def _send(key: str) -> bool:
@@ -99,6 +125,7 @@ class Waker:
 
     def __init__(self) -> None:
         self._keys: queue.Queue[str] = queue.Queue(LONGEST_QUEUE)
+        self._slow_jobs_wait = threading.Event()
         self._starting = threading.Lock()
         self._thread: threading.Thread | None = None
 
@@ -111,6 +138,8 @@ class Waker:
     def _notice(self, key: str, due_at: int) -> None:
         if due_at > outbox.now_ms():
             return
+        if outbox.is_slow(key):
+            self._slow_jobs_wait.set()
         with suppress(queue.Full):
             self._keys.put_nowait(key)
         with self._starting:
@@ -121,7 +150,11 @@ class Waker:
     def _publish(self) -> None:
         while True:
             try:
-                _send(self._keys.get())
+                if not outbox.is_slow(key := self._keys.get()):
+                    _send(key)
+                elif self._slow_jobs_wait.is_set():
+                    self._slow_jobs_wait.clear()
+                    hand_out.apply_async(queue=SLOW)
             except Exception as error:
                 logger.warning("Could not reach the broker, so jobs wait for a sweep: %s", type(error).__name__)
                 time.sleep(BROKER_TIMEOUT_SECONDS)

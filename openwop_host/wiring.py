@@ -25,7 +25,7 @@ from openwop_host.jobs import outbox
 from openwop_host.jobs.outbox import Handler
 from openwop_host.ops import housekeeping
 from openwop_host.runs import amounts, children, outcomes, precheck, requests, rerouting, separation, timers, tree
-from openwop_host.webhooks import dialects, policy, queueing
+from openwop_host.webhooks import dialects, queueing
 from openwop_host.webhooks import sending as webhooks
 
 # What the driver does about each of the engine's commands, in this order and inside the run's transaction.
@@ -56,7 +56,7 @@ JOBS = {
     "callback": Handler(callbacks.deliver, slow=True, max_attempts=12),
     "purge-upload": Handler(attachments.purge),
     "webhook-news": Handler(webhooks.wake_lanes),
-    "webhook": Handler(webhooks.send_next, slow=True, at_once=policy.AT_ONCE),
+    "webhook": Handler(webhooks.send_next, slow=True),
     "webhook-purge": Handler(webhooks.purge),
     "seal": Handler(housekeeping.seal_audit_log),
     "housekeeping": Handler(housekeeping.delete_expired),

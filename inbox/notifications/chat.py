@@ -60,10 +60,11 @@ def _groups(gates: list[GateRow]) -> set[int]:
 
 def tell(topic: str, gates: list[GateRow]) -> None:
     now = outbox.now_ms()
-    for group_id in ChatAddress.objects.filter(group__in=_groups(gates)).values_list("group", flat=True):
+    for group_id, url in ChatAddress.objects.filter(group__in=_groups(gates)).values_list("group", "address"):
         told, is_new = ChatTopic.objects.get_or_create(group_id=group_id, topic=topic, defaults={"created_at": now})
         if is_new:
-            outbox.schedule("chat", str(told.pk), {"topicId": told.pk, "gateId": gates[0].id}, lease_ms=LEASE_MS)
+            payload, to = {"topicId": told.pk, "gateId": gates[0].id}, outbox.To(gates[0].who.requesters[0], url)
+            outbox.schedule("chat", str(told.pk), payload, lease_ms=LEASE_MS, to=to)
 
 
 def deliver(payload: Json) -> None:

@@ -54,8 +54,16 @@ class ApiView(APIView):
         self.perform_authentication(request)
         self.check_throttles(request)  # first, unlike DRF's own order, so that a forbidden request counts too
         self.check_permissions(request)
-        if self.refuses_unknown_parameters and request.META.get("QUERY_STRING") and request.method in self.operations:
-            self._check_query(request)
+        if refusal := vars(request._request).get("refusal"):  # see `server.bodies`
+            raise refusal
+        if "\0" in request._request.path:  # which PostgreSQL cannot even look for
+            raise Refusal("validation_error", "The path holds a NUL character.")
+        if query := request.META.get("QUERY_STRING"):
+            for name, values in request.GET.lists() if "%00" in query else ():
+                if "\0" in "".join([name, *values]):
+                    raise invalid(ascii(name[:100])[1:-1], "holds a NUL character")
+            if self.refuses_unknown_parameters and request.method in self.operations:
+                self._check_query(request)
 
     def _check_query(self, request: Request) -> None:
         """A misspelt filter would otherwise quietly match everything."""

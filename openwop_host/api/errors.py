@@ -1,5 +1,6 @@
 """The status of each error code, and a plain answer for pages while the database is away."""
 
+import errno
 import sys
 
 from django.db import InterfaceError, OperationalError
@@ -32,6 +33,11 @@ OUTAGES = (OperationalError, InterfaceError)  # the database is unreachable, loc
 STATUS = {code: status for status, codes in _CODES.items() for code in codes.split()}
 
 
+def is_disk_full(error: BaseException | None) -> bool:
+    """As when Django keeps a large upload in a temporary file."""
+    return isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+
+
 def respond(refusal: Refusal, retry_after: int = 1) -> Response:
     status = STATUS[refusal.code]
     headers = {"WWW-Authenticate": "Bearer"} if status == 401 else {}
@@ -42,7 +48,7 @@ def respond(refusal: Refusal, retry_after: int = 1) -> Response:
 
 def failed_page(request: HttpRequest) -> HttpResponse:
     """Django's `handler500`, which it calls while it handles the exception."""
-    if not isinstance(sys.exception(), OUTAGES):
+    if not isinstance(sys.exception(), OUTAGES) and not is_disk_full(sys.exception()):
         return server_error(request)
     message = gettext("The service is unavailable for the moment. Reload this page in a little while.")
     headers = {"Retry-After": "5", "Cache-Control": "no-store"}

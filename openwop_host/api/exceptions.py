@@ -9,9 +9,10 @@ from django.core.exceptions import RequestDataTooBig, SuspiciousOperation
 from rest_framework.exceptions import MethodNotAllowed, Throttled, UnsupportedMediaType
 
 from openwop_host import logs
-from openwop_host.api.errors import OUTAGES, respond
+from openwop_host.api.errors import OUTAGES, is_disk_full, respond
 from openwop_host.api.responses import Response
 from openwop_host.engine.errors import Refusal
+from openwop_host.server.bodies import no_room
 
 logger = logging.getLogger(__name__)
 
@@ -32,6 +33,8 @@ def exception_handler(error: Exception, context: dict[str, Any]) -> Response:
         case RequestDataTooBig():
             message = f"A body may have {settings.DATA_UPLOAD_MAX_MEMORY_SIZE} bytes at most."
             return respond(Refusal("payload_too_large", message))
+        case OSError() if is_disk_full(error):
+            return respond(no_room(error))
         case SuspiciousOperation():
             return respond(Refusal("validation_error", "The request's address or query is malformed."))
     details = {"correlationId": logs.request_id.get() or secrets.token_hex(8)}

@@ -11,6 +11,7 @@ from openwop_host.engine.schemas import BOOLEAN, NAME, STRING, Schema, array, cl
 from openwop_host.engine.values import Json, timestamp
 from openwop_host.jobs.outbox import now_ms
 from openwop_host.runs import actions, wire
+from openwop_host.runs.models import Run
 
 MAX_RUN_IDS = 100
 _REASON = {"type": "string", "maxLength": 512}
@@ -95,8 +96,15 @@ class BulkCancel(ProtocolView):
         body = self.body()
         if len(body["runIds"]) > MAX_RUN_IDS:
             raise invalid("runIds", f"must have at most {MAX_RUN_IDS} items", maxRunIds=MAX_RUN_IDS)
-        results = (self._cancel(run_id, body.get("reason")) for run_id in body["runIds"])
-        return self.once(body, lambda: Response({"results": list(results)}))
+        return self.once(body, lambda: Response({"results": self._cancel_all(body["runIds"], body.get("reason"))}))
+
+    def _cancel_all(self, run_ids: list[str], reason: str | None) -> list[Json]:
+        """With an Idempotency-Key every lock is kept to the end, so all callers must take them in one order."""
+        stored = [run_id.replace("~2F", "/").rpartition("/")[2] for run_id in run_ids]
+        roots = dict(Run.objects.filter(pk__in=stored).values_list("pk", "root_id"))
+        in_order = sorted(range(len(run_ids)), key=lambda index: roots.get(stored[index], ""))
+        results = {index: self._cancel(run_ids[index], reason) for index in in_order}
+        return [results[index] for index in sorted(results)]
 
     def _cancel(self, run_id: str, reason: str | None) -> Json:
         try:

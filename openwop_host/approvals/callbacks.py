@@ -15,7 +15,8 @@ TIMEOUT_MS = 10_000
 
 def announce(tree: Tree, run: LiveRun, command: OpenInterrupt) -> None:
     if url := run.origin.callback_url:
-        outbox.schedule("callback", command.id, {"gateId": command.id, "url": url}, lease_ms=2 * TIMEOUT_MS)
+        to = outbox.To(run.row.owner_id, url)
+        outbox.schedule("callback", command.id, {"gateId": command.id, "url": url}, lease_ms=2 * TIMEOUT_MS, to=to)
 
 
 def describe_token(gate: GateRow, life_ms: int = tokens.DEFAULT_LIFE_MS) -> Json:

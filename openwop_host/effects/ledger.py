@@ -34,7 +34,9 @@ def claim(tree: Tree, run: LiveRun, command: CallHttp) -> None:
     )
     attempt, _ = Attempt.objects.get_or_create(effect=effect, number=command.attempt, defaults={"at": tree.now})
     payload = {"runId": run.row.id, "attemptId": attempt.id, "activation": command.activation}
-    outbox.schedule("http", str(attempt.id), payload, lease_ms=_request(effect).timeout_ms + LEASE_MARGIN_MS)
+    request = _request(effect)
+    to = outbox.To(run.row.owner_id, "".join(request.url))  # the name of a secret stands for the host in it
+    outbox.schedule("http", str(attempt.id), payload, lease_ms=request.timeout_ms + LEASE_MARGIN_MS, to=to)
 
 
 def _request(effect: Effect) -> Request:

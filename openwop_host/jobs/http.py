@@ -16,7 +16,7 @@ from urllib3 import HTTPHeaderDict
 from urllib3.connection import HTTPConnection
 from urllib3.exceptions import HTTPError
 
-from openwop_host.jobs import egress
+from openwop_host.jobs import database, egress
 from openwop_host.jobs.egress import Denied, Target
 
 __all__ = ["Denied", "Reply", "TooLarge", "Unreachable", "check_url", "send"]
@@ -73,6 +73,7 @@ def send(
             egress.check_address(target, address)
         with _connect(addresses, target.port, deadline) as plain, _cut_at(deadline, plain):
             on_connect()
+            database.let_go()
             connected = True
             reply = _exchange(plain, target, method, headers, body, max_bytes)
         _seconds_to(deadline)  # a reply that was cut off can look complete

@@ -13,3 +13,12 @@ class Job(models.Model):
     claim = models.CharField(max_length=32, default="")
     attempts = models.IntegerField(default=0)
     error = models.TextField(default="")
+    # Only for an outbound request: see `sharing`. Null keeps every other job out of the index.
+    line = models.CharField(max_length=120, null=True)  # noqa: DJ001
+    sending = models.BooleanField(db_default=False)
+
+    class Meta:
+        indexes = [
+            models.Index(fields=["line", "due_at"], name="job_by_line", condition=models.Q(line__isnull=False)),
+            models.Index(fields=["line"], name="job_sending", condition=models.Q(sending=True)),
+        ]

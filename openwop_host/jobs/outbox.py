@@ -6,16 +6,28 @@ import time
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
+from typing import NamedTuple
 
 from django.db import transaction
 
 from identity import sql
 from openwop_host.engine.values import Json, dumps, loads
+from openwop_host.jobs import sharing
 
 logger = logging.getLogger(__name__)
 
 LONGEST_BACKOFF_MS = 300_000
 Work = Callable[[Json], int | None]  # may return a time at which to run again
+_INSERT = """INSERT INTO jobs_job (key, kind, payload, due_at, lease_ms, line, claim, attempts, error)
+    VALUES (%s, %s, %s, %s, %s, %s, '', 0, '')
+    ON CONFLICT (key) DO UPDATE SET line = coalesce(excluded.line, jobs_job.line),"""
+
+
+class To(NamedTuple):
+    """For whom a job sends a request, and where. Such jobs take turns: see `sharing`."""
+
+    owner_id: int
+    url: str
 
 
 class TryAgain(Exception):
@@ -27,7 +39,6 @@ class Handler:
     work: Work
     slow: bool = False  # waits on the network, so it must not hold up timers
     max_attempts: int | None = None
-    at_once: int | None = None  # how many may run together, which leaves other slow jobs their threads
 
 
 HANDLERS: dict[str, Handler] = {}  # see `wiring`
@@ -39,26 +50,28 @@ def now_ms() -> int:
     return time.time_ns() // 1_000_000
 
 
-def schedule(kind: str, name: str, payload: Json, *, due_at: int | None = None, lease_ms: int = 10_000) -> None:
+def schedule(
+    kind: str, name: str, payload: Json, *, due_at: int | None = None, lease_ms: int = 10_000, to: To | None = None
+) -> None:
     """Replaces the job of the same kind and name. If a runner holds that one, this one still runs afterwards."""
     key, due_at = f"{kind}:{name}", due_at or now_ms()
     sql.execute(
-        """INSERT INTO jobs_job (key, kind, payload, due_at, lease_ms, claim, attempts, error)
-        VALUES (%s, %s, %s, %s, %s, '', 0, '') ON CONFLICT (key) DO UPDATE SET payload = excluded.payload,
-        due_at = excluded.due_at, lease_ms = excluded.lease_ms, claim = '', attempts = 0, error = ''""",
-        [key, kind, dumps(payload), due_at, lease_ms],
+        f"""{_INSERT} payload = excluded.payload, due_at = excluded.due_at, lease_ms = excluded.lease_ms,
+        claim = '', attempts = 0, error = '', sending = false""",
+        [key, kind, dumps(payload), due_at, lease_ms, to and sharing.line_of(kind, *to)],
     )
     _announce(key, due_at)
 
 
-def wake(kind: str, name: str, payload: Json, *, due_at: int | None = None, lease_ms: int = 10_000) -> None:
+def wake(
+    kind: str, name: str, payload: Json, *, due_at: int | None = None, lease_ms: int = 10_000, to: To | None = None
+) -> None:
     """Like `schedule`, but it never puts a job off, nor starts it beside itself: one that is running goes again."""
     key, due_at = f"{kind}:{name}", due_at or now_ms()
     sql.execute(
-        """INSERT INTO jobs_job (key, kind, payload, due_at, lease_ms, claim, attempts, error)
-        VALUES (%s, %s, %s, %s, %s, '', 0, '') ON CONFLICT (key) DO UPDATE SET attempts = 0, due_at = CASE
+        f"""{_INSERT} attempts = 0, due_at = CASE
         WHEN jobs_job.claim = '' AND excluded.due_at < jobs_job.due_at THEN excluded.due_at ELSE jobs_job.due_at END""",
-        [key, kind, dumps(payload), due_at, lease_ms],
+        [key, kind, dumps(payload), due_at, lease_ms, to and sharing.line_of(kind, *to)],
     )
     _announce(key, due_at)
 
@@ -76,35 +89,32 @@ def is_slow(key: str) -> bool:
     return HANDLERS[key.partition(":")[0]].slow
 
 
-def upcoming(*, slow: bool, limit: int, until: int = 2**62) -> list[tuple[str, int]]:
+def upcoming(*, slow: bool, limit: int, until: int = 2**62, outbound: bool = True) -> list[tuple[str, int]]:
     """The keys and due times of the next jobs. `until` keeps it from reading every distant timer to find none."""
-    return upcoming_of([kind for kind, handler in HANDLERS.items() if handler.slow == slow], limit, until)
-
-
-def upcoming_of(kinds: list[str], limit: int, until: int) -> list[tuple[str, int]]:
+    kinds = [kind for kind, handler in HANDLERS.items() if handler.slow == slow]
     return sql.fetch(
         f"""SELECT key, due_at FROM jobs_job WHERE due_at <= %s AND kind IN ({sql.slots(kinds) or "NULL"})
-        ORDER BY due_at LIMIT %s""",
+        {"" if outbound else "AND line IS NULL"} ORDER BY due_at LIMIT %s""",
         [until, *kinds, limit],
     )
 
 
-def _is_full(kind: str, now: int) -> bool:
-    if kind not in HANDLERS or not (at_once := HANDLERS[kind].at_once):
+def _must_wait(key: str, now: int) -> bool:
+    if key.partition(":")[0] not in HANDLERS or not is_slow(key):
         return False
-    running = "SELECT count(*) FROM jobs_job WHERE due_at > %s AND due_at <= %s AND kind = %s AND claim != ''"
-    return sql.fetch(running, [now, now + LONGEST_BACKOFF_MS, kind])[0][0] >= at_once
+    found = sql.fetch("SELECT line FROM jobs_job WHERE key = %s AND due_at <= %s AND line IS NOT NULL", [key, now])
+    return bool(found) and not sharing.admits(found[0][0], now)
 
 
 def run(key: str) -> bool:
-    """Do a job, if it is due. False if it is not, if its kind has no room, or if another runner claimed it."""
+    """Do a job, if it is due. False if it is not, if its line has no room, or if another runner claimed it."""
     with transaction.atomic():
         claim, now = secrets.token_hex(16), now_ms()  # waiting for SQLite's lock must not use up the lease
-        if _is_full(key.partition(":")[0], now):
+        if _must_wait(key, now):
             return False
         claimed = sql.fetch(
-            """UPDATE jobs_job SET claim = %s, due_at = lease_ms + CAST(%s AS bigint), attempts = attempts + 1
-            WHERE key = %s AND due_at <= %s RETURNING kind, payload, attempts""",
+            """UPDATE jobs_job SET claim = %s, due_at = lease_ms + CAST(%s AS bigint), attempts = attempts + 1,
+            sending = line IS NOT NULL WHERE key = %s AND due_at <= %s RETURNING kind, payload, attempts""",
             [claim, now, key, now],
         )
     if not claimed:
@@ -118,7 +128,7 @@ def run(key: str) -> bool:
         given_up = attempts >= (HANDLERS[kind].max_attempts or attempts + 1)
         due_at = None if given_up else now_ms() + min(1000 * 2 ** min(attempts - 1, 20), LONGEST_BACKOFF_MS)
         with transaction.atomic():
-            failed = "UPDATE jobs_job SET due_at = %s, error = %s WHERE key = %s AND claim = %s"
+            failed = "UPDATE jobs_job SET due_at = %s, error = %s, sending = false WHERE key = %s AND claim = %s"
             sql.execute(failed, [due_at, str(error) if expected else repr(error), key, claim])
     else:
         _finish(key, claim, again_at if isinstance(again_at, int) else None)
@@ -133,7 +143,7 @@ def _finish(key: str, claim: str, again_at: int | None) -> None:
         return
     for (due_at,) in sql.fetch(
         f"""UPDATE jobs_job SET due_at = CAST(CASE WHEN attempts = 0 THEN %s ELSE %s END AS bigint),
-        claim = '', attempts = 0, error = '' {mine} RETURNING due_at""",
+        claim = '', attempts = 0, error = '', sending = false {mine} RETURNING due_at""",
         [now_ms(), again_at or now_ms(), key, claim],
     ):
         _announce(key, due_at)

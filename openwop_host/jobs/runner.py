@@ -4,15 +4,16 @@ import logging
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
+from django.conf import settings
 from django.db import close_old_connections, connection
 
-from openwop_host.jobs import outbox
+from openwop_host.jobs import outbox, sharing
 from openwop_host.jobs.database import drop_if_stale
 
 logger = logging.getLogger(__name__)
 
 SWEEP_MS = 1_000  # for jobs that another process wrote, and leases that ran out
-SLOW_THREADS = 16
+SLOW_THREADS = 16  # for mail and long work. Outbound requests have threads of their own.
 
 
 class Pool:
@@ -29,8 +30,7 @@ class Runner:
         self._wake = threading.Event()
         self._stopping = False
         self._sleeping_until: float = 0
-        self._shared = Pool(SLOW_THREADS)
-        self._own = {kind: Pool(handler.at_once) for kind, handler in outbox.HANDLERS.items() if handler.at_once}
+        self._slow, self._outbound = Pool(SLOW_THREADS), Pool(settings.INBOX_OUTBOUND_REQUESTS)
         self._thread = threading.Thread(target=self._loop, name="jobs")
 
     def start(self) -> None:
@@ -43,7 +43,7 @@ class Runner:
         self._stopping = True
         self._wake.set()
         self._thread.join()
-        for pool in (self._shared, *self._own.values()):
+        for pool in (self._slow, self._outbound):
             pool.threads.shutdown()
 
     def _notice(self, key: str, due_at: int) -> None:
@@ -72,21 +72,18 @@ class Runner:
         return [due_at for _, due_at in jobs]
 
     def _hand_out_slow(self, until: int) -> list[int]:
-        others = [kind for kind, handler in outbox.HANDLERS.items() if handler.slow and kind not in self._own]
-        later = self._fill(self._shared, others, until)
-        for kind, pool in self._own.items():
-            later += self._fill(pool, [kind], until)
-        return later
+        now = outbox.now_ms()
+        jobs = outbox.upcoming(slow=True, until=until, limit=2 * SLOW_THREADS, outbound=False)
+        self._fill(self._slow, [key for key, due_at in jobs if due_at <= now])
+        keys, later = sharing.next_up(now)
+        self._fill(self._outbound, keys)
+        return later + [due_at for _, due_at in jobs if due_at > now]
 
-    def _fill(self, pool: Pool, kinds: list[str], until: int) -> list[int]:
-        later = []
-        for key, due_at in outbox.upcoming_of(kinds, 2 * pool.size, until):
-            if due_at > outbox.now_ms():
-                later.append(due_at)
-            elif key not in pool.keys and len(pool.keys) < pool.size:
+    def _fill(self, pool: Pool, keys: list[str]) -> None:
+        for key in keys:
+            if key not in pool.keys and len(pool.keys) < pool.size:
                 pool.keys.add(key)
                 pool.threads.submit(self._run_slow, pool, key)
-        return later
 
     def _run_slow(self, pool: Pool, key: str) -> None:
         try:

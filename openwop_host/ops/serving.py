@@ -20,6 +20,7 @@ from django.conf import settings
 
 from openwop_host.jobs.runner import Runner
 from openwop_host.server.bridge import Bridge
+from openwop_host.server.connections import Protocol
 
 if TYPE_CHECKING:
     from openwop_host.celery import Waker
@@ -51,7 +52,7 @@ class _Server(uvicorn.Server):
         self._bridge, self._runner, self._on_ready = Bridge(), _runner(), on_ready
         config = uvicorn.Config(
             self._bridge,
-            http="httptools",
+            http=Protocol,
             ws="none",
             lifespan="off",
             log_config=None,

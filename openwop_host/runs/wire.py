@@ -11,7 +11,7 @@ from openwop_host.runs.rows import RunRow, load_origin
 
 EVENT_LOG_SCHEMA_VERSION = 3
 _BOUND_ID = re.compile(r"([A-Za-z0-9._~-]{1,128}?)(?:/|~2F)([A-Za-z0-9._~-]{16,128})")
-_BARE_ID = re.compile(r"[A-Za-z0-9._-]{1,128}")
+_BARE_ID = re.compile(r"(?:[A-Za-z0-9._-]|~(?!2F)[0-9A-F]{2}){1,128}")  # an id that was escaped twice has no slash
 
 
 def wire_id(opaque: str) -> str:

@@ -9,25 +9,27 @@ import io
 import logging
 import time
 from collections.abc import Awaitable, Callable
+from contextlib import ExitStack, closing
 from functools import partial
 from tempfile import SpooledTemporaryFile
 from typing import IO, Any
 
 from django.conf import settings
-from django.core.handlers.asgi import ASGIRequest
 from django.core.handlers.base import BaseHandler
 from django.db import InterfaceError, OperationalError, connection
 from django.http import HttpResponse, HttpResponseBase
+from django.template.loader import render_to_string
 
 from openwop_host import logs
+from openwop_host.engine.errors import Refusal
+from openwop_host.server import bodies
+from openwop_host.server.bodies import IN_MEMORY_BYTES, Message, Receive
 from openwop_host.server.middleware import is_api_path
 from openwop_host.server.pool import Pool
 from openwop_host.server.proxy import Proxy, request_id_of
 from openwop_host.server.streams import STOPPING, Chunk, EventStream, open_streams
 from openwop_host.server.waiting import Hold, Watcher
 
-Message = dict[str, Any]
-Receive = Callable[[], Awaitable[Message]]
 Send = Callable[[Message], Awaitable[None]]
 
 request_log = logging.getLogger("openwop_host.requests")
@@ -36,7 +38,8 @@ API_THREADS = 4
 PAGE_THREADS = 4
 LARGE_BODY_BYTES = 64 * 1024
 SLOW_PATHS = ("/audit/", "/api/workflows/", "/openapi.json", "/v1/openapi.json")
-IN_MEMORY_BYTES = 1024 * 1024  # more than this of an upload or a download waits in a temporary file
+SLOW_ENDINGS = (":bulk-cancel", ":fork", ":diff")
+_PAGE_STATUS = {"validation_error": 400, "unauthenticated": 403, "service_unavailable": 503}
 CALM_SECONDS = 0.25  # between two looks at an inbox whose news turned out not to concern it
 
 
@@ -56,6 +59,7 @@ class Bridge:
         # such as checking a password or a large batch, has a pool of its own and does not hold up the API.
         self._api = Pool("api", 1, share_commits=True) if connection.vendor == "sqlite" else Pool("api", API_THREADS)
         self._pages = Pool("page", PAGE_THREADS)
+        self._bodies = bodies.Reader(self._api.run)
         self.watcher = Watcher(self._api.run)
 
     async def __call__(self, scope: Message, receive: Receive, send: Send) -> None:
@@ -63,7 +67,10 @@ class Bridge:
         scope["request_id"] = request_id.decode()
         logs.request_id.set(scope["request_id"])
         self._proxy.restore(scope)
-        body = await _read_body(receive)
+        try:
+            body = await self._bodies.read(scope, receive)
+        except Refusal as refusal:
+            body, scope["refusal"] = io.BytesIO(), refusal.with_traceback(None)
         if body is None:
             return
         with body:
@@ -126,28 +133,25 @@ class Bridge:
             scope["query_string"] = scope["query_string"].decode(errors="replace").encode()
         logs.request_id.set(scope["request_id"])  # a pool's thread has a context of its own
         body.seek(0)
-        request = ASGIRequest(scope, _Borrowed(body))  # type: ignore[arg-type]
+        request = bodies.Request(scope, bodies.Borrowed(body))  # type: ignore[arg-type]
         request.META["CONTENT_LENGTH"] = str(size)  # also for a chunked body, so that Django's limit sees it
-        if size > settings.INBOX_MAX_UPLOAD_BYTES and not is_api_path(request.path_info):
-            message = (
-                f"An upload may have {settings.INBOX_MAX_UPLOAD_BYTES // 2**20} MiB at most. Go back and try again."
-            )
-            response: Any = HttpResponse(message, content_type="text/plain", status=413)
+        request.refusal = scope.get("refusal", request.refusal)
+        is_page = not is_api_path(request.path_info)
+        if is_page and size > settings.INBOX_MAX_UPLOAD_BYTES:
+            page = render_to_string("413.html", {"limit": settings.INBOX_MAX_UPLOAD_BYTES})
+            response: Any = HttpResponse(page, status=413)
         else:
-            response = self._django.get_response(request)
+            response = _plainly(request.refusal) if is_page and request.refusal else self._django.get_response(request)
         if self._observers:
             scope["route"] = logs.route_of(request)
-        content: bytes | IO[bytes]
+        content: bytes | IO[bytes] | None = None
         if response.streaming:  # produced here, since a database cursor cannot leave its thread
-            content = SpooledTemporaryFile(IN_MEMORY_BYTES)  # noqa: SIM115
-            for chunk in response:
-                content.write(chunk)
-            length = content.tell()
-            content.seek(0)
-            response.close()
-        else:
-            content = response.content
-            length = len(response.content)
+            try:
+                content, length = _spool(response)
+            except OSError as error:
+                response = _plainly(bodies.no_room(error))
+        if content is None:
+            content, length = response.content, len(response.content)
         if response.status_code not in (204, 304) and request.method != "HEAD" and not hasattr(response, "stream"):
             response["Content-Length"] = length
         logs.request_id.set("")
@@ -167,34 +171,25 @@ class Bridge:
 
 def _is_quick(method: str, path: str, body_bytes: int) -> bool:
     lists_runs = method != "POST" and path in ("/runs", "/v1/runs")  # a filter that few runs meet reads them all
-    return is_api_path(path) and body_bytes < LARGE_BODY_BYTES and not path.startswith(SLOW_PATHS) and not lists_runs
+    slow = lists_runs or path.startswith(SLOW_PATHS) or path.endswith(SLOW_ENDINGS)
+    return is_api_path(path) and body_bytes < LARGE_BODY_BYTES and not slow
+
+
+def _plainly(refusal: Refusal) -> HttpResponse:
+    return HttpResponse(refusal.message, content_type="text/plain", status=_PAGE_STATUS[refusal.code])
+
+
+def _spool(response: Any) -> tuple[IO[bytes], int]:
+    with closing(response), ExitStack() as on_failure:
+        content = on_failure.enter_context(SpooledTemporaryFile(IN_MEMORY_BYTES))
+        for chunk in response:
+            content.write(chunk)
+        length = content.tell()
+        content.seek(0)
+        on_failure.pop_all()
+    return content, length
 
 
 def _log(method: str, route: str, status: int, seconds: float) -> None:
     fields = {"method": method, "route": route, "status": status, "ms": round(seconds * 1000, 1)}
     request_log.info("%(method)s %(route)s %(status)s %(ms)s ms", fields, extra={"fields": fields})
-
-
-class _Borrowed:
-    """A body that Django cannot close, because a view may be called again with it."""
-
-    def __init__(self, file: IO[bytes]) -> None:
-        self.read, self.readline, self.seek, self.seekable = file.read, file.readline, file.seek, file.seekable
-
-    def close(self) -> None:
-        pass
-
-
-async def _read_body(receive: Receive) -> IO[bytes] | None:
-    """None if the client left. Reading stops once past the largest size that any view takes."""
-    message = await receive()
-    if message["type"] == "http.request" and not message.get("more_body"):
-        return io.BytesIO(message.get("body", b""))
-    body = SpooledTemporaryFile(IN_MEMORY_BYTES)  # noqa: SIM115
-    while message["type"] == "http.request":
-        body.write(message.get("body", b""))
-        if not message.get("more_body") or body.tell() > settings.INBOX_MAX_UPLOAD_BYTES:
-            return body
-        message = await receive()
-    body.close()
-    return None

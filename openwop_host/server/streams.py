@@ -23,6 +23,8 @@ HEARTBEAT_SECONDS = 10  # also how soon a revoked key's stream ends
 _EVENTS_PER_PULL = 20
 _CHUNK_BYTES = 256 * 1024
 _NOT_UPDATES = {"node.started", "node.retried", "variable.changed"}
+# A batch logs one of these for each child, and its snapshot holds every item.
+_NO_NEW_SNAPSHOT = {*_NOT_UPDATES, "node.dispatched"}
 
 STOPPING = b"retry: 1000\nevent: reconnect\ndata: {}\n\n"
 open_streams: set["EventStream"] = set()
@@ -105,7 +107,7 @@ class EventStream:
         for event in rows.events_after(run.id, self._after, _EVENTS_PER_PULL):
             apply(self._state, event)
             self._after = event.sequence
-            if event.type not in _NOT_UPDATES:
+            if event.type not in _NO_NEW_SNAPSHOT:
                 frames.append(self._snapshot(run, self._state))
             if sum(map(len, frames)) >= _CHUNK_BYTES:
                 break

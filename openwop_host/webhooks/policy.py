@@ -12,7 +12,6 @@ RETENTION_MS = RETENTION_DAYS * 86_400_000
 MAX_PAGE_SIZE = 100
 MAX_PER_OWNER = 100
 LANES = 2  # attempts in flight for one subscription
-AT_ONCE = 64  # attempts in flight in all
 
 
 def advertised() -> Json:

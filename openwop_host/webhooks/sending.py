@@ -3,7 +3,7 @@
 import hmac
 from typing import Any
 
-from django.db import connection, transaction
+from django.db import transaction
 from django.db.models import Exists, OuterRef
 
 from openwop_host.engine.values import Json, encode
@@ -25,8 +25,9 @@ class _Withdrawn(Exception):
 def wake_lanes(payload: Json) -> None:
     for lane in range(policy.LANES):
         fresh = Delivery.objects.filter(subscription=OuterRef("pk"), lane=lane, due_at=0)
-        for name in Subscription.objects.filter(Exists(fresh)).order_by("pk").values_list("pk", flat=True):
-            outbox.wake("webhook", f"{name}.{lane}", {"subscription": name, "lane": lane}, lease_ms=_LEASE_MS)
+        for each in Subscription.objects.filter(Exists(fresh)).select_related("key").order_by("pk"):
+            job, to = {"subscription": each.pk, "lane": lane}, outbox.To(each.key.owner_id, each.url)
+            outbox.wake("webhook", f"{each.pk}.{lane}", job, lease_ms=_LEASE_MS, to=to)
     purge_later()
 
 
@@ -72,11 +73,6 @@ def _post(delivery: Delivery) -> int:
         if not run or not any(subscriber.may_see(run) for subscriber in audience.in_force(subscription.id)):
             raise _Withdrawn
 
-    def check_again() -> None:
-        check()  # connecting can take seconds
-        if not connection.in_atomic_block:
-            connection.close()  # hanging receivers must not use up the database's connections
-
     check()
     body, signed_at = encode(dialect.body(entries[0])), str(outbox.now_ms() // 1000)
     signature = hmac.new(subscription.secret.encode(), f"{signed_at}.".encode() + body, "sha256").hexdigest()
@@ -89,7 +85,8 @@ def _post(delivery: Delivery) -> int:
     }
     headers |= dialect.extra_headers(headers) | {"Content-Type": "application/json"}
     url, timeout = subscription.url, policy.TIMEOUT_MS
-    reply = http.send("POST", url, headers=headers, body=body, timeout_ms=timeout, max_bytes=0, on_connect=check_again)
+    # Checked again, since connecting can take seconds.
+    reply = http.send("POST", url, headers=headers, body=body, timeout_ms=timeout, max_bytes=0, on_connect=check)
     return reply.status
 
 

@@ -146,3 +146,19 @@ def test_no_body_makes_the_server_fail(api, inputs, options, decision):
     assert created.status_code in (201, 400)
     run_id = api.service.ask(actions=["accept", "edit-accept", "refine", "ask"])
     assert api.clerk.resolve(run_id, {"action": "accept"} | decision).status_code in (200, 400, 403, 409)
+
+
+@pytest.mark.parametrize(
+    "path",
+    [
+        "/runs?workflowId=a%00",
+        "/runs?cursor=%00",
+        "/runs?%00=a",
+        "/api/approvals?cursor=%00",
+        "/api/requests?reference=%00",
+        "/runs/default~2F0123456789abcdef/artifacts/a%00",
+    ],
+)
+def test_a_nul_in_an_address_is_refused(cast, path):
+    response = Api(cast.clerk, "runs:read", "artifacts:read", "approvals:respond").get(path)
+    assert (response.status_code, "NUL" in response.json()["message"]) == (400, True)

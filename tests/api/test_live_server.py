@@ -42,7 +42,7 @@ def at_once(*calls):
 def servers(tmp_path_factory):
     """Two processes on one database, each as SDK clients by job."""
     with Site(tmp_path_factory.mktemp("site")) as first, first.twin() as second:
-        keys = first.staff()
+        keys = second.keys = first.staff()
         first.start()
         second.start()
         yield [
@@ -169,3 +169,16 @@ def test_stopping_the_server_answers_its_long_polls(site):
 
     poll, _ = at_once(lambda: sdk.runs_poll_events(run_id, after_sequence=3), stop)
     assert (poll.events, poll.status) == ([], "waiting-approval")
+
+
+def test_two_bulk_cancels_of_the_same_runs_in_opposite_orders_both_answer(servers):
+    runs = [servers[0]["service"].runs_create(request()).runId for _ in range(30)]
+
+    def cancel(server, run_ids):
+        headers = {"Idempotency-Key": f"bulk-cancel-that-starts-with-{run_ids[0][-8:]}"}
+        reply = server["site"].call("service", "POST", "/runs:bulk-cancel", json={"runIds": run_ids}, headers=headers)
+        assert [result["runId"] for result in reply["results"]] == run_ids
+        return [result["runId"] for result in reply["results"] if result["ok"]]
+
+    first, second = at_once(partial(cancel, servers[0], runs), partial(cancel, servers[1], runs[::-1]))
+    assert sorted(first + second) == runs

@@ -17,6 +17,8 @@ from tests.live import Site, eventually
 from tests.receiver import Receiver
 
 SCOPES = "runs:create runs:read runs:cancel artifacts:read audit:read webhooks:manage"
+PROTOCOL_HEADERS = """accept-language authorization content-type idempotency-key if-none-match last-event-id
+    openwop-client-version openwop-dedup openwop-force-engine-version openwop-version x-dedup x-force-engine-version"""
 WAIT = "{id: wait, nodes: [{id: gate, typeId: core.interrupt, config: {kind: custom, data: {customKind: ping}}}]}"
 
 
@@ -88,6 +90,7 @@ def test_cors_is_for_listed_origins_and_the_api_alone(live, origin, path, grante
     with urlopen(Request(live.url + path, headers=asking, method="OPTIONS")) as reply:
         allowed = reply.headers.get("Access-Control-Allow-Headers", "")
         assert (reply.headers["Access-Control-Allow-Origin"] == origin) == ("authorization" in allowed) == granted
+        assert (set(allowed.split(", ")) >= set(PROTOCOL_HEADERS.split())) == granted
         assert "Access-Control-Allow-Credentials" not in reply.headers
 
 

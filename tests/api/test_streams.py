@@ -59,6 +59,12 @@ def test_values_gives_the_run_as_it_stood(api):
     assert frames[-1][2] == api.service.run(run_id)
 
 
+def test_values_sends_no_more_snapshots_for_a_larger_batch(api):
+    runs = [api.service.start("approval-batch", items=[ITEM] * count) for count in (2, 30)]
+    small, large = (drain(open_stream(api.service, run_id, "streamMode=values"))[0] for run_id in runs)
+    assert (len(large), large[-1][2]) == (len(small), api.service.run(runs[1]))
+
+
 def test_last_event_id_resumes_and_may_lie_past_the_end(api):
     run_id = api.service.ask()
     assert [frame[0] for frame in drain(open_stream(api.service, run_id, last_event_id="2"))[0]] == [3]

@@ -2,9 +2,10 @@
 
 import pytest
 
-from openwop_host.jobs.runner import SLOW_THREADS
 from tests.jobs.processes import Installation
 from tests.live import eventually
+
+ONE_HOST = 22  # of the 64 places
 
 
 @pytest.fixture
@@ -31,10 +32,10 @@ def test_a_deadline_and_a_send_survive_a_kill(live):
 
 
 def test_hanging_receivers_do_not_hold_up_timers(live):
-    count = SLOW_THREADS + 2
+    count = ONE_HOST + 2
     live.receiver.replies += [live.receiver.hang] * count
     calls = [live.call() for _ in range(count)]
-    eventually(lambda: len(live.receiver.requests) == SLOW_THREADS)
+    eventually(lambda: len(live.receiver.requests) == ONE_HOST)
     live.wait_for("failed", live.ask(100))
     assert {live.status(call) for call in calls} == {"running"}
     live.receiver.released.set()

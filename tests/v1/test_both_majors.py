@@ -171,7 +171,7 @@ def test_bad_requests_are_refused_in_the_terms_of_major_1(api):
 def test_every_operation_of_major_2_is_described_for_major_1(api):
     second = api.service.get("/openapi.json").json()["paths"]
     expected = {f"/v1{path}" for path in second if not path.startswith(("/api/", "/healthz", "/.well-known/"))}
-    assert described()["paths"].keys() == expected | {"/.well-known/openwop"}
+    assert described()["paths"].keys() == expected | {"/.well-known/openwop", "/v1/runs/{runId}/approvals/{nodeId}"}
     run_id = start(api)
     for path in ("/host/effect-seams", f"/runs/{run_id}/effects", f"/runs/{run_id}/events/poll"):
         assert v1(api.service, path).status_code == 200
@@ -186,3 +186,24 @@ def test_a_webhook_with_its_own_secret_gets_only_a_fingerprint_back(cast, settin
     assert (made["secretFingerprint"], made["eventTypes"], "secret" in made) == ("ba7816bf", body["events"], False)
     assert v1(client, f"/webhooks/{made['webhookId']}/dead-letters").json() == {"deliveries": []}
     assert v1(client, "/webhooks", body | {"tenantId": "other"}).status_code == 403
+
+
+def test_an_id_that_was_escaped_twice_names_no_run(api, settings):
+    twice = "/runs/" + api.service.ask().replace("/", "~7E2F")
+    assert [api.service.get(path).status_code for path in (twice, "/runs/default~2")] == [404, 400]
+    settings.INBOX_SERVE_V1 = False
+    assert api.service.get(twice).status_code == 400
+
+
+def test_major_1_lists_only_the_fixtures_whose_scenarios_can_pass(api):
+    for name in ("noop", "interrupt-quorum", "interrupt-external-event"):
+        load({"id": f"conformance-{name}", "nodes": [{"id": "a", "typeId": "core.noop"}]}, fixture=True)
+    assert Client().get("/.well-known/openwop").json()["fixtures"] == ["conformance-noop"]
+
+
+def test_the_calls_of_upstreams_example_client(api):
+    assert "clarification.request" in Client().get("/.well-known/openwop").json()["supportedEnvelopes"]
+    run_id = start(api)
+    path = f"/runs/{run_id}/approvals/{v1(api.service, f'/runs/{run_id}').json()['currentNodeId']}"
+    assert v1(api.outsider, path, {"action": "accept"}).status_code == 403
+    assert v1(api.clerk, path, {"action": "accept"}).json()["status"] == "completed"

@@ -178,7 +178,7 @@ def test_a_job_that_is_woken_while_it_runs_goes_again_afterwards(db, monkeypatch
         overlaps.append(None)
         assert not outbox.run("probe:one")
 
-    monkeypatch.setitem(outbox.HANDLERS, "probe", outbox.Handler(work, False, None, None))
+    monkeypatch.setitem(outbox.HANDLERS, "probe", outbox.Handler(work))
     outbox.wake("probe", "one", {})
     run_jobs()
     assert (len(overlaps), Job.objects.filter(kind="probe").exists()) == (2, False)

@@ -4,7 +4,10 @@ from openwop_host.api.base import VERSIONS
 from openwop_host.api.idempotency import KEPT_MS
 from openwop_host.engine.values import Json
 
-_SHARED = ("protocolVersions", "preferredVersion", "implementation", "engineVersion", "fixtures")
+_SHARED = ("protocolVersions", "preferredVersion", "implementation", "engineVersion")
+# To list a fixture is to promise its scenario. One votes three times with one key, the other reads a token from the
+# snapshot, and we allow neither.
+_UNLISTED = ("conformance-interrupt-quorum", "conformance-interrupt-external-event")
 _MATURITY = ("status", "since", "until", "witness")
 
 
@@ -17,7 +20,8 @@ def translate(found: Json) -> Json:
     document = {
         "protocolVersion": VERSIONS[1],
         **{name: found[name] for name in _SHARED},
-        "supportedEnvelopes": [],
+        "fixtures": [name for name in found["fixtures"] if name not in _UNLISTED],
+        "supportedEnvelopes": ["clarification.request"],  # how major 1 says that a host has interrupts
         "schemaVersions": {},
         "limits": _facets(found["limits"], "maxStreamAgeSec") | {"schemaRounds": 0, "envelopesPerTurn": 0},
         "runs": {"pauseResume": {"supported": True, "drainPolicies": ["immediate", "drain-current-node"]}},

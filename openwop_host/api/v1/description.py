@@ -75,6 +75,11 @@ def translate(document: Json) -> Json:
         for path, operations in shown["paths"].items()
         if all("406" in operation["responses"] for operation in operations.values())  # those of the protocol
     }
+    ballot = {"application/json": {"schema": {"$ref": "#/components/schemas/Ballot"}}}
+    paths["/v1/runs/{runId}/approvals/{nodeId}"] = {
+        "post": paths["/v1/runs/{runId}/interrupts/{nodeId}"]["post"]
+        | {"operationId": "resolveApproval", "requestBody": {"required": True, "content": ballot}}
+    }
     shown["components"]["schemas"]["Error"]["properties"]["error"] = STRING
     used = {tag for operations in paths.values() for operation in operations.values() for tag in operation["tags"]}
     tags = [tag for tag in shown["tags"] if tag["name"] in used]

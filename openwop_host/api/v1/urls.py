@@ -16,7 +16,7 @@ _absent = NoSuchOperation.as_view()
 
 
 def _if_served(view: type[ProtocolView]) -> Callable[..., HttpResponseBase]:
-    served = views.twin(view).as_view()
+    served = view.as_view()
 
     def answer(request: HttpRequest, **kwargs: Any) -> HttpResponseBase:
         return (served if settings.INBOX_SERVE_V1 else _absent)(request, **kwargs)
@@ -25,8 +25,9 @@ def _if_served(view: type[ProtocolView]) -> Callable[..., HttpResponseBase]:
 
 
 _operations = [
-    URLPattern(route.pattern, _if_served(view))
+    URLPattern(route.pattern, _if_served(views.twin(view)))
     for route in major_2.urlpatterns
     if issubclass(view := route.callback.view_class, ProtocolView) and view is not Discovery  # type: ignore[attr-defined]
 ]
-urlpatterns = [path("v1/", include([*_operations, re_path(r"", _if_served(NoSuchOperation))]))]
+_approve = re_path(rf"^runs/{major_2.RUN_ID}/approvals/{major_2.NODE_ID}\Z", _if_served(views.Approve1))
+urlpatterns = [path("v1/", include([*_operations, _approve, re_path(r"", _if_served(views.twin(NoSuchOperation)))]))]

@@ -151,6 +151,13 @@ class Resolve1(Major1, interrupts.Resolve):
     not_found_codes = ("not_found",)
 
 
+class Approve1(Resolve1):
+    """The route that upstream's example client takes. Its body is the ballot itself."""
+
+    def take(self, body: Json) -> Json:
+        return {"resumeValue": body}
+
+
 class ByToken1(Major1, interrupts.ByToken):
     not_found_codes = ("interrupt_token_invalid",)
 
