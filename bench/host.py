@@ -7,10 +7,12 @@ import sys
 import tempfile
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
-from dataclasses import dataclass
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
+
+from soak.installation import Postgres
 
 HERE = Path(__file__).parent
 APPROVERS = 5
@@ -60,10 +62,14 @@ def listening(command: list[str], env: dict[str, str] | None = None) -> Iterator
 
 
 @contextmanager
-def ours() -> Iterator[Host]:
-    with tempfile.TemporaryDirectory(prefix="inbox-bench-") as folder:
+def ours(database: str = "sqlite") -> Iterator[Host]:
+    with tempfile.TemporaryDirectory(prefix="inbox-bench-") as folder, ExitStack() as cluster:
         env = {name: value for name, value in os.environ.items() if name not in ("DATABASE_URL", "CELERY_BROKER_URL")}
         env["INBOX_DATA_DIR"] = folder
+        if database == "postgresql":  # a cluster of its own, with the default settings and so with fsync on
+            postgres = cluster.enter_context(Postgres(Path(folder) / "postgres.log"))
+            postgres.process.start()
+            env["DATABASE_URL"] = postgres.url
         run = partial(_manage, env)
         people = Path(folder) / "people.csv"
         people.write_text(PEOPLE)
@@ -73,3 +79,10 @@ def ours() -> Iterator[Host]:
         with listening([*MANAGE, "serve", "--port"], env) as host:
             host.client_key, host.approver_key = keys
             yield host
+
+
+@contextmanager
+def twin(first: Host) -> Iterator[Host]:
+    """A second server on the same store."""
+    with listening([*MANAGE, "serve", "--port"], first.env) as second:
+        yield replace(first, port=second.port, pid=second.pid)

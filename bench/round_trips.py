@@ -3,6 +3,7 @@
 import asyncio
 import statistics
 import time
+from itertools import cycle
 from typing import NamedTuple
 
 from bench.client import Client
@@ -14,11 +15,13 @@ class Timing(NamedTuple):
     median_ms: float
 
 
-async def measure(host: Host, clients: int, trips: int) -> Timing:
+async def measure(host: Host, clients: int, trips: int, *others: Host) -> Timing:
+    """The clients are shared out among the servers."""
+    servers = cycle([host, *others])
     tickets, seconds = iter(range(trips)), []
 
     async def work() -> None:
-        client = await Client.connect(host)
+        client = await Client.connect(next(servers))
         for _ in tickets:
             began = time.perf_counter()
             run = await client.create()
@@ -51,3 +54,14 @@ async def report(host: Host, baseline: Host | None, rounds: int = 7, trips: int 
             unit = unit or statistics.median(t.median_ms for t in theirs)
         print(line)
     return unit
+
+
+async def report_two_servers(first: Host, second: Host, rounds: int = 5, trips: int = 400) -> None:
+    await measure(second, 4, 100)
+    ratios = [
+        (await measure(first, 16, trips, second)).per_second / (await measure(first, 16, trips)).per_second
+        for _ in range(rounds)
+    ]
+    print(
+        f"Two servers, 16 clients: {statistics.median(ratios):.2f} times one ({min(ratios):.2f} to {max(ratios):.2f})"
+    )

@@ -38,6 +38,8 @@ def reassign(*, actor_id: int, gate_id: str, refs: Sequence[str], reason: str) -
     if not (found := get_gate(gate_id)):
         raise Refusal("not_found", "There is no such item.")
     with drive(found.run_id) as tree:
+        tree.load(found.run_id)  # so that the request's other steps are looked at again
+        tree.settle()
         gate = tree.gate(gate_id)  # read again, under the lock
         if obstacle := why_fixed(gate):
             raise Refusal("run_state_conflict", obstacle)
@@ -79,6 +81,8 @@ def plan_escalation(tree: Tree, run: LiveRun, command: OpenInterrupt) -> None:
 
 def escalate(payload: Json) -> None:
     with drive(payload["runId"]) as tree:
+        tree.load(payload["runId"])
+        tree.settle()
         gate = tree.gate(payload["gateId"])
         later = [ref for ref in gate.who.later if ref not in gate.who.eligible and gates.still_exists(ref)]
         if later and not eligibility.outcome(gate):

@@ -70,5 +70,6 @@ def store(request, released_store, outside, tmp_path_factory):
         site.start()
         # Read now, before any test has moved a run on.
         store.shown_today = {path: by.send("GET", path) for path, (by, _) in (store.shown | store.pages).items()}
+        store.requests_today = store.service.get("/api/requests?limit=100")["results"]
         yield store
         assert "Traceback" not in site.log()

@@ -39,6 +39,20 @@ def test_runs_events_items_workflows_and_the_directory_read_as_they_did(store):
     assert not [loss for path, (_, old) in store.shown.items() for loss in losses(old, today[path].json(), path)]
 
 
+def test_each_old_run_is_a_request_with_its_outcome(store):
+    requests = {request["runId"]: request for request in store.requests_today}
+    expected = {
+        **dict.fromkeys(["approved", "paid"], "approved"),
+        **{name: name for name in ("rejected", "withdrawn")},
+        **dict.fromkeys(["open", "half-voted", "between steps", "batch", "loop", "parent"], "pending"),
+    }
+    assert {name: requests[store.runs[name]]["outcome"] for name in expected} == expected
+    assert [step["status"] for step in requests[store.runs["between steps"]]["steps"]] == ["granted", "pending"]
+    assert requests[store.runs["edited"]]["artifactData"] == {"count": 7}
+    lines = sorted((each["title"], each["outcome"]) for each in requests.values() if each["title"].startswith("Line"))
+    assert lines == [("Line 0", "approved"), ("Line 1", "rejected"), ("Line 2", "pending")]
+
+
 def test_old_cursors_give_the_same_next_pages(store):
     def listed(page):
         [entries] = (page[name] for name in ("runs", "deliveries", "results") if name in page)
