@@ -16,7 +16,7 @@ from django.db import DatabaseError, transaction
 from identity import directory, sql
 from identity.directory import Member
 from identity.models import Account
-from identity.sessions import ENDS_AT
+from identity.sessions import ENDS_AT, stored_key
 
 SCOPES = {
     "runs:create": "Start runs, and answer questions about them",
@@ -45,7 +45,7 @@ class KeyRefused(Exception):
 
 
 class SignIn(NamedTuple):
-    session_key: str
+    session_key: str  # as its row has it, which signs nobody in
     auth_hash: str
     ends_at: float
 
@@ -88,9 +88,9 @@ def digest(secret: str) -> str:
 
 def from_session(member: Member, session: SessionBase | None = None) -> Caller:
     """Without the session, only the account's own end is noticed by `still_holds`."""
-    sign_in = (
-        SignIn(session.session_key or "", session[HASH_SESSION_KEY], session.get(ENDS_AT, inf)) if session else None
-    )
+    sign_in = None
+    if session:
+        sign_in = SignIn(stored_key(session.session_key or ""), session[HASH_SESSION_KEY], session.get(ENDS_AT, inf))
     return Caller(member, "session", frozenset(SCOPES) - ADMIN_SCOPES, sign_in=sign_in)
 
 

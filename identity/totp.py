@@ -7,7 +7,7 @@ from allauth.mfa.adapter import DefaultMFAAdapter
 from allauth.mfa.models import Authenticator
 from django.db import transaction
 
-from identity import audit
+from identity import audit, encryption
 from identity.models import Account
 
 
@@ -24,6 +24,12 @@ def reset(*, actor: Account | None, person: Account) -> None:
 
 
 class Adapter(DefaultMFAAdapter):
+    def encrypt(self, text: str) -> str:
+        return encryption.encrypt(text)
+
+    def decrypt(self, encrypted_text: str) -> str:
+        return encryption.decrypt(encrypted_text)
+
     def build_totp_svg(self, url: str) -> str:
         """To go inline, and on white, which a dark page would not give it."""
         import qrcode

@@ -6,19 +6,21 @@ A message is only the key of a job row, so losing or repeating one does no harm.
 import logging
 import os
 import queue
+import ssl
 import threading
 import time
 from contextlib import suppress
+from datetime import datetime
 from typing import Any
 
-from celery import Celery, Task, signals
+from celery import Celery, Task, schedules, signals
 from django.conf import settings
 from django.core.exceptions import ImproperlyConfigured
 from django.db import connection
 from kombu import Queue
 
 from openwop_host import worker_start
-from openwop_host.jobs import outbox, sharing
+from openwop_host.jobs import clock, outbox, sharing
 from openwop_host.jobs.database import drop_if_stale
 
 logger = logging.getLogger(__name__)
@@ -30,6 +32,18 @@ JOBS_PER_SWEEP = 500
 SLOW_JOBS_AT_A_TIME = 16
 BROKER_TIMEOUT_SECONDS = 5
 
+# Left to itself, kombu checks no certificate of Redis, and not the name in RabbitMQ's. None stands for the URL's host.
+TLS = {"rediss": {"ssl_cert_reqs": ssl.CERT_REQUIRED}, "amqps": {"server_hostname": None}}
+
+
+class Every(schedules.schedule):
+    def is_due(self, last_run_at: datetime) -> Any:
+        """Also once the clock has gone back, where Celery would wait until it had caught up."""
+        if self.maybe_make_aware(last_run_at) > self.maybe_make_aware(self.now()):
+            return schedules.schedstate(True, self.seconds)
+        return super().is_due(last_run_at)
+
+
 os.environ.setdefault("DJANGO_SETTINGS_MODULE", "openwop_host.settings")
 if not settings.CELERY_BROKER_URL:
     raise ImproperlyConfigured("Set CELERY_BROKER_URL, for the server and for Celery alike")
@@ -38,6 +52,7 @@ worker_start.prepare()
 app = Celery("openwop_inbox", broker=settings.CELERY_BROKER_URL)
 app.conf.update(
     task_queues=[Queue(name, routing_key=name) for name in (QUICK, SLOW)],
+    broker_use_ssl=TLS.get(settings.CELERY_BROKER_URL.partition(":")[0], False),
     task_default_queue=QUICK,
     task_ignore_result=True,
     task_publish_retry=False,
@@ -47,7 +62,7 @@ app.conf.update(
     worker_prefetch_multiplier=1,
     worker_enable_remote_control=False,
     beat_scheduler="celery.beat:Scheduler",  # keeps no file
-    beat_schedule={"sweep": {"task": "inbox.sweep", "schedule": SWEEP_SECONDS}},
+    beat_schedule={"sweep": {"task": "inbox.sweep", "schedule": Every(SWEEP_SECONDS)}},
     CELERY_DB_REUSE_MAX=10_000,  # by default each task connects anew, which costs more than most jobs do
 )
 
@@ -97,6 +112,7 @@ def hand_out() -> None:
 def sweep() -> None:
     """Finds timers that have come due, leases that ran out, and jobs whose message was lost."""
     drop_if_stale(connection)
+    clock.mend()
     _send_next_up()
     for slow in (False, True):
         _send_due(slow=slow, limit=JOBS_PER_SWEEP)

@@ -6,6 +6,7 @@ import time
 from django.db import transaction
 from django.db.models import Q, QuerySet
 
+from identity import sql
 from identity.audit import chain, keys
 from identity.audit.models import Checkpoint, Link, SigningKey
 from identity.models import AuditEntry
@@ -14,6 +15,7 @@ ENTRIES_PER_CHECKPOINT = 500
 # On PostgreSQL a slow transaction can commit a low id after higher ones. An id missing for this long was rolled back.
 GAP_SECONDS = 86_400
 MOST_GAPS = 200
+_INSERT_LINK = "INSERT INTO proof_link (sequence, entry_id, target, prev_hash, hash) VALUES (%s, %s, %s, %s, %s)"
 
 
 def unsealed(last: Checkpoint | None) -> QuerySet[AuditEntry]:
@@ -43,12 +45,12 @@ def seal() -> int:
         for entry in (entry for entry in entries if entry[0] not in linked):
             sequence += 1
             digest = chain.entry_hash(sequence, prev_hash, entry)
-            links.append(Link(sequence=sequence, entry_id=entry[0], target=entry[4], prev_hash=prev_hash, hash=digest))
+            links.append((sequence, entry[0], entry[4], prev_hash, digest))
             prev_hash = digest
         if not links:
             return 0
-        Link.objects.bulk_create(links)
-        root = chain.merkle_root([link.hash for link in links])
+        sql.execute_many(_INSERT_LINK, links)  # through the ORM, sealing takes twice as long
+        root = chain.merkle_root([link[-1] for link in links])
         last_entry_id, gaps = _passed_over(last, [entry[0] for entry in entries])
         signature = base64.b64encode(key.sign(bytes.fromhex(root))).decode()
         Checkpoint.objects.create(

@@ -30,6 +30,7 @@ class MigratingCommand(BaseCommand):
     """A command that works on an empty data folder, and reports bad input without a traceback."""
 
     always_migrates = False
+    needs_its_secret = True
 
     def execute(self, *args: Any, **options: Any) -> Any:
         with schema.using_data_folder():
@@ -42,7 +43,7 @@ class MigratingCommand(BaseCommand):
                 raise CommandError("\n".join(error.messages)) from error
 
     def _migrate(self) -> None:
-        with schema.migrating(self.stderr.write) as pending:
+        with schema.migrating(self.stderr.write, needs_its_secret=self.needs_its_secret) as pending:
             if pending or self.always_migrates:
                 call_command(migrate.Command(), verbosity=0, interactive=False, skip_checks=True)
             else:  # built-in workflows and roles can change in a version that has no new migration

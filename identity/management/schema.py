@@ -1,6 +1,7 @@
 """What must hold before a database is migrated: one process at a time, a known schema, and a copy to go back to."""
 
 import sqlite3
+import time
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
@@ -13,8 +14,13 @@ from django.db.migrations.loader import MigrationLoader
 from django.db.migrations.recorder import MigrationRecorder
 from django.utils import timezone
 
+from identity.audit import chain, keys
+from identity.management import copies
+
 MIGRATION_LOCK = int.from_bytes(b"inboxmig")  # PostgreSQL names an advisory lock by a number
 Migration = tuple[str, str]
+SECRETS_ENCRYPTED = ("ops", "0002_rewrite_files")
+LOCK_RETRY_SECONDS = 0.2
 
 
 def applied() -> set[Migration]:
@@ -62,24 +68,42 @@ def _one_at_a_time() -> Iterator[None]:
             locks.lock(file, locks.LOCK_EX)
             yield
         return
-    with connection.cursor() as cursor:
-        cursor.execute("SELECT pg_advisory_lock(%s)", [MIGRATION_LOCK])
-    try:
+    # Behind a pooler only a transaction can hold a lock, and migrations commit as they go. So one on a connection of
+    # its own holds it. Whoever waits does so outside a transaction, or the waiters could take up the whole pool.
+    with closing(connection.copy()) as holder:
+        holder.set_autocommit(False)
+        with holder.cursor() as cursor:
+            while True:
+                cursor.execute("SET LOCAL idle_in_transaction_session_timeout = 0")
+                cursor.execute("SELECT pg_try_advisory_xact_lock(%s)", [MIGRATION_LOCK])
+                if cursor.fetchone()[0]:
+                    break
+                holder.rollback()
+                time.sleep(LOCK_RETRY_SECONDS)
         yield
-    finally:
-        with connection.cursor() as cursor:
-            cursor.execute("SELECT pg_advisory_unlock(%s)", [MIGRATION_LOCK])
+        holder.rollback()
 
 
 @contextmanager
-def migrating(say: Callable[[str], None], *, keep_copy: bool = True, going_back: bool = False) -> Iterator[bool]:
+def migrating(
+    say: Callable[[str], None], *, keep_copy: bool = True, going_back: bool = False, needs_its_secret: bool = True
+) -> Iterator[bool]:
     """Wraps a migration. Yields whether any is pending."""
     with _one_at_a_time():
         done = applied()
         to_come = pending(done)
+        if not done and chain.anchor():
+            raise CommandError(
+                f"The database is empty, but the file audit-anchor in {settings.INBOX_DATA_DIR} shows that this "
+                "installation had one. Check DATABASE_URL, or restore a backup. To start afresh, delete that file."
+            )
+        if needs_its_secret:  # or whatever is encrypted from here on would be under a stray one
+            keys.check_secret()
         if keep_copy and done and (to_come or going_back) and connection.vendor == "sqlite":
             copy = settings.INBOX_DATA_DIR / f"before-migration-{timestamp()}.sqlite3"
             copy_sqlite(copy)
+            if SECRETS_ENCRYPTED not in done:
+                copy = copies.encrypt(copy)
             say(f"Before migrating, the database was copied to {copy}")
         yield bool(to_come)
 

@@ -7,6 +7,7 @@ from django.db import models
 from django.urls import reverse
 
 from identity import emails
+from identity.encryption import EncryptedField
 from identity.models import Account, validate_key
 
 
@@ -37,7 +38,7 @@ class Provider(models.Model):
     email_attribute = models.CharField(max_length=300, blank=True, help_text="Empty tries the usual names.")
     name_attribute = models.CharField(max_length=300, blank=True, help_text="Empty tries the usual names.")
     client_id = models.CharField("client ID", max_length=191, blank=True)
-    client_secret = models.CharField(max_length=1024, blank=True)
+    client_secret = EncryptedField(blank=True)
 
     class Meta:
         verbose_name = "identity provider"

@@ -3,6 +3,7 @@
 from django.db import models
 from django.utils.translation import gettext_lazy as _
 
+from identity.encryption import EncryptedField
 from identity.models import Account, Cover, Group
 
 
@@ -63,7 +64,7 @@ class MailServer(models.Model):
 
 class ChatAddress(models.Model):
     group = models.OneToOneField(Group, models.CASCADE, related_name="+")
-    address = models.TextField(help_text="A credential: never log it, audit it or show it.")
+    address = EncryptedField(help_text="A credential: never log it, audit it or show it.")
     service = models.CharField(max_length=40)
     error = models.TextField(default="", help_text="Why the last message failed, if it did.")
 

@@ -37,6 +37,7 @@ class ApiView(APIView):
     tag = "The inbox"  # its section of the reference
     refuses_unknown_parameters = True
     key_lengths = KEY_LENGTHS
+    secret_reply = False  # whether its idempotency record is encrypted
     operations: ClassVar[dict[str, Operation]]  # by method
 
     def __init_subclass__(cls) -> None:
@@ -117,7 +118,7 @@ class ApiView(APIView):
         who = self.caller.member.subject_id if self.caller else None
         # The names of the path's parameters go into the stored digest, so they must stay as they are.
         path = {name: value.replace("~2F", "/").rpartition("/")[2] for name, value in self.kwargs.items()}
-        claim = Claim(key, self.stored_name, [who, path, body], self.key_lengths)
+        claim = Claim(key, self.stored_name, [who, path, body], self.key_lengths, secret_reply=self.secret_reply)
         return claim.replay() or claim.run(partial(change, *prepare()))
 
     def is_unchanged(self, etag: str) -> bool:

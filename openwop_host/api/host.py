@@ -15,7 +15,8 @@ from openwop_host.api.shapes import INTEGER, listed, named, record, told
 from openwop_host.engine import document
 from openwop_host.engine.errors import Refusal, invalid
 from openwop_host.engine.schemas import BOOLEAN, OBJECT, STRING, one_of
-from openwop_host.runs import catalogue, models
+from openwop_host.runs import catalogue
+from openwop_host.server import health
 
 _NO_COMMANDS = "A replay starts no node that reaches outside, and the driver carries out none of its commands."
 _SEAMS = [
@@ -102,10 +103,10 @@ class VerifyAuditLog(HostView):
 class Health(ApiView):
     authentication_classes, tag = (), HostView.tag
 
-    @operation("getHealth", "", Reply(200, "The database answers.", record(status=one_of("ok"))))
+    @operation("getHealth", "", Reply(200, "The database answers, and can be written to.", record(status=one_of("ok"))))
     def get(self, request: Request) -> Response:
         """Check the server's health."""
-        models.Workflow.objects.exists()
+        health.check()
         return Response({"status": "ok"})
 
 

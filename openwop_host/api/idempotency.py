@@ -8,12 +8,13 @@ from typing import Any
 
 from django.db import transaction
 
-from identity import sql
+from identity import encryption, sql
 from openwop_host.api import errors
 from openwop_host.api.responses import Response
 from openwop_host.engine.errors import Refusal
 from openwop_host.engine.values import dumps, loads
 from openwop_host.jobs.outbox import now_ms
+from openwop_host.runs.secrecy import stored_json
 
 KEPT_MS = 48 * 3_600_000
 KEY_LENGTHS = (22, 128)
@@ -27,22 +28,31 @@ def _digest(*parts: Any) -> str:
 
 
 class Claim:
-    def __init__(self, key: str, operation: str, request: Any, lengths: tuple[int, int] = KEY_LENGTHS) -> None:
+    def __init__(
+        self,
+        key: str,
+        operation: str,
+        request: Any,
+        lengths: tuple[int, int] = KEY_LENGTHS,
+        *,
+        secret_reply: bool = False,
+    ) -> None:
         """`request` is everything that makes one call differ from another: caller, path and body."""
         shortest, longest = lengths
         if not (shortest <= len(key) <= longest and _ALPHABET.fullmatch(key)):
             message = f"Idempotency-Key: must be {shortest} to {longest} letters, digits or characters from ._~-"
             raise Refusal("idempotency_key_invalid", message, field="Idempotency-Key")
         self._id, self._request_digest = _digest(operation, key), _digest(request)
+        self._secret_reply = secret_reply
 
     def replay(self) -> Response | None:
         found = sql.fetch("SELECT request_digest, status, body FROM api_idempotencyrecord WHERE id = %s", [self._id])
         if not found:
             return None
         request_digest, status, body = found[0]
-        if request_digest != self._request_digest:
+        if request_digest not in (encryption.keyed_digest(self._request_digest, k) for k in encryption.secret_keys()):
             raise Refusal("idempotency_key_mismatch", "This Idempotency-Key was used for a different request.")
-        return Response(loads(body), status, headers={"OpenWOP-Idempotent-Replay": "true"})
+        return Response(loads(encryption.reveal(body)), status, headers={"OpenWOP-Idempotent-Replay": "true"})
 
     @transaction.atomic
     def run(self, change: Callable[[], Response]) -> Response:
@@ -50,7 +60,7 @@ class Claim:
         claimed = sql.execute(
             """INSERT INTO api_idempotencyrecord (id, request_digest, status, body, created_at)
             VALUES (%s, %s, 0, '', %s) ON CONFLICT (id) DO NOTHING""",
-            [self._id, self._request_digest, now_ms()],
+            [self._id, encryption.keyed_digest(self._request_digest), now_ms()],
         )
         if not claimed and (answer := self.replay()):
             return answer
@@ -63,6 +73,6 @@ class Claim:
                 raise  # not final: the same call may succeed once its cause is mended
         sql.execute(
             "UPDATE api_idempotencyrecord SET status = %s, body = %s WHERE id = %s",
-            [response.status_code, dumps(response.data), self._id],
+            [response.status_code, stored_json(response.data, self._secret_reply), self._id],
         )
         return response

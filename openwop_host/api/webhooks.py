@@ -51,6 +51,7 @@ _DEAD_LETTER = record(
 
 class Webhooks(ProtocolView):
     tag = "Webhooks"
+    secret_reply = True  # it repeats the URL
 
     @operation(
         "registerWebhook",

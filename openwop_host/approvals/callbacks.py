@@ -2,6 +2,7 @@
 
 from django.conf import settings
 
+from identity.encryption import decrypt
 from openwop_host.approvals import tokens
 from openwop_host.engine.commands import OpenInterrupt
 from openwop_host.engine.values import Json, encode, timestamp
@@ -14,8 +15,8 @@ TIMEOUT_MS = 10_000
 
 
 def announce(tree: Tree, run: LiveRun, command: OpenInterrupt) -> None:
-    if url := run.origin.callback_url:
-        to = outbox.To(run.row.owner_id, url)
+    if url := run.origin.callback_url:  # encrypted, as it stays in the job
+        to = outbox.To(run.row.owner_id, decrypt(url))
         outbox.schedule("callback", command.id, {"gateId": command.id, "url": url}, lease_ms=2 * TIMEOUT_MS, to=to)
 
 
@@ -32,8 +33,9 @@ def deliver(payload: Json) -> None:
     ids = {"runId": wire.wire_id(gate.run_id), "nodeId": gate.node_id, "interruptId": wire.wire_id(gate.id)}
     body = encode({**ids, "interrupt": gate.payload, **describe_token(gate)})
     headers = {"Content-Type": "application/json", "Idempotency-Key": gate.id}
+    url = decrypt(payload["url"])
     try:
-        reply = http.send("POST", payload["url"], headers=headers, body=body, timeout_ms=TIMEOUT_MS, max_bytes=2**20)
+        reply = http.send("POST", url, headers=headers, body=body, timeout_ms=TIMEOUT_MS, max_bytes=2**20)
     except (http.Denied, http.Unreachable, http.TooLarge) as error:
         raise outbox.TryAgain(str(error)) from None
     if not 200 <= reply.status < 300:

@@ -5,13 +5,15 @@ import hashlib
 import msgspec
 from django.conf import settings
 
+from identity.encryption import reveal
 from openwop_host.effects import sending
 from openwop_host.effects.models import Attempt, Effect
 from openwop_host.engine.calls import Answer, Request
 from openwop_host.engine.commands import CallHttp
 from openwop_host.engine.errors import Refusal
-from openwop_host.engine.values import Json, dumps, encode
+from openwop_host.engine.values import Json, encode
 from openwop_host.jobs import outbox
+from openwop_host.runs.secrecy import stored_json
 from openwop_host.runs.tree import LiveRun, Tree, drive
 
 LEASE_MARGIN_MS = 15_000
@@ -29,7 +31,7 @@ def claim(tree: Tree, run: LiveRun, command: CallHttp) -> None:
             "run_id": run.row.id,
             "node_id": command.node_id,
             "keying": command.request.keying or "",
-            "request": dumps(command.request),
+            "request": stored_json(command.request, command.request.sensitive),
         },
     )
     attempt, _ = Attempt.objects.get_or_create(effect=effect, number=command.attempt, defaults={"at": tree.now})
@@ -40,7 +42,7 @@ def claim(tree: Tree, run: LiveRun, command: CallHttp) -> None:
 
 
 def _request(effect: Effect) -> Request:
-    return msgspec.json.decode(effect.request, type=Request)
+    return msgspec.json.decode(reveal(effect.request), type=Request)
 
 
 def carry_out(payload: Json) -> None:

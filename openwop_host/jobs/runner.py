@@ -7,7 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 from django.conf import settings
 from django.db import close_old_connections, connection
 
-from openwop_host.jobs import outbox, sharing
+from openwop_host.jobs import clock, outbox, sharing
 from openwop_host.jobs.database import drop_if_stale
 
 logger = logging.getLogger(__name__)
@@ -56,11 +56,12 @@ class Runner:
             next_sweep = self._sleeping_until = outbox.now_ms() + SWEEP_MS
             try:
                 drop_if_stale(connection)
+                clock.mend()
                 self._sleeping_until = min([next_sweep, *self._hand_out_slow(next_sweep), *self._run_quick(next_sweep)])
             except Exception:
                 logger.exception("Could not look for due jobs")
                 close_old_connections()
-            self._wake.wait(max(0, self._sleeping_until - outbox.now_ms()) / 1000)
+            self._wake.wait(min(max(0, self._sleeping_until - outbox.now_ms()), SWEEP_MS) / 1000)  # clocks go back
         connection.close()
 
     def _run_quick(self, until: int) -> list[int]:

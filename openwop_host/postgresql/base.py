@@ -19,6 +19,8 @@ def _hang_up(database: Any) -> NoReturn:
 
 
 class _Errors(DatabaseErrorWrapper):
+    wrapper: Any
+
     def __exit__(self, kind: Any, error: Any, traceback: Any) -> None:
         if isinstance(error, ReadOnlySqlTransaction):
             _hang_up(self.wrapper)

@@ -19,9 +19,10 @@ def shares_sessions(params: dict[str, Any]) -> bool:
     def process(database: psycopg.Connection[Any]) -> int:
         return database.execute("SELECT pg_backend_pid()").fetchall()[0][0]
 
-    with psycopg.connect(**params | {"autocommit": True}) as first:
+    params = params | {"autocommit": True}
+    with psycopg.connect(**params) as first:
         if process(first) == first.info.backend_pid:  # a pooler makes that number up
             return False
-        with psycopg.connect(**params | {"autocommit": True}) as second:
+        with psycopg.connect(**params) as second:
             ours, theirs = {process(first) for _ in range(3)}, {process(second) for _ in range(3)}
     return len(ours) > 1 or len(theirs) > 1 or ours == theirs

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from django.conf import settings
 from django.db import IntegrityError
 
-from identity import audit, directory
+from identity import audit, directory, encryption
 from identity.callers import Caller
 from openwop_host.engine.errors import Refusal, invalid
 from openwop_host.engine.machine import Machine
@@ -54,7 +54,8 @@ def admit(caller: Caller, request: Json) -> Admitted:
     if admitted.find_existing():  # first, since a restarted program must find its answer even if it could not ask now
         return admitted
     origin = admission.origin_of(caller)
-    origin.callback_url = request.get("callbackUrl")
+    if "callbackUrl" in request:
+        origin.callback_url = encryption.encrypt(request["callbackUrl"])
     entry = admission.startable(request["workflowId"], origin, "workflowId")
     workflow = entry.workflow
     if "configurableSchema" in workflow.document and "configurable" in request:

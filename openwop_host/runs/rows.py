@@ -22,7 +22,7 @@ class Origin(msgspec.Struct, omit_defaults=True):
 
     requesters: list[int]  # the owner first
     requested_by: int | None = None
-    callback_url: str | None = None
+    callback_url: str | None = None  # encrypted
     workflows: list[str] = []  # those to which the starting key was limited
     forked_from: str | None = None
     replay: bool = False

@@ -12,9 +12,9 @@ from collections.abc import Callable
 from typing import Any
 
 import psycopg
-from django.db import connection
 
 from openwop_host.jobs.database import hung_up
+from openwop_host.postgresql import direct
 from openwop_host.runs import tree
 
 logger = logging.getLogger(__name__)
@@ -26,9 +26,7 @@ _TOPICS_PER_NOTIFICATION = 200  # a topic has at most 32 bytes, and a notificati
 
 
 def _connection_params(name: str) -> dict[str, Any]:
-    params = {"keepalives_idle": 30, **connection.get_connection_params(), "application_name": name}
-    del params["cursor_factory"]  # Django's is not for asyncio
-    return params | {"autocommit": True}
+    return direct.params() | {"application_name": name, "autocommit": True}
 
 
 class Sender:
@@ -97,7 +95,14 @@ async def relay(announce: Callable[[set[str]], None]) -> None:
     try:
         while True:
             try:
-                async with await psycopg.AsyncConnection.connect(**_connection_params("inbox listen")) as database:
+                params = _connection_params("inbox listen")
+                if await asyncio.to_thread(direct.shares_sessions, params):
+                    logger.warning(
+                        "Behind a pooler in transaction mode, news from other processes takes up to 5 seconds. "
+                        "Set DIRECT_DATABASE_URL to have it at once."
+                    )
+                    await asyncio.Future()  # the sender goes on
+                async with await psycopg.AsyncConnection.connect(**params) as database:
                     await database.execute(f"LISTEN {CHANNEL}")
                     async for notification in database.notifies():
                         origin, _, topics = notification.payload.partition(" ")

@@ -47,7 +47,7 @@ def own_subscription(caller: Caller, subscription_id: str) -> Subscription:
 
 
 @transaction.atomic
-def remove(actor_id: int, subscription: Subscription) -> None:
+def remove(actor_id: int | None, subscription: Subscription) -> None:
     now = outbox.now_ms()
     if Subscription.objects.filter(pk=subscription.pk, removed_at=None).update(removed_at=now, secret=""):
         pending = subscription.deliveries.filter(state=Delivery.State.PENDING)

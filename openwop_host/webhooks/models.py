@@ -2,12 +2,14 @@
 
 from django.db import models
 
+from identity.encryption import EncryptedField
+
 
 class Subscription(models.Model):
     id = models.CharField(max_length=32, primary_key=True)
     key = models.ForeignKey("identity.ApiKey", models.PROTECT, related_name="+")
-    url = models.TextField()
-    secret = models.TextField()
+    url = EncryptedField()
+    secret = EncryptedField()
     events = models.TextField(help_text="Types as the log names them, separated by spaces.")
     tags = models.TextField(help_text="A JSON list. Empty means every run.")
     major = models.SmallIntegerField(default=2)

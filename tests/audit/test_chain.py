@@ -150,8 +150,11 @@ def test_the_key_survives_a_rotation_and_a_wrong_secret_is_named(db, settings):
     settings.SECRET_KEY = "the next secret"
     with pytest.raises(ImproperlyConfigured, match="SECRET_KEY_FALLBACKS"):
         keys.private_key()
-    for settings.SECRET_KEY_FALLBACKS in ([old], []):
-        assert keys.public_key_text() == public
+    settings.SECRET_KEY_FALLBACKS = [old]
+    assert keys.public_key_text() == public
+    call_command("rotate_secrets", stdout=io.StringIO())
+    settings.SECRET_KEY_FALLBACKS = []
+    assert keys.public_key_text() == public
     settings.SECRET_KEY = "the old one is lost"
     call_command("replace_signing_key", stdout=io.StringIO())
     assert keys.public_key_text() != public

@@ -134,7 +134,7 @@ def test_a_backup_taken_during_writes_serves_elsewhere(site, tmp_path):
 
 def test_a_bad_file_is_refused_and_changes_nothing(site, tmp_path):
     good, cut, foreign, newer = (tmp_path / name for name in ("good", "cut", "foreign", "newer"))
-    assert "not inside" in run(site, "backup", good, SECRET_KEY=secrets.token_urlsafe(48)).stdout
+    assert "not inside" in run(site, "backup", good, SECRET_KEY=(tmp_path / "data/secret-key").read_text()).stdout
     cut.write_bytes(good.read_bytes()[:-500])
     with ZipFile(good) as source, ZipFile(foreign, "w") as other, ZipFile(newer, "w") as later:
         assert "secret-key" not in source.namelist()
@@ -148,11 +148,11 @@ def test_a_bad_file_is_refused_and_changes_nothing(site, tmp_path):
 
 
 def test_an_upgrade_copies_sqlite_first_and_a_downgrade_is_refused(site):
-    sql(site, "DROP TABLE django_session")
-    sql(site, "DELETE FROM django_migrations WHERE app = 'sessions'")
+    sql(site, "DROP TABLE django_admin_log")
+    sql(site, "DELETE FROM django_migrations WHERE app = 'admin'")
     copy = re.search(r"copied to (\S+)", run(site, "verify_audit").stderr)[1]
     with closing(sqlite3.connect(copy)) as before:
-        assert ("sessions",) not in before.execute("SELECT app FROM django_migrations").fetchall()
+        assert ("admin",) not in before.execute("SELECT app FROM django_migrations").fetchall()
         assert before.execute("SELECT count(*) FROM runs_run").fetchone()[0]
 
     sql(site, "DELETE FROM runs_workflow WHERE id = 'approval'")

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import requests
 
+from tests.at_rest.copies import leaks
 from tests.live import eventually
 from tests.upgrade import release
 from tests.upgrade.clients import (
@@ -70,8 +71,25 @@ class Store:
         self.site.stop()
 
         self.site.manage("verify_audit")
+        self.readable = {name for name, _ in leaks(self.site, self.secrets())}
         self.backup = self.site.folder / "backup.zip"
         self.site.manage("backup", self.backup)
+
+    def secrets(self):
+        return {
+            "sensitive input": IBAN,
+            "sensitive item": "planted-three",
+            "sensitive result": "planted-one planted-default",
+            "sensitive default": "planted-default",
+            "callback URL": "secret-path",
+            "webhook URL": f"{self.outside.hooks.url}/2",
+            "webhook URL in an idempotency record": f'"{self.outside.gone.url}"',
+            "webhook secret": self.webhooks["major 2"]["secret"],
+            "chat address": CHAT_TOKEN,
+            "client secret": self.client_secret,
+            "authenticator seed": self.seed,
+            "session key": self.admin.session.cookies["sessionid"],
+        }
 
     def _run_commands(self):
         (self.site.folder / "people.csv").write_text(PEOPLE)
@@ -138,6 +156,7 @@ class Store:
         issuer = self.outside.issuer
         ours = {"redirect_uris": [f"{self.url}/accounts/sso/corp/callback/"]}
         client = requests.post(f"{issuer}/oauth2/clients", json=ours, timeout=60).json()
+        self.client_secret = client["client_secret"]
         self.admin.open("/admin/sso/provider/add/").submit(
             key="corp",
             label="Corp sign-on",
@@ -219,6 +238,10 @@ class Store:
         service.post(f"/interrupts/{service.token(runs['loop'], 'write')}", {"resumeValue": {"text": "No."}})
         clerk.vote(runs["loop"], "refine", refineFeedback={"scope": "whole", "text": "Be kinder"})
         self.token = service.token(runs["loop"], "write")
+
+        slips, callback = ["planted-one", "planted-two", "planted-three"], f"{self.outside.callbacks.url}/secret-path"
+        runs["payroll"] = service.start("payroll", {"slips": slips}, callbackUrl=callback)
+        clerk.vote(service.items(runs["payroll"])[0]["runId"])
 
         runs["parent"] = service.start("contract")
         eventually(lambda: service.items(runs["parent"]))
@@ -320,5 +343,6 @@ def settings(outside):
         "INBOX_EGRESS_ALLOW": ",".join(receiver.host for receiver in [*outside.receivers, outside.gone]),
         "INBOX_SECRET_BANK_TOKEN": BANK_TOKEN,
         "INBOX_SECRET_BANK_URL": f"{outside.bank.url}/payments",
+        "INBOX_SECRET_PAYROLL_URL": f"{outside.hooks.url}/payroll",
         "INBOX_SERVE_V1": "true",
     }

@@ -2,12 +2,15 @@
 
 import hmac
 import json
+import shutil
 
 import pytest
 import requests
 
-from tests.live import eventually
+from tests.at_rest.copies import leaks
+from tests.live import Site, eventually
 from tests.notifications.mail_server import text
+from tests.upgrade import release
 from tests.upgrade.clients import Browser, approval, authenticator_code, email, path_of
 from tests.upgrade.store import BANK_TOKEN, CHAT_TOKEN, IBAN, MAJORS, PDF, WHOLE_LOG
 
@@ -188,6 +191,34 @@ def test_calls_go_out_with_their_secret_and_a_sensitive_value_that_stays_hidden(
     assert IBAN not in store.service.send("GET", f"{path_of(store.runs['unpaid'])}/events/poll").text
 
 
+def test_no_secret_is_left_readable(store):
+    assert store.readable == set(store.secrets())  # as the released version stored them
+    assert leaks(store.today, store.secrets()) == set()
+
+
+def test_a_batch_of_sensitive_items_goes_on(store, outside):
+    for _ in range(2):
+        [item] = store.service.items(store.runs["payroll"], "pending")
+        store.keys["clerk"].vote(item["runId"])
+    store.service.wait_for("completed", store.runs["payroll"])
+    [sent] = [sent for sent in outside.hooks.requests if sent.path == "/payroll"]
+    assert sent.json()["paid"] == [f"planted-{n} planted-default" for n in ("one", "two", "three")]
+
+
+@pytest.mark.parametrize("store", ["in place"], indirect=True)
+def test_the_copy_from_before_the_migration_can_be_gone_back_to(store, tmp_path):
+    if store.today.env.get("DATABASE_URL"):
+        pytest.skip("PostgreSQL is not copied")
+    [copy] = (store.today.folder / "data").glob("before-migration-*")
+    with Site(tmp_path, SECRET_KEY=(copy.parent / "secret-key").read_text()) as earlier:
+        store.today.manage("decrypt_copy", shutil.copy(copy, tmp_path))
+        (tmp_path / "data").mkdir()
+        (tmp_path / copy.stem).rename(tmp_path / "data" / "inbox.sqlite3")
+        earlier.program = release.program(minutes_ago=0)
+        assert "intact" in earlier.manage("verify_audit")
+        assert earlier.sql("SELECT count(*) > 20 FROM runs_run") == [(1,)]
+
+
 def test_attachments_are_whole(store):
     later = store.service.ask("Invoice with a later file", attachments=[store.unused_attachment])
     for run_id, file, content in [
@@ -232,9 +263,11 @@ def test_pending_mail_chat_and_callbacks_go_out(store, outside):
     eventually(lambda: store.moving["uncalled"] in [sent.json()["runId"] for sent in outside.callbacks.requests])
 
 
-@pytest.mark.parametrize("store", ["in place"], indirect=True)  # a restore may end sign-ins
-def test_an_upgrade_signs_nobody_out(store):
-    assert store.clerk.is_signed_in() and store.admin.is_signed_in()
+def test_an_upgrade_signs_nobody_out_and_a_restore_everybody(store):
+    in_place = store.today is store.site
+    for browser in (store.clerk, store.admin):  # with a copy of the cookies, which a refusal would delete
+        reply = requests.get(f"{store.url}/inbox/", cookies=browser.session.cookies.copy(), allow_redirects=False)
+        assert (reply.status_code == 200) == in_place
 
 
 def test_a_person_signs_in_with_their_authenticator_and_finds_their_settings(store):

@@ -8,6 +8,7 @@ from django.core.signing import Signer
 from django.test import Client
 
 from identity.callers import SCOPES
+from identity.encryption import keyed_digest
 from openwop_host.api.models import IdempotencyRecord
 from tests.client import Api, load
 
@@ -65,4 +66,6 @@ def test_records_and_cursors_keep_their_names(owner, cast, receiver, prefix, suf
     expected[digest("Answers", KEY)] = digest([who, {"gate_id": gate}, {"text": "Late"}])
     call(owner, "POST", "/api/attachments?filename=a.txt", 1)
     expected[digest("Attachments", KEY)] = digest([who, {}, ["a.txt", hashlib.sha256(b"1").hexdigest()]])
-    assert dict(IdempotencyRecord.objects.values_list("id", "request_digest")) == expected
+    assert dict(IdempotencyRecord.objects.values_list("id", "request_digest")) == {
+        key: keyed_digest(request) for key, request in expected.items()
+    }

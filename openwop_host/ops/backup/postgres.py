@@ -4,19 +4,35 @@ import os
 import subprocess
 from pathlib import Path
 
+from django.conf import settings
 from django.core.management import CommandError
 from django.db import connection
+
+
+def connect_directly() -> None:
+    """For the rest of this command. A dump changes its session, which a pooler would hand on to the servers."""
+    from openwop_host.postgresql import direct  # it needs psycopg, which installations on SQLite lack
+
+    with connection.wrap_database_errors:
+        is_pooled = direct.shares_sessions(direct.params())
+    if is_pooled:
+        raise CommandError("This cannot go through a pooler in transaction mode. Set DIRECT_DATABASE_URL.")
+    if settings.INBOX_DIRECT_DATABASE:
+        connection.close()
+        connection.settings_dict.update(settings.INBOX_DIRECT_DATABASE)
 
 
 def dump(target: Path) -> None:
     _run("pg_dump", "--no-owner", "--no-privileges", "--no-tablespaces", f"--file={target}")
 
 
-def load(script: Path) -> None:
+def load(script: Path, then: str) -> None:
     """Puts the dump in place of every table, in one transaction."""
     tables = ", ".join(map(connection.ops.quote_name, connection.introspection.table_names()))
     drop = [f"--command=DROP TABLE {tables} CASCADE"] if tables else []
-    steps = [*drop, f"--file={script}", "--command=ANALYZE"]  # a dump holds no statistics for the planner
+    # A dump empties the search path, and holds no statistics for the planner.
+    after = [f"--command={statement}" for statement in ("RESET search_path", then, "ANALYZE")]
+    steps = [*drop, f"--file={script}", *after]
     _run("psql", "--no-psqlrc", "--quiet", "--single-transaction", "--set=ON_ERROR_STOP=1", *steps)
 
 

@@ -1,4 +1,6 @@
 import shutil
+import sqlite3
+from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -11,6 +13,8 @@ from identity.management import schema
 from identity.models import AuditEntry
 from openwop_host.ops.backup import archive, postgres
 from openwop_host.ops.backup.archive import ANCHOR, DATABASE, SECRET
+
+END_SIGN_INS = "DELETE FROM django_session"  # some of them have been ended since the backup
 
 
 @dataclass(frozen=True)
@@ -26,19 +30,21 @@ def restore(source: Path, *, replace: bool) -> Restored:
         unpacked = Path(name)
         manifest = archive.unpack(source, unpacked)
         if connection.vendor == "postgresql" and postgres.other_clients():
-            raise CommandError("Others are connected to the database. Stop every server and worker first.")
+            raise CommandError("Others are connected to the database. Stop every server, worker and pooler first.")
         kept = None if _is_empty() else data / f"replaced-{schema.timestamp()}"
         if kept and not replace:
             raise CommandError("This installation is not empty. --replace sets its data aside and restores over it.")
         if kept:
             _keep(kept)
         if connection.vendor == "sqlite":
+            with closing(sqlite3.connect(unpacked / DATABASE, isolation_level=None)) as restored:
+                restored.execute(END_SIGN_INS)
             database, *journals = _sqlite_files()
             for journal in journals:
                 journal.unlink(missing_ok=True)
             shutil.move(unpacked / DATABASE, database)
         else:
-            postgres.load(unpacked / DATABASE)
+            postgres.load(unpacked / DATABASE, then=END_SIGN_INS)
         (data / ANCHOR).unlink(missing_ok=True)
         for file in {SECRET, ANCHOR} & set(manifest.files):
             (unpacked / file).replace(data / file)

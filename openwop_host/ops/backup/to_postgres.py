@@ -4,13 +4,11 @@ import shutil
 import sqlite3
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
-from importlib.util import find_spec
 from itertools import chain
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from urllib.parse import urlsplit
+from typing import Any
 
-import environ
 from django.conf import settings
 from django.core.management import CommandError
 from django.db import DatabaseError, connection, connections, transaction
@@ -19,6 +17,7 @@ from django.db.utils import ConnectionHandler
 
 from identity.audit import verifying
 from identity.management import schema
+from openwop_host import databases
 from openwop_host.ops.backup.archive import ANCHOR
 
 _BYTES_PER_COPY = 8 * 1024 * 1024  # the client library buffers whatever the server has not yet taken
@@ -26,10 +25,9 @@ _BYTES_PER_COPY = 8 * 1024 * 1024  # the client library buffers whatever the ser
 
 def move(url: str) -> dict[str, int]:
     """Returns the number of rows in each table."""
-    if urlsplit(url).scheme not in ("postgres", "postgresql"):
+    if not url.startswith(("postgres://", "postgresql://")):
         raise CommandError("The URL must look like postgres://inbox@db.example.com/inbox")
-    if not find_spec("psycopg"):
-        raise CommandError("PostgreSQL's driver is missing. Run: pip install 'openwop-inbox[postgres]'")
+    target = databases.postgresql(url, "The URL")
     if connection.vendor != "sqlite":
         raise CommandError("This installation is on PostgreSQL already. Unset DATABASE_URL to move its SQLite data.")
     if not (path := Path(connection.settings_dict["NAME"])).exists():
@@ -38,7 +36,7 @@ def move(url: str) -> dict[str, int]:
         source.execute("BEGIN")  # one snapshot for all tables
         if schema.pending(source.execute("SELECT app, name FROM django_migrations").fetchall()):
             raise CommandError("The SQLite database is from an older version. First run: openwop-inbox migrate")
-        with _as_default_database(url), transaction.atomic():
+        with _as_default_database(target), transaction.atomic():
             if connection.introspection.table_names():
                 raise CommandError("The PostgreSQL database has tables already. Give an empty one.")
             # Not `migrate`: what it stores afterwards would take ids that the copied rows have.
@@ -57,9 +55,9 @@ def move(url: str) -> dict[str, int]:
 
 
 @contextmanager
-def _as_default_database(url: str) -> Iterator[None]:
+def _as_default_database(config: dict[str, Any]) -> Iterator[None]:
     before = connections["default"]
-    target = connections["default"] = ConnectionHandler({"default": environ.Env.db_url_config(url)})["default"]
+    target = connections["default"] = ConnectionHandler({"default": config})["default"]
     try:
         yield
     finally:

@@ -2,6 +2,7 @@ from argparse import ArgumentParser
 from pathlib import Path
 from typing import Any
 
+from identity.audit import keys
 from identity.management import schema
 from openwop_host.ops.backup import archive
 from openwop_host.ops.backup.command import StorageCommand
@@ -15,6 +16,7 @@ class Command(StorageCommand):
 
     def handle(self, *, file: Path, **options: Any) -> None:
         with schema.using_data_folder():
+            keys.check_secret()  # or the file would hold a secret that opens nothing in it
             archive.write(file)
         self.stdout.write(f"Backed up to {file} ({file.stat().st_size:,} bytes).")
         if archive.secret_is_from_environment():

@@ -15,7 +15,7 @@ class Command(StorageCommand):
 
     def handle(self, *, file: Path, replace: bool, **options: Any) -> None:
         restored = restore(file, replace=replace)
-        self.stdout.write(f"Restored the backup taken at {restored.taken_at}.")
+        self.stdout.write(f"Restored the backup taken at {restored.taken_at}. Everyone must sign in again.")
         if restored.kept_in:
             self.stdout.write(f"What was here before is kept in {restored.kept_in}")
         if not restored.has_its_secret:
