@@ -128,6 +128,7 @@ INSTALLED_APPS = [
     "openwop_host.effects",
     "openwop_host.receipts",
     "openwop_host.webhooks",
+    "openwop_host.policies",
     "openwop_host.runs",
     "openwop_host.jobs",
     "identity",

@@ -21,10 +21,24 @@ from openwop_host.approvals import attachments, callbacks, thread
 from openwop_host.effects import ledger
 from openwop_host.engine.children import ContinueChildren, Ended, StartChildren, StopChildren
 from openwop_host.engine.commands import CallHttp, CloseInterrupt, NewRound, OpenInterrupt
+from openwop_host.engine.policy.commands import AskStep, CarryVote, CheckChange, RouteRequest
 from openwop_host.jobs import outbox
 from openwop_host.jobs.outbox import Handler
 from openwop_host.ops import housekeeping
-from openwop_host.runs import amounts, children, outcomes, precheck, requests, rerouting, separation, timers, tree
+from openwop_host.policies import loading, submitting
+from openwop_host.policies import steps as policy_steps
+from openwop_host.runs import (
+    amounts,
+    catalogue,
+    children,
+    outcomes,
+    precheck,
+    requests,
+    rerouting,
+    separation,
+    timers,
+    tree,
+)
 from openwop_host.webhooks import dialects, queueing
 from openwop_host.webhooks import sending as webhooks
 
@@ -37,8 +51,12 @@ PERFORMERS: tree.Performers = {
         rerouting.plan_escalation,
         notify.gate_opened,
     ],
-    CloseInterrupt: [tree.Tree.close_gate, notify.gate_closed],
+    CloseInterrupt: [tree.Tree.close_gate, policy_steps.ask_those_waiting, notify.gate_closed],
     NewRound: [tree.Tree.begin_round],
+    RouteRequest: [submitting.route_request],
+    CheckChange: [submitting.check_change],
+    AskStep: [policy_steps.ask],
+    CarryVote: [policy_steps.carry_vote],
     CallHttp: [ledger.claim],
     StartChildren: [children.start],
     ContinueChildren: [children.resume],
@@ -52,6 +70,8 @@ JOBS = {
     "dispatch": Handler(children.carry_on),
     "escalate": Handler(rerouting.escalate),
     "recheck-steps": Handler(separation.recheck, slow=True),  # it reads every open gate
+    "recheck-fallbacks": Handler(policy_steps.recheck, slow=True),
+    "overdue": Handler(policy_steps.mark_overdue),
     "http": Handler(ledger.carry_out, slow=True),
     "callback": Handler(callbacks.deliver, slow=True, max_attempts=12),
     "purge-upload": Handler(attachments.purge),
@@ -76,16 +96,18 @@ JOBS = {
 
 def connect() -> None:
     tree.performers = PERFORMERS
-    tree.before_writing = [requests.record]
-    tree.after_writing = [separation.review, amounts.review]
+    tree.before_writing = [submitting.record, requests.record]
+    tree.after_writing = [separation.review, policy_steps.fall_back, amounts.review]
     tree.children_ask = outcomes.children_ask
     tree.observers = [queueing.queue]
     precheck.check_uploads = attachments.own_uploads
+    catalogue.adopt = loading.adopt
     outbox.HANDLERS = JOBS
     dialects.BY_MAJOR = {1: major_1.MAJOR_1, 2: major_1.MAJOR_2_BESIDE_IT}
 
     rerouting.rerouted.connect(notify.gate_rerouted)
     authority.holders_changed.connect(separation.plan_recheck)
+    authority.holders_changed.connect(policy_steps.plan_recheck)
     thread.posted.connect(notify.message_posted)
     identity_actions.reactivating.connect(links.keep_leavers_out)
     links.confirmed.connect(scim_groups.apply_waiting_memberships)

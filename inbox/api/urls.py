@@ -1,6 +1,6 @@
 from django.urls import path, re_path
 
-from inbox.api import approvals, attachments, receipts, requests, runs, workflows
+from inbox.api import approvals, attachments, policies, receipts, requests, runs, workflows
 from openwop_host.api.urls import NODE_ID, RUN_ID, WORKFLOW_ID
 
 GATE_ID = r"(?P<gate_id>[0-9a-f-]{1,48})"
@@ -21,5 +21,6 @@ urlpatterns = [
     re_path(rf"^api/runs/{RUN_ID}/approvals\Z", runs.RunApprovals.as_view()),
     re_path(rf"^api/runs/{RUN_ID}/updates\Z", runs.Updates.as_view()),
     re_path(rf"^api/runs/{RUN_ID}/interrupts/{NODE_ID}/token\Z", runs.InterruptToken.as_view()),
+    re_path(rf"^api/policies/{WORKFLOW_ID}/preview\Z", policies.PolicyPreview.as_view()),
     re_path(rf"^api/workflows/{WORKFLOW_ID}\Z", workflows.StoredWorkflow.as_view()),
 ]

@@ -21,7 +21,7 @@ def _anyone_listens() -> bool:
 
 
 def gate_opened(tree: Tree, run: LiveRun, command: OpenInterrupt) -> None:
-    if command.routing and _anyone_listens():
+    if command.routing and command.routing.needed and _anyone_listens():
         gate_ids = _opened.setdefault(tree, [])  # one job for all that a transaction opens
         gate_ids.append(command.id)
         outbox.schedule("tell-opened", gate_ids[0], {"gateIds": gate_ids})

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from identity import audit
+from identity import audit, directory
 from identity.callers import Caller
 from openwop_host.approvals import allowed, voting
 from openwop_host.approvals.ballots import VERSION, Ballot
@@ -18,8 +18,9 @@ _LISTED = Schema(array(closed("id", "answer", id=NAME, answer=ANY)))
 
 
 def clarify(caller: Caller, gate: GateRow, value: Any, now: int) -> Resolution:
-    voters = eligibility.voters(gate)
-    through = allowed.standing(caller, gate, voters, "answer")
+    voters = _correctors(gate) if gate.settings.is_correction else eligibility.voters(gate)
+    is_theirs = gate.settings.is_correction and caller.id in voters
+    through = voters[caller.id] if is_theirs else allowed.standing(caller, gate, voters, "answer")
     _ENVELOPE.check(value, "resumeValue")
     voting.check_version(gate, value.get("version"))
     answers = _answers(value["answers"], gate.settings.questions)
@@ -28,6 +29,12 @@ def clarify(caller: Caller, gate: GateRow, value: Any, now: int) -> Resolution:
     entry = voting.record(caller, gate, through, Ballot("answer", "", None, False, {"answers": answers}), now)
     gate.eligible_then = dumps(sorted(voters))
     return Resolution("answered", recorded, caller.subject(), [entry])
+
+
+def _correctors(gate: GateRow) -> allowed.Voters:
+    """The owner and the person for whom they asked, and nobody by cover."""
+    members = directory.members({gate.who.requesters[0], gate.who.asker})
+    return {key: eligibility.Standing("user", key, member.ref) for key, member in members.items()}
 
 
 def _answers(sent: Any, questions: list[Json]) -> Json:

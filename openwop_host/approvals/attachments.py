@@ -90,6 +90,11 @@ def own_uploads(ids: Sequence[str], origin: Origin) -> list[Attachment]:
     return [found[attachment_id] for attachment_id in ids]
 
 
+def hand_over(ids: Sequence[str], uploader_id: int, owner_id: int) -> None:
+    """New files that a requester adds to a request which another account owns."""
+    Attachment.objects.filter(pk__in=ids, owner_id=uploader_id, used=False).update(owner_id=owner_id)
+
+
 def attach(_tree: tree.Tree, run: tree.LiveRun, command: OpenInterrupt) -> None:
     """Replaces the ids with names and digests, which every vote's `contentDigest` then covers."""
     ids, command.settings.attachments = command.settings.attachments, []

@@ -21,6 +21,8 @@ from openwop_host.runs.rows import GateRow
 
 # Sent inside the transaction, with `gate` and `editor`.
 edited = Signal()
+_INSERT_VOTE = """INSERT INTO runs_vote (gate_id, voter_id, on_behalf_of_id, version, override, record, edited)
+    VALUES (%s, %s, %s, %s, %s, %s, %s)"""
 
 
 def vote(caller: Caller, gate: GateRow, kept: Json, value: object, now: int) -> Resolution | None:
@@ -47,6 +49,8 @@ def vote(caller: Caller, gate: GateRow, kept: Json, value: object, now: int) -> 
     votes = [*(() if is_first else rows.votes_of(gate.id)), record(caller, gate, through, ballot, now)]
     gate.accepts = tally.accepts(votes, gate.version)
     outcome = tally.outcome(votes, gate.version, gate.who.needed, gate.settings.rejection_policy)
+    if gate.edited and gate.settings.step_name:  # a policy works its steps out afresh, and this round ends
+        outcome = "not_needed"
     if not outcome:
         _bar_those_who_voted(gate, votes)
         gates.save_progress(gate)
@@ -54,6 +58,24 @@ def vote(caller: Caller, gate: GateRow, kept: Json, value: object, now: int) -> 
     gate.eligible_then = dumps(sorted(voters))
     recorded = ballot.members | {"decidedBy": caller.member.subject_id, "decidedAt": timestamp(now)}
     return Resolution(outcome, recorded, caller.subject(), votes, loads(gate.edited) if gate.edited else ABSENT)
+
+
+def carry(gate: GateRow, source_id: str, why: str) -> Resolution | None:
+    """Count the last vote of another gate at this one, which has just opened on the content that it approved."""
+    (voter, covered), earlier = rows.who_voted(source_id)[-1], rows.votes_of(source_id)[-1]
+    voters = eligibility.voters(gate)
+    entry = earlier | {"action": "accept", "version": gate.version, "carried": why, "carriedFrom": source_id}
+    entry["contentDigest"] = content_digest(gate.settings, gate.content)
+    entry["through"] = voters[covered or voter].ref
+    sql.execute(_INSERT_VOTE, [gate.id, voter, covered, gate.version, False, dumps(entry), ""])
+    audit.record(None, "vote.carried", f"gate:{gate.id}", vote=msgspec.Raw(dumps(entry)))
+    gate.accepts = 1
+    if gate.who.needed > 1:
+        _bar_those_who_voted(gate, [entry])
+        return None
+    gate.eligible_then = dumps(sorted(voters))
+    decided = {"action": "accept", "decidedBy": earlier["voter"]["subjectId"], "decidedAt": entry["at"]}
+    return Resolution("granted", decided, votes=[entry])
 
 
 def check_version(gate: GateRow, version: int | None) -> None:
@@ -96,8 +118,7 @@ def record(caller: Caller, gate: GateRow, through: Standing, ballot: Ballot, now
     put_forward = "" if ballot.edited is ABSENT else dumps(ballot.edited)
     with sql.together():
         sql.execute_many(
-            """INSERT INTO runs_vote (gate_id, voter_id, on_behalf_of_id, version, override, record, edited)
-            VALUES (%s, %s, %s, %s, %s, %s, %s)""",
+            _INSERT_VOTE,
             [(gate.id, caller.id, through.covering, gate.version, ballot.override, record, put_forward)],
         )
         audit.record(caller.id, "vote.cast", f"gate:{gate.id}", key=caller.key_id, vote=msgspec.Raw(record))

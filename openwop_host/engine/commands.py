@@ -6,6 +6,7 @@ from typing import Any
 from openwop_host.engine.calls import Request
 from openwop_host.engine.children import ContinueChildren, Ended, StartChildren, StopChildren
 from openwop_host.engine.gate_settings import GateSettings
+from openwop_host.engine.policy.commands import PolicyCommand
 from openwop_host.engine.values import ABSENT, Json
 
 
@@ -54,7 +55,17 @@ class CallHttp:
     request: Request
 
 
-Command = OpenInterrupt | CloseInterrupt | NewRound | CallHttp | StartChildren | ContinueChildren | StopChildren | Ended
+Command = (
+    OpenInterrupt
+    | CloseInterrupt
+    | NewRound
+    | CallHttp
+    | StartChildren
+    | ContinueChildren
+    | StopChildren
+    | Ended
+    | PolicyCommand
+)
 
 
 @dataclass

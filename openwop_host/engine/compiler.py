@@ -5,19 +5,24 @@ from collections.abc import Iterator
 from typing import Any
 
 from openwop_host.engine import document, patterns, topology
-from openwop_host.engine.errors import Fault, refuse_faults
+from openwop_host.engine.errors import Fault, invalid, refuse_faults
 from openwop_host.engine.expressions import EVERYTHING, Expression
 from openwop_host.engine.inputs import mark_what_chooses_gates
 from openwop_host.engine.nodes import NODE_TYPES
+from openwop_host.engine.policy import graph
+from openwop_host.engine.policy.document import is_policy
+from openwop_host.engine.policy.document import read as read_policy
+from openwop_host.engine.policy.model import Policy
 from openwop_host.engine.schemas import Schema, schema_faults, suggest
-from openwop_host.engine.values import Json
+from openwop_host.engine.values import Json, dig, same
 from openwop_host.engine.workflow import REQUESTED_BY, Edge, Node, Port, Workflow
 
 
 def compile_workflow(written: Any, *, fixture: bool = False, stored: bool = False) -> Workflow:
     """A `stored` definition must go on serving its runs, even if a later release would no longer take it."""
-    definition = document.complete(written)
-    faults = list(_name_faults(definition, fixture))
+    policy = _policy_in(written, stored)
+    definition = document.complete(graph.definition(policy) if policy and is_policy(written) else written)
+    faults = list(_name_faults(definition, fixture, policy))
     refuse_faults(faults)  # each later stage relies on the ones before it
 
     nodes = {spec["id"]: _node(spec, f"nodes[{index}]", faults) for index, spec in enumerate(definition["nodes"])}
@@ -26,7 +31,7 @@ def compile_workflow(written: Any, *, fixture: bool = False, stored: bool = Fals
         faults += node.type.setting_faults(node, fixture)
     refuse_faults(faults)
 
-    workflow = Workflow(definition, fixture, nodes, edges)
+    workflow = Workflow(definition, fixture, nodes, edges, policy=policy)
     refuse_faults(topology.connect(workflow))
     for node in nodes.values():
         faults += _source_faults(workflow, node)
@@ -34,17 +39,34 @@ def compile_workflow(written: Any, *, fixture: bool = False, stored: bool = Fals
     faults += _condition_faults(workflow)
     if not (fixture or stored):
         faults += [fault for node in nodes.values() for fault in node.type.unsupported(node)]
+    if policy and not stored:
+        asking = (step for step in policy.steps if step.confirm_identity)
+        faults += [Fault(f"{step.path}.confirmIdentity", "is not available yet") for step in asking]
     refuse_faults(faults)
     if not fixture:
         mark_what_chooses_gates(workflow)
     return workflow
 
 
-def _name_faults(definition: Json, fixture: bool) -> Iterator[Fault]:
+def _policy_in(written: Any, stored: bool) -> Policy | None:
+    """A policy's own document, or the workflow that was made of one, as it is stored and served."""
+    if is_policy(written):
+        return read_policy(written)
+    source = dig(written, "metadata.customProperties.policy")
+    if dig(written, "nodes.0.typeId") != graph.SUBMISSION_TYPE or not is_policy(source):
+        return None
+    policy = read_policy(source)
+    if not stored and not same(document.complete(graph.definition(policy)), written):
+        raise invalid("nodes", "are made from a policy, so change that. It is in metadata.customProperties.policy")
+    return policy
+
+
+def _name_faults(definition: Json, fixture: bool, policy: Policy | None) -> Iterator[Fault]:
     for section, key in (("nodes", "id"), ("edges", "id"), ("variables", "name")):
         counts = Counter(item[key] for item in definition[section])
         yield from (Fault(section, f"the {key} {name} is used twice") for name, count in counts.items() if count > 1)
     types = [name for name, node_type in NODE_TYPES.items() if fixture or not node_type.fixtures_only]
+    types = [name for name in types if policy or not NODE_TYPES[name].policies_only]
     for index, node in enumerate(definition["nodes"]):
         if node["typeId"] not in types:
             yield Fault(f"nodes[{index}].typeId", f"there is no type {node['typeId']}{suggest(node['typeId'], types)}")

@@ -91,7 +91,12 @@ _TRIGGER = closed(
     "id", "type", id=NAME, type=one_of("manual"), name=STRING, description=STRING, config=OBJECT, enabled=BOOLEAN
 )
 # The protocol has no place for these but `metadata.customProperties`. An author may write them at the top.
-_OWN_SETTINGS = {"startable": BOOLEAN, "startableBy": array(NAME, at_most=limits.REFS)}
+_OWN_SETTINGS = {
+    "startable": BOOLEAN,
+    "startableBy": array(NAME, at_most=limits.REFS),
+    "owners": array(NAME, at_most=limits.REFS),
+    "validForMs": integer(1_000, limits.VALIDITY_MS),
+}
 _METADATA = closed(
     tags=array(NAME, at_most=100),
     customProperties={"type": "object", "properties": _OWN_SETTINGS},

@@ -26,6 +26,18 @@ class GateSettings(msgspec.Struct, rename="camel", omit_defaults=True):
     editable_fields: list[str] | None = None
     rejection_policy: str = "single-veto"
     escalate_after_ms: int = 0
+    # These are a policy's.
+    step_name: str = ""  # the title is then the request's
+    because: str = ""  # why the step applies, such as "Total is over 10,000 EUR"
+    fallback: str = ""  # why it went to others than it names
+    rule: str = ""  # by which it was granted at once, with no vote
+    labels: dict[str, str] = {}  # by field, such as total or lines.amount
+    notes: dict[
+        str, str
+    ] = {}  # a name or a converted amount to show beside a value, by a place such as lines[0].amount
+    chosen_by_caller: bool = False  # it goes to the person in a field
+    due_at: int | None = None  # after which it is late
+    is_correction: bool = False  # it waits for a requester to correct what was sent back
     loopback: Json | None = None
 
     @property

@@ -67,7 +67,8 @@ def verdict(node: Node, state: RunState) -> Verdict:
         return "run"
     held = {member for loop in node.waits_for if not _finished(loop, state) for member in loop.body}
     signals: set[Signal] = {"open" if edge.source in held else signal(edge, state) for edge in node.incoming}
-    return _judge(node.incoming[0].rule, signals)
+    found = _judge(node.incoming[0].rule, signals)
+    return "skip" if found == "run" and not node.type.applies(node, state) else found
 
 
 def unrouted_failure(workflow: Workflow, state: RunState) -> str | None:

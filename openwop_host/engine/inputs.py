@@ -7,6 +7,7 @@ from openwop_host.engine import limits
 from openwop_host.engine.errors import Fault
 from openwop_host.engine.expressions import EVERYTHING
 from openwop_host.engine.parsing import join_path
+from openwop_host.engine.policy import fields
 from openwop_host.engine.schemas import NAME, Schema, integer, suggest
 from openwop_host.engine.steps import WHO_IS_ASKED
 from openwop_host.engine.values import Json
@@ -17,6 +18,9 @@ _VALIDITY = Schema(integer(1_000, limits.VALIDITY_MS))
 
 def input_faults(workflow: Workflow, given: Json, field: str, fixed: set[str]) -> Iterator[Fault]:
     """`fixed` are the variables that a definition has set and that say who may approve."""
+    if workflow.policy:
+        yield from fields.faults(workflow.policy, {name: given[name] for name in given if name != REQUESTED_BY}, field)
+        given = {name: given[name] for name in given if name == REQUESTED_BY}
     for name, value in given.items():
         path = join_path(field, [name[:100]])
         if name == VALID_FOR and workflow.id == PLAIN_APPROVAL:
@@ -37,7 +41,7 @@ def input_faults(workflow: Workflow, given: Json, field: str, fixed: set[str]) -
 def missing_inputs(workflow: Workflow, given: Iterable[str], field: str) -> Iterator[Fault]:
     supplied = {*given, *workflow.defaults, *workflow.written}
     for name, spec in workflow.variables.items():
-        if spec.get("required") and name not in supplied:
+        if spec.get("required") and name not in supplied and not workflow.policy:
             yield Fault(join_path(field, [name]), "is required")
 
 

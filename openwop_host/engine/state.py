@@ -216,7 +216,7 @@ def _apply_to_node(state: RunState, node: NodeState, event: Event) -> None:
             _settle(node, "completed")
             node.outputs = (private if "outputs" in private else payload)["outputs"]
             node.masked = payload["outputs"] if "outputs" in private else None
-            if loopback := payload.get("loopback"):
+            if loopback := payload.get("loopback") or private.get("loopback"):  # a policy's has no edge to name
                 target = state.nodes.setdefault(loopback["targetNodeId"], NodeState())
                 target.history = [*target.history, private["round"]]
                 _rearm(state, loopback["rearmed"])

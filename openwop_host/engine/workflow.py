@@ -11,6 +11,7 @@ from openwop_host.engine.values import Json
 
 if TYPE_CHECKING:
     from openwop_host.engine.nodes.base import NodeType
+    from openwop_host.engine.policy.model import Policy
 
 FAILURE_RULES = ("any_failed", "all_complete")
 # Every workflow takes this input, so that a client can always say on whose behalf it asks.
@@ -98,6 +99,7 @@ class Workflow:
     edges: list[Edge]
     order: list[Node] = dataclasses.field(default_factory=list)  # each node after all that it waits for
     loops: list[Loop] = dataclasses.field(default_factory=list)  # inner ones first
+    policy: "Policy | None" = None  # which it carries out
 
     def __post_init__(self) -> None:
         self.id: str = self.document["id"]
@@ -112,6 +114,7 @@ class Workflow:
         own_settings = self.document["metadata"].get("customProperties", {})
         self.startable: bool = own_settings.get("startable") is True
         self.startable_by: list[str] = own_settings.get("startableBy", [])
+        self.owners: list[str] = own_settings.get("owners", [])  # refs of those who answer for it
 
     def shown_document(self) -> Json:
         """The definition without the defaults of its sensitive variables."""

@@ -1,7 +1,7 @@
 """Stored workflow definitions."""
 
 import hashlib
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import lru_cache, partial
 from pathlib import Path
 from typing import NamedTuple
@@ -12,15 +12,19 @@ from django.db import transaction
 from identity import audit, directory, encryption, sql
 from openwop_host.engine import rules
 from openwop_host.engine.compiler import compile_workflow
-from openwop_host.engine.errors import Fault, invalid, refuse_faults
+from openwop_host.engine.errors import Fault, Refusal, invalid, refuse_faults
 from openwop_host.engine.nodes.dispatch import Parent
 from openwop_host.engine.parsing import parse_yaml
+from openwop_host.engine.policy.model import Policy
 from openwop_host.engine.schemas import suggest
+from openwop_host.engine.state import TERMINAL
 from openwop_host.engine.values import dumps, loads
 from openwop_host.engine.workflow import EVERYONE, Node, Workflow
 from openwop_host.runs import models, secrecy
 
 _BUILT_INS = {path.stem: path for path in (Path(__file__).parent / "built_in").glob("*.yaml")}
+# Given a workflow that has been stored, and the one that it replaces. Any fault undoes that. Set in `wiring`.
+adopt: Callable[[Workflow, Workflow | None], list[Fault]] = lambda workflow, before: []  # noqa: E731
 
 
 class CurrentVersion(NamedTuple):
@@ -50,6 +54,12 @@ def current(workflow_id: str) -> CurrentVersion | None:
 def compiled(digest: str) -> Workflow:
     definition = models.Definition.objects.get(digest=digest)
     return compile_workflow(loads(encryption.reveal(definition.document)), fixture=definition.fixture, stored=True)
+
+
+def policies() -> list[Policy]:
+    """The current version of each."""
+    workflows = map(compiled, models.Workflow.objects.order_by("id").values_list("current", flat=True))
+    return [workflow.policy for workflow in workflows if workflow.policy]
 
 
 def is_built_in(workflow_id: str) -> bool:
@@ -127,18 +137,47 @@ def store(workflows: Sequence[Workflow], *, actor_id: int | None) -> list[str]:
     """Make these the current versions, all or none. Returns created, updated or unchanged for each."""
     for workflow in workflows:
         if workflow.id in _BUILT_INS:
-            raise invalid("id", f"{workflow.id} is built in; choose another id")
+            raise invalid("policy" if workflow.policy else "id", f"{workflow.id} is built in; choose another id")
         workflow.require(settings.INBOX_FAN_OUT)
+    replaced = [stored.workflow if stored else None for stored in (current(workflow.id) for workflow in workflows)]
     changes = [_put(workflow) for workflow in workflows]
-    for workflow in workflows:
+    for workflow, earlier in zip(workflows, replaced, strict=True):
         _mark_workers(workflow)
         named = f"{workflow.id}." if len(workflows) > 1 else ""
-        refuse_faults([fault._replace(field=named + fault.field) for fault in rule_faults(workflow)])
+        faults = [*rule_faults(workflow), *adopt(workflow, earlier)]
+        refuse_faults([fault._replace(field=named + fault.field) for fault in faults])
     for workflow, (change, digest) in zip(workflows, changes, strict=True):
         if change != "unchanged":
             version = workflow.document["version"]
             audit.record(actor_id, f"workflow.{change}", f"workflow:{workflow.id}", version=version, digest=digest)
     return [change for change, _ in changes]
+
+
+def why_kept(workflow_id: str) -> str:
+    """Why a workflow cannot be deleted. Empty if it can."""
+    if is_built_in(workflow_id):
+        return "it is built in"
+    if models.Run.objects.filter(workflow_id=workflow_id).exists():
+        return "it has been used, and its requests keep the rules that they were decided under"
+    # An unfinished run of an earlier version may still start it.
+    versions = models.Run.objects.exclude(status__in=TERMINAL).values_list("definition", flat=True).distinct()
+    for parent in map(compiled, {*models.Workflow.objects.values_list("current", flat=True), *versions}):
+        parents = ((node, node.type) for node in parent.order if isinstance(node.type, Parent))
+        if parent.id != workflow_id and any(workflow_id in kind.named_workers(parent, node) for node, kind in parents):
+            return f"the workflow {parent.id} runs it"
+    return "a batch is about to run it" if models.Child.objects.filter(workflow_id=workflow_id).exists() else ""
+
+
+@transaction.atomic
+def delete(workflow_id: str, *, actor_id: int | None) -> None:
+    """With all its versions. Only one that was never used."""
+    if not (stored := models.Workflow.objects.select_for_update().filter(id=workflow_id).first()):
+        raise Refusal("not_found", f"There is no workflow {workflow_id}.")
+    if cause := why_kept(workflow_id):
+        raise invalid("id", f"{workflow_id} cannot be deleted: {cause}. It can be switched off", reason="in_use")
+    audit.record(actor_id, "workflow.deleted", f"workflow:{workflow_id}", digest=stored.current_id)
+    stored.delete()
+    models.Definition.objects.filter(workflow_id=workflow_id).delete()
 
 
 @transaction.atomic

@@ -41,7 +41,7 @@ def insert(new: list[tuple[Any, ...]]) -> None:
 
 def row_of(run: LiveRun, outcome: str, decided_at: int | None, first_step: str) -> tuple[Any, ...]:
     row, origin, state = run.row, run.origin, run.machine.state
-    given = state.masked.get("title", state.variables.get("title"))
+    given = state.masked.get("title", state.variables.get("title")) if not run.machine.workflow.policy else ""
     title = (given[:500] if isinstance(given, str) else "") or first_step or run.machine.workflow.document["name"]
     parties = origin.requesters[0], origin.requested_by or origin.requesters[0]
     named = row.id, row.root_id, origin.parent_request, row.workflow_id
@@ -71,6 +71,8 @@ def pin_addresses(root: LiveRun, inputs: Json) -> None:
     workflow, masked = root.machine.workflow, root.machine.state.masked
     if len(workflow.nodes) == 1 and not (workflow.has_children or workflow.has_rounds):
         return  # its one node binds its refs as the run starts
+    if workflow.policy:
+        return  # it records whom each ref meant
     reachable = _reachable(workflow, inputs)
     found = directory.by_email(set(_addresses([inputs, *(each.document for each in reachable)])))
     sensitive = [inputs.get(name) for name in workflow.sensitive | masked.keys()]

@@ -11,7 +11,7 @@ from openwop_host.engine.workflow import REQUESTED_BY, Workflow
 from openwop_host.runs.rows import Origin, Reach, get_run, load_origin
 
 # For each setting: what its refs name, and the list of `Reach` that they join.
-_SETTINGS: dict[str, tuple[Kind, str]] = {
+SETTINGS: dict[str, tuple[Kind, str]] = {
     "approversList": ("user", "eligible"),
     "approverGroupRefs": ("group", "eligible"),
     "approverRoleRefs": ("role", "eligible"),
@@ -44,7 +44,7 @@ class Router:
         return self.bind("user", ref) or aliases.bind(ref)
 
     def _bind_for(self, setting: str, ref: str) -> Bound | None:
-        return self.requester(ref) if setting == REQUESTED_BY else self.bind(_SETTINGS[setting][0], ref)
+        return self.requester(ref) if setting == REQUESTED_BY else self.bind(SETTINGS[setting][0], ref)
 
     def _pinned(self, ref: str) -> str:
         """The subject id of whoever had this address when the run began."""
@@ -71,7 +71,7 @@ class Router:
     def unknown_refs(self, routing: Routing) -> Iterator[tuple[str, int, Kind, str]]:
         """The setting, position, kind and text of each ref that names nothing."""
         for setting, refs in routing.refs.items():
-            kind = _SETTINGS[setting][0]
+            kind = SETTINGS[setting][0]
             yield from ((setting, at, kind, ref) for at, ref in enumerate(refs) if not self._bind_for(setting, ref))
 
     def reach(self, routing: Routing, origin: Origin) -> Reach:
@@ -79,7 +79,7 @@ class Router:
         reach.needed, reach.allow_self_approval = routing.needed, routing.allow_self_approval
         reach.allow_repeat_approver, reach.optional = routing.allow_repeat_approver, origin.optional
         for setting, refs in routing.refs.items():
-            joins = _SETTINGS[setting][1]
+            joins = SETTINGS[setting][1]
             for bound in filter(None, (self._bind_for(setting, ref) for ref in refs)):
                 member = bound.id if setting == REQUESTED_BY else bound
                 if member not in getattr(reach, joins):

@@ -20,6 +20,7 @@ from openwop_host.engine.workflow import REQUESTED_BY, Node, Workflow
 from openwop_host.jobs import outbox
 from openwop_host.runs import catalogue, gates, outcomes, rows
 from openwop_host.runs.models import Gate
+from openwop_host.runs.routing import Router
 from openwop_host.runs.rows import GateRow, Origin, Reach
 from openwop_host.runs.tree import LiveRun, Tree, drive
 
@@ -66,7 +67,7 @@ def _sharing(workflow: Workflow) -> list[Node]:
 def keep_apart(tree: Tree, run: LiveRun) -> Step | None:
     """Bring the open steps of this run's request up to date. Returns a step that is left short of people, if any."""
     open_gates = [gate for gate in tree.open_steps(run) if not gate.who.allow_repeat_approver]
-    accepts = _standing_accepts(run)
+    accepts = standing_accepts(run)
     spent = {gate.id: _spent_at(gate, accepts) for gate in open_gates}
     needed = [
         Step(gate.title, gate.who, _own_bars(gate) | set(spent[gate.id]), gate.who.needed - gate.accepts, gate)
@@ -76,7 +77,7 @@ def keep_apart(tree: Tree, run: LiveRun) -> Step | None:
     for name, who in _steps_to_come(tree, run.request_id):
         if not who.allow_repeat_approver:
             needed.append(Step(name, who, who.excluded | {person for person, _ in accepts}, who.needed))
-    kept, short = _keep(tree, needed)
+    kept, short = keep(tree.router, needed)
     for gate in open_gates:
         bars = _own_bars(gate)
         approved = {person: name for person, name in spent[gate.id].items() if person not in bars}
@@ -95,7 +96,7 @@ def _own_bars(gate: GateRow) -> set[int]:
 Accept = tuple[int, tuple[str, str, str]]  # a person, and the run, node and title of the step
 
 
-def _standing_accepts(run: LiveRun) -> list[Accept]:
+def standing_accepts(run: LiveRun) -> list[Accept]:
     accepts: list[Accept] = []
     for where, params in rows.request_clauses(run.request_id, run.row.root_id, run.origin.copied):
         for *people, record, version, run_id, node_id, lineage, title in sql.fetch(
@@ -115,10 +116,10 @@ def _spent_at(gate: GateRow, accepts: list[Accept]) -> dict[int, str]:
     return {person: step[2] for person, step in accepts if step[:2] != here}
 
 
-def _keep(tree: Tree, needed: list[Step]) -> tuple[dict[int, Step], Step | None]:
+def keep(router: Router, needed: list[Step]) -> tuple[dict[int, Step], Step | None]:
     """A step with no more people than it needs keeps them, which may leave another with no more than it needs."""
     enough = sum(step.missing for step in needed) + 1
-    people = {step: tree.router.some_voters(step.who.eligible, step.barred, enough) for step in needed}
+    people = {step: router.some_voters(step.who.eligible, step.barred, enough) for step in needed}
     kept: dict[int, Step] = {}
     waiting = [step for step in needed if len(people[step]) >= step.missing]  # the others are stuck regardless
     while tight := next((step for step in waiting if len(people[step] - kept.keys()) <= step.missing), None):
@@ -160,7 +161,9 @@ def _certain(
 ) -> Iterator[tuple[str, Reach]]:
     with suppress(Refusal):  # the run will meet it too
         for node in steps.certain(workflow, state):
-            if (
+            if foreseen := node.type.foreseen_routing(node, state):
+                yield node.name, tree.router.reach(foreseen, origin)
+            elif (
                 node.type.is_step
                 and isinstance(node.type, Routed)
                 and (given := _routing_inputs(workflow, node, state))

@@ -9,12 +9,15 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
-from identity import directory
+from identity import directory, sql
 from identity.callers import Caller
 from openwop_host.engine import dataflow, steps, tally
 from openwop_host.engine.errors import Refusal
+from openwop_host.engine.policy.model import AUTOMATIC, SUBMISSION
+from openwop_host.engine.policy.routing import Planned, planned_steps
 from openwop_host.engine.state import load_outline
-from openwop_host.engine.values import Json
+from openwop_host.engine.values import Json, loads
+from openwop_host.engine.workflow import Workflow
 from openwop_host.runs import catalogue, eligibility, outcomes, rows
 from openwop_host.runs.models import Child, Gate, Request, Run
 from openwop_host.runs.rows import GateRow
@@ -29,6 +32,7 @@ class Step:
     rounds: list[GateRow] = field(default_factory=list)  # oldest first
     content_key: tuple[str, ...] = ()
     readable: bool = False  # whether its data, files and comments may be shown
+    planned: Planned | None = None  # of a policy's step: why it applies, and whom it is to ask
 
     @property
     def gate(self) -> GateRow | None:
@@ -56,7 +60,7 @@ class Story:
         latest = max(reversed(asked), key=moment, default=None)
         alike = [step for step in asked if latest and step.content_key == latest.content_key]
         # A later step that reads the same port shows the data as it was before an edit.
-        return max((step for step in reversed(alike) if step.rounds[-1].edited), key=moment, default=latest)
+        return max((step for step in reversed(alike) if step.gate and step.gate.edited), key=moment, default=latest)
 
     @property
     def content(self) -> GateRow | None:
@@ -89,7 +93,8 @@ def of_many(caller: Caller, requests: Sequence[Request]) -> list[Story]:
     for gate in own.rows():
         by_request[gate.request_id].append(gate)
     sees_all, stories = sees_everyones(caller) or directory.holds_role(caller.id, "admin", "auditor"), []
-    states = _node_states([run for run in runs.values() if len(catalogue.compiled(run.definition_id).steps) > 1])
+    workflows = [(run, catalogue.compiled(run.definition_id)) for run in runs.values()]
+    states = _node_states([run for run, workflow in workflows if workflow.steps[1:] and not workflow.policy])
     for request in (request for request in requests if caller.may_use(runs[request.pk].root_workflow_id)):
         copied = origins[request.pk].copied
         gates = [*(Gate.objects.filter(pk__in=copied).rows() if copied else ()), *by_request[request.pk]]
@@ -146,7 +151,9 @@ def _story(request: Request, run: Run, gates: list[GateRow], states: dict[str, d
             step.state = ended[step.gate.id] or "pending"
         elif step.state != "skipped":
             step.state = "not_started" if request.outcome == outcomes.PENDING else "not_reached"
-    return Story(request, found, [gate for gate in gates if gate.kind != "approval"])
+    return Story(
+        request, found, [gate for gate in gates if gate.kind != "approval" and not gate.settings.is_correction]
+    )
 
 
 def _steps(
@@ -154,6 +161,9 @@ def _steps(
 ) -> Iterator[Step]:
     """Takes from `by_node` the gates that it finds a place for."""
     workflow = catalogue.compiled(run.definition_id)
+    if workflow.policy:
+        yield from _policy_steps(run, workflow, by_node)
+        return
     for node in steps.holders(workflow):
         rounds = by_node.pop((run.id, node.id), [])
         if not node.type.is_step:
@@ -168,6 +178,27 @@ def _steps(
             states |= _node_states([run])
         key = (run.id, *(dataflow.content_key(workflow, node) if node.type.is_step else (node.id,)))
         yield Step(node.name, run.id, node.id, states.get(run.id, {}).get(node.id, ""), rounds, key)
+
+
+def _policy_steps(run: Run, workflow: Workflow, by_node: dict[tuple[str, str], list[GateRow]]) -> Iterator[Step]:
+    """One that the latest round leaves out is skipped from the start. They all show the same content."""
+    route = _last_outputs(run.id, SUBMISSION)
+    planned = planned_steps(route)
+    for node in workflow.steps:
+        rounds = by_node.pop((run.id, node.id), [])
+        if rounds or node.id != AUTOMATIC:
+            state = "skipped" if route and node.id not in planned else ""
+            yield Step(node.name, run.id, node.id, state, rounds, (run.id,), planned=planned.get(node.id))
+
+
+def _last_outputs(run_id: str, node_id: str) -> Json:
+    """From the log, since the state of an ended run leaves them out."""
+    found = sql.fetch(
+        """SELECT payload FROM runs_event WHERE run_id = %s AND node_id = %s AND type = 'node.completed'
+        ORDER BY sequence DESC LIMIT 1""",
+        [run_id, node_id],
+    )
+    return loads(found[0][0])["outputs"] if found else {}
 
 
 def _node_states(runs: list[Run]) -> dict[str, dict[str, str]]:

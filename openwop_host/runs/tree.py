@@ -156,8 +156,15 @@ class Tree:
         found = sql.fetch(f"SELECT id FROM runs_gate g WHERE {where} AND outcome = '' AND kind = 'approval'", params)
         return [self.gate(gate_id) for (gate_id,) in sorted(found)]
 
+    @property
+    def opened(self) -> list[GateRow]:
+        """The gates that this transaction has opened."""
+        return self._opened
+
     def given_title(self, run: LiveRun) -> str:
         state = run.machine.state
+        if run.machine.workflow.policy:  # its gates have the title, whatever its fields are called
+            return ""
         given = state.masked.get("title", state.variables.get("title"))
         return given[:500] if isinstance(given, str) else ""
 

@@ -1,7 +1,8 @@
 """Every kind of node, by its `typeId`."""
 
-from openwop_host.engine.nodes import approval, basic, dispatch, flow, http, interrupts, supervisor
+from openwop_host.engine.nodes import approval, basic, dispatch, flow, http, interrupts, policy, supervisor
 from openwop_host.engine.nodes.base import NodeType
+from openwop_host.engine.policy import graph
 
 NODE_TYPES: dict[str, NodeType] = {
     "core.approvalGate": approval.ApprovalGate(),
@@ -19,4 +20,8 @@ NODE_TYPES: dict[str, NodeType] = {
     "core.setVariable": flow.SetVariable(),
     "core.subWorkflow": dispatch.SubWorkflow(),
     "conformance.requiresMissing": basic.RequiresMissing(),
+    graph.SUBMISSION_TYPE: policy.Submission(),
+    graph.AUTOMATIC_TYPE: policy.Automatic(),
+    graph.STEP_TYPE: policy.PolicyStep(),
+    graph.RESULT_TYPE: policy.Result(),
 }

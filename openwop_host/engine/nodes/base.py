@@ -4,12 +4,13 @@ from collections.abc import Iterable, Iterator
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
 
-from openwop_host.engine.commands import Resolution
+from openwop_host.engine.commands import Resolution, Routing
 from openwop_host.engine.dataflow import Read
 from openwop_host.engine.errors import Fault, invalid, refuse_faults
 from openwop_host.engine.fan_out import FanOut
 from openwop_host.engine.masking import Value
 from openwop_host.engine.schemas import Schema, closed, suggest
+from openwop_host.engine.state import RunState
 from openwop_host.engine.values import Json
 from openwop_host.engine.workflow import Node, Workflow
 
@@ -35,6 +36,7 @@ class NodeType:
     outputs: ClassVar[tuple[str, ...]] = ()  # where they are fixed, so that a misspelt one is refused at load
     takes_any_input: ClassVar[bool] = False
     fixtures_only: ClassVar[bool] = False
+    policies_only: ClassVar[bool] = False
     leads_loop: ClassVar[bool] = False
     pure: ClassVar[bool] = False  # its outcome follows from its inputs alone, so a replay runs it again
     is_step: ClassVar[bool] = False  # of a request
@@ -114,6 +116,14 @@ class NodeType:
             if name not in node.config and name not in names:
                 raise invalid(name, "is required")
         return inputs.map(lambda given: node.config | {name: given[name] for name in names})
+
+    def applies(self, node: Node, state: RunState) -> bool:
+        """False skips a node that its edges would start."""
+        return True
+
+    def foreseen_routing(self, node: Node, state: RunState) -> Routing | None:
+        """Whom a step will ask, if the run has settled that other than by the node's settings."""
+        return None
 
     def sleeps_for(self, step: "Step") -> int | None:
         """Milliseconds after which the node, about to start, gets `receive`."""

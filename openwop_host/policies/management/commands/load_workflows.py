@@ -9,13 +9,14 @@ from openwop_host.engine.compiler import compile_workflow
 from openwop_host.engine.errors import Refusal
 from openwop_host.engine.parsing import parse_json, parse_yaml
 from openwop_host.engine.workflow import Workflow
+from openwop_host.policies import loading
 from openwop_host.runs import catalogue
 
 SUFFIXES = (".json", ".yaml", ".yml")
 
 
 class Command(MigratingCommand):
-    help = "Validate and store workflow definitions. If any is at fault, none is stored."
+    help = "Validate and store workflows and policies. If any is at fault, none is stored."
 
     def add_arguments(self, parser: ArgumentParser) -> None:
         parser.add_argument("paths", nargs="+", type=Path, metavar="PATH", help="a JSON or YAML file, or a folder")
@@ -43,6 +44,8 @@ class Command(MigratingCommand):
             raise CommandError(f"Nothing was loaded.\n{refusal.message}") from refusal
         for workflow_id, change in zip(workflows, changes, strict=True):
             self.stdout.write(f"{workflow_id}: {change}")
+            for fault in loading.warnings(workflows[workflow_id]):
+                self.stderr.write(f"{workflow_id}: warning: {fault}", self.style.WARNING)
 
 
 def _files(path: Path) -> list[Path]:
