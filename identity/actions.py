@@ -23,7 +23,7 @@ from django.utils import timezone
 from django.utils.text import slugify
 from guardian.shortcuts import remove_perm
 
-from identity import audit, authority, callers, cover, directory, emails, sql
+from identity import audit, authority, callers, cover, directory, emails, sql, totp
 from identity.grants import direct_holders, groups_holding, roles_of
 from identity.managers import describe_circle, find_circle, stored_managers, with_those_above
 from identity.models import (
@@ -38,6 +38,7 @@ from identity.models import (
     RoleGroupGrant,
     RoleUserGrant,
 )
+from identity.signals import sign_in_changed
 
 # Sent inside the transaction, with `account`. A receiver refuses by raising `ValidationError`.
 reactivating = Signal()
@@ -153,7 +154,12 @@ def create_service(*, actor: Account | None, service_name: str, name: str = "") 
 
 @authority.change()
 def update_person(*, actor: Account | None, person: Account, email: str, name: str) -> None:
+    before = Account.objects.get(pk=person.pk)
     _update(actor, "person.changed", person, email=emails.tidy(email), name=name.strip())
+    if before.email != emails.tidy(email):
+        PasswordLink.objects.filter(person=person).delete()  # it may have gone to the wrong mailbox
+        if before.has_usable_password():
+            sign_in_changed.send(None, person=person, change="email_changed", email=before.email)
 
 
 @authority.change()
@@ -214,6 +220,8 @@ def _check_active(account: Account) -> None:
 @authority.change()
 def set_password(*, actor: Account | None, person: Account, password: str, via: str) -> None:
     """Ends the person's sign-ins and voids their link. The caller has run the password validators."""
+    if person.has_usable_password():
+        sign_in_changed.send(None, person=person, change="password_changed")
     person.set_password(password)
     person.save(update_fields=["password"])
     PasswordLink.objects.filter(person=person).delete()
@@ -230,11 +238,13 @@ def issue_password_link(*, actor: Account | None, person: Account) -> str:
 
 
 @authority.change()
-def issue_password_links(*, actor: Account | None, people: QuerySet[Account]) -> dict[Account, str]:
+def issue_password_links(
+    *, actor: Account | None, people: QuerySet[Account], life: timedelta = PASSWORD_LINK_LIFE
+) -> dict[Account, str]:
     """`issue_password_link` for many. Services and deactivated people are left out."""
     active = Account.objects.filter(pk__in=people.values("pk"), kind=Account.Kind.PERSON, is_active=True)
     tokens = {person: secrets.token_hex(32) for person in active.order_by("email")}
-    expires_at = timezone.now() + PASSWORD_LINK_LIFE
+    expires_at = timezone.now() + life
     PasswordLink.objects.bulk_create(
         [
             PasswordLink(person=person, digest=callers.digest(token), expires_at=expires_at)
@@ -255,7 +265,7 @@ def issue_password_links(*, actor: Account | None, people: QuerySet[Account]) ->
 
 @authority.change()
 def reset_password(*, actor: Account | None, person: Account) -> None:
-    """Ends their password, sign-ins, keys and link. They need a new link to choose another password."""
+    """Ends their password, passkeys, sign-ins, keys and link. They need a new link to choose another password."""
     if actor and actor.pk == person.pk:
         raise ValidationError("That would lock you out. Use Change password for your own account.")
     _check_active(person)
@@ -264,6 +274,7 @@ def reset_password(*, actor: Account | None, person: Account) -> None:
     PasswordLink.objects.filter(person=person).delete()
     for key in person.api_keys.filter(revoked_at=None):
         revoke_key(actor=actor, key=key)
+    totp.remove_passkeys(actor=actor, person=person)
     audit.record(actor, "person.password_reset", person.ref)
 
 

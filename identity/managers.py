@@ -10,7 +10,7 @@ T = TypeVar("T", bound=Hashable)
 
 def stored_managers(ids: Iterable[int]) -> dict[int, tuple[int | None, str | None]]:
     """The id and the ref of each of these people's manager."""
-    wanted, found = list(ids), {}
+    wanted, found = list(ids), dict[int, tuple[int | None, str | None]]()
     for start in range(0, len(wanted), 900):
         rows = Account.objects.filter(pk__in=wanted[start : start + 900]).values_list("pk", "manager", "manager__email")
         found |= {pk: (manager, email and f"user:{email}") for pk, manager, email in rows}

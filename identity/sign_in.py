@@ -1,4 +1,4 @@
-"""Where allauth's sign-in meets our rules, and the page behind a set-password link."""
+"""Where allauth's sign-in meets our rules."""
 
 import time
 from collections.abc import Callable
@@ -7,24 +7,27 @@ from typing import Any, cast
 from allauth.account import forms
 from allauth.account import views as allauth_views
 from allauth.account.adapter import DefaultAccountAdapter
-from allauth.account.forms import SetPasswordForm
+from allauth.account.internal.flows.login import get_authentication_records
 from allauth.core.exceptions import ImmediateHttpResponse
 from django.conf import settings
-from django.contrib import messages
 from django.core.cache import cache
-from django.core.exceptions import ValidationError
 from django.db import OperationalError, transaction
 from django.http import Http404, HttpRequest, HttpResponse
-from django.shortcuts import redirect, render
-from django.utils import timezone
+from django.shortcuts import render
+from django.urls import reverse
 from django.utils.module_loading import import_string
 from django.utils.translation import gettext_lazy as _
-from django.views.decorators.cache import never_cache
-from django.views.decorators.debug import sensitive_post_parameters
 
-from identity import actions, audit, callers, emails, sessions
-from identity.models import Account, PasswordLink
+from identity import actions, audit, confirmation, emails, sessions
+from identity.models import Account
 from identity.sso import links
+
+
+def note_confirmation(request: HttpRequest) -> None:
+    """After allauth has checked a password, code or passkey of the person who is signed in."""
+    for step in get_authentication_records(request, request.user)[-1:]:
+        ways: dict[str, confirmation.How] = {"password": "password", "webauthn": "passkey"}
+        confirmation.note(request.session, ways.get(step.get("type", step["method"]), "code"), step["at"])
 
 
 class Adapter(DefaultAccountAdapter):
@@ -42,6 +45,12 @@ class Adapter(DefaultAccountAdapter):
         if not user.is_active or links.has_left(user):
             raise ImmediateHttpResponse(self.respond_user_inactive(request, user))
         self.start_session(request, user)
+        note_confirmation(request)
+
+    def get_reauthentication_methods(self, user: Account) -> list[dict[str, str]]:
+        """One page offers all the ways."""
+        page = {"id": "reauthenticate", "url": reverse("account_reauthenticate")}
+        return [page] if user.is_authenticated and user.has_usable_password() else []
 
     @transaction.atomic
     def start_session(
@@ -93,37 +102,12 @@ def login(request: HttpRequest) -> HttpResponse:
     return response
 
 
-def with_passwords(view_path: str) -> Callable[[HttpRequest], HttpResponse]:
+def with_passwords(view_path: str) -> Callable[..., HttpResponse]:
     """A page that exists only while password sign-in is on. It loads at first use, which keeps start-up small."""
 
-    def view(request: HttpRequest) -> HttpResponse:
+    def view(request: HttpRequest, **arguments: Any) -> HttpResponse:
         if not settings.INBOX_PASSWORD_SIGN_IN:
             raise Http404
-        return cast(HttpResponse, import_string(view_path)(request))
+        return cast(HttpResponse, import_string(view_path)(request, **arguments))
 
     return view
-
-
-@never_cache
-@sensitive_post_parameters()
-def set_password(request: HttpRequest) -> HttpResponse:
-    response = _set_password(request)
-    # Keeps the token out of Referer. With no-referrer, browsers send "Origin: null" and fail the CSRF check.
-    response["Referrer-Policy"] = "strict-origin"
-    return response
-
-
-def _set_password(request: HttpRequest) -> HttpResponse:
-    digest = callers.digest(request.GET.get("token", ""))
-    link = PasswordLink.objects.select_related("person").filter(digest=digest, expires_at__gt=timezone.now()).first()
-    if link is None:
-        return render(request, "account/link_expired.html", status=410)
-    form = SetPasswordForm(data=request.POST if request.method == "POST" else None, user=link.person)
-    if not form.is_valid():
-        return render(request, "account/set_password.html", {"form": form, "person": link.person})
-    try:
-        actions.use_password_link(link=link, password=form.cleaned_data["password1"])
-    except ValidationError:
-        return render(request, "account/link_expired.html", status=410)
-    messages.success(request, _("Your password is set. Sign in with it."))
-    return redirect("account_login")

@@ -8,13 +8,15 @@ from django.db.models.signals import post_migrate
 
 from identity import actions as identity_actions
 from identity import authority, totp
+from identity import signals as identity_signals
 from identity.admin import hooks as admin_hooks
 from identity.scim import groups as scim_groups
+from identity.scim import managers as scim_managers
 from identity.sso import links
 from inbox.notifications import chat, recipients, reminders
 from inbox.notifications import hooks as notify
 from inbox.notifications import sending as mail
-from inbox.people import impact, invitations, uploads
+from inbox.people import impact, invitations, sign_in_mail, uploads
 from inbox.people import pages as people_pages
 from openwop_host.api.v1 import deliveries as major_1
 from openwop_host.approvals import attachments, callbacks, thread
@@ -89,6 +91,8 @@ JOBS = {
     "mail": Handler(mail.send_due, slow=True),
     "chat": Handler(chat.deliver, slow=True, max_attempts=12),
     "invitation": Handler(invitations.send, slow=True, max_attempts=20),
+    "password-reset": Handler(sign_in_mail.send_reset, slow=True, max_attempts=8),
+    "sign-in-notice": Handler(sign_in_mail.send_notice, slow=True, max_attempts=20),
     "import_people": Handler(uploads.run, slow=True, max_attempts=3),
     "forget_upload": Handler(uploads.forget),
 }
@@ -111,6 +115,9 @@ def connect() -> None:
     thread.posted.connect(notify.message_posted)
     identity_actions.reactivating.connect(links.keep_leavers_out)
     links.confirmed.connect(scim_groups.apply_waiting_memberships)
+    links.confirmed.connect(scim_managers.apply_waiting)
+    identity_signals.password_forgotten.connect(sign_in_mail.password_forgotten)
+    identity_signals.sign_in_changed.connect(sign_in_mail.sign_in_changed)
     for signal in totp.CHANGES:
         signal.connect(totp.audit_change)
     post_migrate.connect(housekeeping.start_recurring_jobs)

@@ -8,7 +8,6 @@ from django.db.models import QuerySet
 
 from identity import actions, audit
 from identity.models import Group
-from identity.scim import managers
 from identity.scim.models import Connection, ScimGroup, ScimMember, ScimUser
 from identity.sso.models import Identity
 
@@ -104,4 +103,3 @@ def apply_waiting_memberships(identity: Identity, **signal: Any) -> None:
     for row in ScimGroup.objects.filter(members__user__identity=identity).select_related("group", "connection"):
         actions.add_member(actor=None, group=row.group, account=identity.account)
         _log(row, "members_added", members=[identity.account.ref])
-    managers.apply_waiting(identity)

@@ -8,9 +8,11 @@ from django.contrib import admin
 from django.core.exceptions import ValidationError
 from django.db.models import OuterRef, QuerySet, Subquery
 from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect
 from django.utils.html import format_html_join
 from django.utils.translation import gettext_lazy as _
-from unfold.widgets import UnfoldAdminPasswordWidget, UnfoldAdminTextareaWidget
+from unfold.decorators import action
+from unfold.widgets import UnfoldAdminPasswordWidget, UnfoldAdminTextareaWidget, UnfoldBooleanWidget
 
 from identity.admin.base import ActionAdmin, actor, link, links, url
 from identity.admin.site import SECTIONS, menu_item
@@ -26,6 +28,7 @@ _MENU = [
     menu_item("sso_identity", _("Identities"), "link", _("Who is linked, and matches that wait for you.")),
 ]
 SECTIONS.append({"title": _("Single sign-on"), "items": _MENU})
+_OWN_FIELDS = {"saml": ["metadata", "sign_in_url", "certificates"], "oidc": ["client_id", "client_secret"]}
 
 
 class ProviderForm(forms.ModelForm):
@@ -40,6 +43,13 @@ class ProviderForm(forms.ModelForm):
         required=False,
         widget=UnfoldAdminPasswordWidget({"autocomplete": "new-password"}),
         help_text=_("Never shown again. Leave it empty to keep the stored one."),
+    )
+
+    same_directory = forms.BooleanField(
+        label=_("A changed issuer is still the same directory"),
+        required=False,
+        widget=UnfoldBooleanWidget,
+        help_text=_("Tick this to correct the issuer and keep everyone linked. For another directory, add a provider."),
     )
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
@@ -57,7 +67,7 @@ class ProviderForm(forms.ModelForm):
                 self.cleaned_data |= saml.read_metadata(self.cleaned_data["metadata"])
             super()._post_clean()  # type: ignore[misc]
             if not self.errors:
-                providers.check(self.instance)
+                providers.check(self.instance, same_directory=self.cleaned_data["same_directory"])
         except ValidationError as error:
             self.add_error(None, error)
 
@@ -66,12 +76,27 @@ class ProviderForm(forms.ModelForm):
 class ProviderAdmin(ActionAdmin):
     form = ProviderForm
     list_display = ["label", "protocol", "issuer", "enabled"]
-    fieldsets = [
-        (None, {"fields": ["label", "key", "protocol", "issuer", "enabled", "creates_people", "our_addresses"]}),
-        ("SAML", {"fields": ["metadata", "sign_in_url", "certificates"]}),
-        ("OpenID Connect", {"fields": ["client_id", "client_secret"]}),
-        (_("Attributes"), {"fields": ["key_attribute", "email_attribute", "name_attribute"]}),
-    ]
+    actions_detail = ["test"]
+    # A stored provider's form has no field for its protocol, and only that protocol's fields.
+    conditional_fields = {
+        field: f"($data.protocol ?? '{protocol}') == '{protocol}'"
+        for protocol, fields in _OWN_FIELDS.items()
+        for field in fields
+    }
+
+    def get_fieldsets(self, request: HttpRequest, obj: Provider | None = None) -> Any:
+        own = _OWN_FIELDS[obj.protocol] if obj else [field for fields in _OWN_FIELDS.values() for field in fields]
+        linked = ["same_directory"] if obj and obj.identities.exists() else []
+        return [
+            (None, {"fields": ["label", "key", "protocol", "enabled", "our_addresses"]}),
+            (_("From the provider"), {"fields": ["issuer", *linked, *own]}),
+            (_("New people"), {"fields": ["creates_people", "allowed_domains"]}),
+            (_("Attributes"), {"fields": ["key_attribute", "email_attribute", "name_attribute"]}),
+        ]
+
+    @action(description=_("Test"), icon="play_arrow")
+    def test(self, request: HttpRequest, object_id: str) -> HttpResponse:
+        return redirect("sso_test", self.row(request, object_id).key)
 
     def get_readonly_fields(self, request: HttpRequest, obj: Provider | None = None) -> list[str]:
         return ["our_addresses", *(["key", "protocol"] if obj else [])]
@@ -79,17 +104,22 @@ class ProviderAdmin(ActionAdmin):
     @admin.display(description=_("Give these to the provider"))
     def our_addresses(self, provider: Provider) -> str:
         shown = provider if provider.pk else Provider(key="KEY")
-        rows = []
-        if shown.protocol == Provider.Protocol.SAML:
-            rows += [(_("Entity ID and metadata URL"), "metadata"), (_("Reply (ACS) URL"), "acs")]
-        if not provider.pk or shown.protocol == Provider.Protocol.OIDC:
-            rows += [(_("OpenID Connect redirect URI"), "callback")]
-        rows += [(_("Sign-on URL"), "begin")]
-        line = '<p>{}: <code class="details">{}</code></p>'
-        return format_html_join("", line, ((text, shown.our_url(page)) for text, page in rows))
+        rows = [
+            ("saml", _("Entity ID and metadata URL"), "metadata"),
+            ("saml", _("Reply (ACS) URL"), "acs"),
+            ("oidc", _("Redirect URI"), "callback"),
+            ("", _("Sign-on URL"), "begin"),
+        ]
+        # Until the provider is saved, its protocol is whichever the form has chosen.
+        lines = (
+            (f"protocol == '{protocol}'" if protocol and not provider.pk else "true", text, shown.our_url(page))
+            for protocol, text, page in rows
+            if not provider.pk or protocol in ("", provider.protocol)
+        )
+        return format_html_join("", '<p x-show="{}">{}: <code class="details">{}</code></p>', lines)
 
     def save_model(self, request: HttpRequest, obj: Provider, form: forms.ModelForm, change: bool) -> None:
-        providers.save(actor=actor(request), provider=obj)
+        providers.save(actor=actor(request), provider=obj, same_directory=form.cleaned_data["same_directory"])
 
 
 class StateFilter(admin.SimpleListFilter):

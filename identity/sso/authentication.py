@@ -5,13 +5,16 @@ from dataclasses import dataclass
 from django.core.exceptions import ValidationError
 from django.utils.translation import gettext as _
 
+from identity import emails
 from identity.models import Account
 from identity.sso import links
-from identity.sso.models import Identity, Provider
+from identity.sso.models import GOOGLE, Identity, Provider
+
+CLOCK_SLACK_SECONDS = 60
 
 
 class Unverified(Exception):
-    """The provider's answer cannot be trusted or used. The message is for the server's log."""
+    """The provider's answer cannot be trusted or used. The message is for admins and the server's log."""
 
 
 class Refused(Exception):
@@ -25,6 +28,8 @@ class Claims:
     email: str
     name: str
     ends_at: float | None = None
+    signed_in_at: float | None = None  # when the provider last made them prove who they are
+    hosted_domain: str = ""  # the Google organisation that manages the account
 
 
 def admit(provider: Provider, claims: Claims) -> Account:
@@ -44,10 +49,18 @@ def admit(provider: Provider, claims: Claims) -> Account:
     return identity.account
 
 
+def _may_create(provider: Provider, claims: Claims) -> bool:
+    # An OpenID Connect provider may be a public one, where anybody can have an account.
+    allowed = provider.domains or (["*"] if provider.protocol == Provider.Protocol.SAML else [])
+    if provider.issuer == GOOGLE and claims.hosted_domain.lower() not in allowed:
+        return False  # a private Google account can carry a company's address, and outlive the job
+    return provider.creates_people and bool({"*", emails.canonical(claims.email).rpartition("@")[2]} & set(allowed))
+
+
 def _first_visit(provider: Provider, claims: Claims) -> Identity:
     if not claims.email:
         raise Refused(_("Your identity provider sent no verified email. Ask an admin to add it."))
-    if not provider.creates_people and not Account.objects.with_email(claims.email):
+    if not _may_create(provider, claims) and not Account.objects.with_email(claims.email):
         raise Refused(_("You have no account here. Ask an admin to add you."))
     try:
         return links.create(provider=provider, key=claims.key, email=claims.email, name=claims.name[:200])

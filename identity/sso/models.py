@@ -10,6 +10,8 @@ from identity import emails
 from identity.encryption import EncryptedField
 from identity.models import Account, validate_key
 
+GOOGLE = "https://accounts.google.com"
+
 
 class Provider(models.Model):
     class Protocol(models.TextChoices):
@@ -21,12 +23,15 @@ class Provider(models.Model):
     )
     label = models.CharField(max_length=200, help_text="Shown on the sign-in button.")
     protocol = models.CharField(max_length=4, choices=Protocol, default=Protocol.SAML)
-    issuer = models.CharField(
-        max_length=1024, help_text="The SAML entityID, or the OpenID Connect issuer URL. Fixed once anyone is linked."
-    )
+    issuer = models.CharField(max_length=1024, help_text="The SAML entityID, or the OpenID Connect issuer URL.")
     enabled = models.BooleanField(default=True)
     creates_people = models.BooleanField(
-        "create people at first sign-in", default=False, help_text="For anyone the provider lets in. SCIM overrules it."
+        "create people at first sign-in", default=False, help_text="SCIM overrules it."
+    )
+    allowed_domains = models.CharField(
+        max_length=2000,
+        blank=True,
+        help_text="People are created only with an email in these, such as example.com, example.org. * means any.",
     )
     sign_in_url = models.CharField("sign-in URL", max_length=1024, blank=True)
     certificates = models.TextField(blank=True, help_text="The signing certificates, in PEM. List two to roll over.")
@@ -51,8 +56,12 @@ class Provider(models.Model):
     def ref(self) -> str:
         return f"provider:{self.key}"
 
+    @property
+    def domains(self) -> list[str]:
+        return [emails.canonical(f"@{each.lstrip('@')}")[1:] for each in self.allowed_domains.replace(",", " ").split()]
+
     def our_url(self, page: str) -> str:
-        """`page` is begin, metadata (also our entityID), acs or callback."""
+        """`page` is begin, test, metadata (also our entityID), acs or callback."""
         return urljoin(settings.INBOX_BASE_URL, reverse(f"sso_{page}", args=[self.key]))
 
 

@@ -8,9 +8,9 @@ from django.core.validators import URLValidator
 from django.db import transaction
 from django.forms.models import model_to_dict
 
-from identity import audit
+from identity import audit, emails
 from identity.models import Account
-from identity.sso.models import Provider
+from identity.sso.models import GOOGLE, Provider
 
 
 def _check_url(provider: Provider, field: str) -> None:
@@ -23,15 +23,27 @@ def _check_url(provider: Provider, field: str) -> None:
         raise ValidationError({field: "Use https://. Plain HTTP is only for this machine."})
 
 
-def check(provider: Provider) -> None:
+def _check_domains(provider: Provider) -> None:
+    for domain in provider.domains:
+        if domain == "*" and provider.issuer == GOOGLE:
+            raise ValidationError({"allowed_domains": "Anybody can have a Google account. List your own domains."})
+        if domain != "*" and not emails.validate.validate_domain_part(domain):
+            raise ValidationError({"allowed_domains": f"{domain} is not a domain, such as example.com."})
+    if provider.creates_people and provider.protocol == Provider.Protocol.OIDC and not provider.domains:
+        raise ValidationError({"allowed_domains": "List the domains whose people may get an account."})
+
+
+def check(provider: Provider, *, same_directory: bool = False) -> None:
     if provider.issuer.split() != [provider.issuer]:
         raise ValidationError({"issuer": "Give the issuer, without spaces."})
     stored = Provider.objects.filter(pk=provider.pk).first()
     if stored and (stored.key, stored.protocol) != (provider.key, provider.protocol):
         raise ValidationError("A provider's key and protocol never change.")
-    in_use = stored and (stored.identities.exists() or stored.scim_connections.exists())
-    if stored and in_use and stored.issuer != provider.issuer:
-        raise ValidationError({"issuer": "People or SCIM are bound to the old issuer. Add another provider instead."})
+    if stored and stored.issuer != provider.issuer and stored.identities.exists() and not same_directory:
+        # Another directory could give the same keys to other people.
+        message = "People are linked to the old issuer. Say that this is the same directory, or add another provider."
+        raise ValidationError({"issuer": message})
+    _check_domains(provider)
     if provider.protocol == Provider.Protocol.OIDC:
         _check_url(provider, "issuer")
         for field in ("client_id", "client_secret"):
@@ -48,10 +60,10 @@ def check(provider: Provider) -> None:
 
 
 @transaction.atomic
-def save(*, actor: Account | None, provider: Provider) -> Provider:
+def save(*, actor: Account | None, provider: Provider, same_directory: bool = False) -> Provider:
     stored = Provider.objects.select_for_update().filter(pk=provider.pk).first()
     provider.full_clean()
-    check(provider)
+    check(provider, same_directory=same_directory)
     provider.save()
     old = model_to_dict(stored) if stored else {}
     after = {

@@ -16,10 +16,9 @@ from onelogin.saml2.response import OneLogin_Saml2_Response as Response
 from onelogin.saml2.settings import OneLogin_Saml2_Settings as Settings
 from onelogin.saml2.utils import OneLogin_Saml2_Utils as Utils
 
-from identity.sso.authentication import Claims, Unverified
+from identity.sso.authentication import CLOCK_SLACK_SECONDS, Claims, Unverified
 from identity.sso.models import Provider
 
-CLOCK_SLACK_SECONDS = 60
 _CLAIMS = "http://schemas.xmlsoap.org/ws/2005/05/identity/claims"
 _EMAILS = ("email", "mail", "urn:oid:0.9.2342.19200300.100.1.3", f"{_CLAIMS}/emailaddress")
 _NAMES = (
@@ -96,10 +95,10 @@ def metadata(provider: Provider) -> Any:
     return _settings(provider).get_sp_metadata()
 
 
-def begin(provider: Provider) -> tuple[str, str]:
+def begin(provider: Provider, *, afresh: bool = False) -> tuple[str, str]:
     """The request's id, and where to send the browser."""
     auth = Auth(_at_acs(provider), _settings(provider))
-    url = auth.login(return_to="")
+    url = auth.login(return_to="", force_authn=afresh)
     return auth.get_last_request_id(), url
 
 
@@ -116,6 +115,7 @@ def verify(provider: Provider, encoded: str) -> Claims:
             email=_first(attributes, provider.email_attribute, _EMAILS),
             name=_first(attributes, provider.name_attribute, _NAMES),
             ends_at=response.get_session_not_on_or_after(),
+            signed_in_at=_signed_in_at(response),
         )
     except _UNREADABLE as error:
         raise Unverified(f"The response cannot be read: {error}") from error
@@ -137,6 +137,11 @@ def _check_conditions(provider: Provider, response: Response) -> None:
         raise Unverified("The assertion is not yet valid. Check the clocks.")
     if ends and Utils.parse_SAML_to_time(ends) <= time.time() - CLOCK_SLACK_SECONDS:
         raise Unverified("The assertion has expired. Check the clocks.")
+
+
+def _signed_in_at(response: Response) -> float | None:
+    instants = (statement.get("AuthnInstant") for statement in response._query_assertion("/saml:AuthnStatement"))
+    return next((Utils.parse_SAML_to_time(instant) for instant in instants if instant), None)
 
 
 def _key(provider: Provider, response: Response) -> str:

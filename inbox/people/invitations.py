@@ -1,5 +1,7 @@
 """Gets set-password links to people: by mail, or as a download when mail is off."""
 
+from typing import Any
+
 from django.conf import settings
 from django.core.mail import EmailMessage
 from django.db.models import QuerySet
@@ -45,13 +47,14 @@ def send(payload: Json) -> None:
     links = actions.issue_password_links(actor=Account.objects.get(pk=payload["actor"]), people=grants.invitable(same))
     for person, link in links.items():
         context = {"person": person, "link": link, "days": actions.PASSWORD_LINK_LIFE.days}
-        mail = EmailMessage(
-            _("Choose your password for OpenWOP Inbox"),
-            render_to_string("people/invitation.txt", context),
-            to=[person.email or ""],
-            headers={"Message-ID": email.new_message_id(), "Auto-Submitted": "auto-generated"},
-        )
-        try:
-            mail.send()
-        except OSError as error:  # smtplib's errors are among these
-            raise outbox.TryAgain(f"{person.email}: {sending.describe(error)}") from error
+        text = render_to_string("people/invitation.txt", context)
+        mail(person.email or "", _("Choose your password for OpenWOP Inbox"), text)
+
+
+def mail(address: str, subject: Any, text: str) -> None:
+    """From a job, which is tried again if the server does not take it."""
+    headers = {"Message-ID": email.new_message_id(), "Auto-Submitted": "auto-generated"}
+    try:
+        EmailMessage(str(subject), text, to=[address], headers=headers).send()
+    except OSError as error:  # smtplib's errors are among these
+        raise outbox.TryAgain(f"{address}: {sending.describe(error)}") from error

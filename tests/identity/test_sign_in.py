@@ -84,7 +84,7 @@ def test_a_link_sets_a_password_once(cast, client):
     link = actions.issue_password_link(actor=cast.admin, person=cast.clerk)
     assert client.get(link)["Referrer-Policy"] == "strict-origin"
     assert "too short" in client.post(link, {"password1": "abc", "password2": "abc"}).text
-    assert client.post(link, NEW).url == "/accounts/login/"
+    assert client.post(link, NEW).url == "/inbox/"
     assert is_signed_in(sign_in(cast.clerk.email, NEW["password1"]))
     assert client.post(link, NEW).status_code == 410
     assert logged("person.password_changed") == [(cast.clerk, cast.clerk.ref, {"via": "link"})]

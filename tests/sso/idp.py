@@ -91,8 +91,8 @@ def response(
     return base64.b64encode(xml.encode()).decode()
 
 
-def begin(browser, provider, **query):
-    location = browser.get(f"/accounts/sso/{provider.key}/", query)["Location"]
+def begin(browser, provider, start="", **query):
+    location = browser.get(f"/accounts/sso/{provider.key}/{start}", query)["Location"]
     [request] = parse_qs(urlsplit(location).query)["SAMLRequest"]
     return etree.fromstring(Utils.decode_base64_and_inflate(request)).get("ID")
 

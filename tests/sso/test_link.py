@@ -106,4 +106,4 @@ def test_an_admin_adds_a_provider_from_its_metadata(client, admin):
     assert provider.our_url("acs") in client.get("/accounts/sso/corp/metadata/").text
     assert sign_in(client, provider).status_code == 302
     moved = form | {"metadata": metadata.replace("urn:corp", "urn:other")}
-    assert b"bound to the old issuer" in admin.post(f"/admin/sso/provider/{provider.pk}/change/", moved).content
+    assert b"linked to the old issuer" in admin.post(f"/admin/sso/provider/{provider.pk}/change/", moved).content

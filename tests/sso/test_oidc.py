@@ -10,7 +10,9 @@ from oidc_provider_mock import run_server_in_thread
 
 from identity.models import AuditEntry
 from identity.sso import oidc, views
-from identity.sso.models import Provider
+from identity.sso.authentication import Claims, Refused, admit
+from identity.sso.models import GOOGLE, Provider
+from tests.live import free_port
 from tests.sso.idp import who
 
 SECRET = "a secret for the test"
@@ -22,15 +24,15 @@ def issuer(admin, monkeypatch):
     with run_server_in_thread() as server:
         url = f"http://localhost:{server.server_port}"
         form = {"key": "corp", "label": "Corp", "protocol": "oidc", "issuer": url, "client_id": "inbox"}
-        form |= {"enabled": "on", "creates_people": "on"}
+        form |= {"enabled": "on", "creates_people": "on", "allowed_domains": "example.com"}
         assert admin.post("/admin/sso/provider/add/", form | {"client_secret": SECRET}).status_code == 302
         assert admin.post(f"/admin/sso/provider/{Provider.objects.get().pk}/change/", form).status_code == 302
         yield url
 
 
-def way_back(browser, issuer, change=lambda url: url, **claims):
+def way_back(browser, issuer, change=lambda url: url, start="", **claims):
     requests.put(f"{issuer}/users/u1", json={"email": "buyer@example.com"} | claims, timeout=5).raise_for_status()
-    there = change(browser.get("/accounts/sso/corp/")["Location"])
+    there = change(browser.get(f"/accounts/sso/corp/{start}")["Location"])
     back = requests.post(there, {"sub": "u1"}, allow_redirects=False, timeout=5).headers["Location"]
     return back[back.index("/accounts/") :]
 
@@ -73,8 +75,9 @@ def test_a_token_must_be_signed_by_the_provider_for_us_and_be_fresh(client, issu
         return client.get(back).status_code
 
     assert {status(other), status(None, "none"), status("s" * 32, "HS256"), status(kid="unknown")} == {403}
-    assert {status(aud="another"), status(iss="https://example.com"), status(exp=time.time() - 5)} == {403}
-    assert status() == status(algorithm="PS256") == 302
+    assert {status(aud="another"), status(iss="https://example.com"), status(exp=time.time() - 65)} == {403}
+    assert status(iat=time.time() + 65) == 403
+    assert status() == status(algorithm="PS256") == status(iat=time.time() + 30, nbf=time.time() + 30) == 302
 
 
 def test_the_secret_is_kept_but_neither_shown_nor_audited(admin, issuer):
@@ -82,3 +85,54 @@ def test_the_secret_is_kept_but_neither_shown_nor_audited(admin, issuer):
     assert provider.client_secret == SECRET
     assert SECRET not in admin.get(f"/admin/sso/provider/{provider.pk}/change/").text
     assert SECRET not in AuditEntry.objects.get(target=provider.ref).details
+
+
+def test_userinfo_gives_an_email_that_the_token_lacks(client, issuer, monkeypatch):
+    decode = oidc._decode
+    token = {}
+    monkeypatch.setattr(oidc, "_decode", lambda *args: decode(*args) | {"email": None} | token)
+    assert "no verified email" in client.get(way_back(client, issuer, email_verified=False)).text
+    token["xms_edov"] = False
+    assert "no verified email" in client.get(way_back(client, issuer)).text
+    token |= {"xms_edov": True, "sub": "another"}
+    assert client.get(way_back(client, issuer)).status_code == 403
+    del token["sub"]
+    client.get(way_back(client, issuer))
+    assert who(client) == "buyer@example.com"
+
+
+def test_people_are_created_only_in_the_allowed_domains(client, admin, issuer):
+    for email in ("stranger@gmail.example", "stranger@notexample.com"):
+        assert "You have no account here" in client.get(way_back(client, issuer, email=email)).text
+    form = {"label": "Corp", "issuer": issuer, "client_id": "inbox", "creates_people": "on"}
+    change = f"/admin/sso/provider/{Provider.objects.get().pk}/change/"
+    assert "List the domains" in admin.post(change, form).text
+    assert "not a domain" in admin.post(change, form | {"allowed_domains": "https://example.com"}).text
+    assert "Anybody can have" in admin.post(change, form | {"allowed_domains": "*", "issuer": GOOGLE}).text
+
+
+def test_a_private_google_account_with_a_company_address_gets_no_account(db):
+    fields = {"key": "google", "protocol": "oidc", "issuer": GOOGLE, "creates_people": True}
+    google = Provider.objects.create(**fields, allowed_domains="@Example.com, example.org")
+    with pytest.raises(Refused, match="no account"):
+        admit(google, Claims("", "1", "buyer@example.com", ""))
+    assert admit(google, Claims("", "1", "buyer@example.com", "", hosted_domain="example.com"))
+
+
+def test_the_test_button_names_the_cause_and_changes_nothing(admin, client_for, cast, issuer, monkeypatch):
+    provider = Provider.objects.get()
+    Provider.objects.update(enabled=False)
+    assert "/test/" in admin.get(f"/admin/sso/provider/{provider.pk}/change/").text
+    page = admin.get(way_back(admin, issuer, start="test/"))
+    assert "would get a new account, as buyer@example.com" in page.text
+    assert (who(admin), provider.identities.count()) == (cast.admin.email, 0)
+    assert client_for(cast.clerk).get("/accounts/sso/corp/test/").status_code == 403
+    assert Client().get("/accounts/sso/corp/").status_code == 404
+    assert "gave no token" in admin.get(way_back(admin, issuer, start="test/").replace("code=", "code=x")).text
+    for typo, cause in [
+        (f"{issuer}/", "calls itself"),
+        (f"{issuer}/v2", "404"),
+        (f"http://localhost:{free_port()}", "cannot be reached"),
+    ]:
+        Provider.objects.update(issuer=typo)
+        assert cause in admin.get("/accounts/sso/corp/test/").text

@@ -38,7 +38,7 @@ def test_two_steps_until_an_admin_resets_them(cast, django_capture_on_commit_cal
     with django_capture_on_commit_callbacks(execute=True):
         codes = turn_on(first)
     assert codes[0] not in first.get("/accounts/two-step/recovery-codes/").text
-    for page in ("", "off/", "confirm/", "recovery-codes/new/"):
+    for page in ("", "off/", "recovery-codes/new/"):
         assert "site-header" in first.get(f"/accounts/two-step/{page}").text
     for expected in (cast.clerk.email, None):
         browser = with_password(cast.clerk)

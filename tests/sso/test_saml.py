@@ -7,6 +7,7 @@ from django.test import Client
 from onelogin.saml2.constants import OneLogin_Saml2_Constants as Constants
 
 from identity.models import Account
+from tests.sso import idp
 from tests.sso.idp import add_provider, begin, deliver, key_pair, response, sign_in, who
 
 
@@ -97,3 +98,30 @@ def test_a_configured_attribute_is_the_only_key_of_its_class(client, db, setting
     assert sign_in(client, provider).status_code == 403
     assert sign_in(client, provider, form=Constants.NAMEID_TRANSIENT, attributes={"oid": "77"}).status_code == 302
     assert provider.identities.get().key == "77"
+
+
+def test_an_admins_test_shows_the_cause_though_the_post_has_no_cookie(admin, provider):
+    def attempt(**assertion):
+        request_id = idp.begin(admin, provider, start="test/")
+        return idp.deliver(admin, provider, idp.response(provider, request_id, **assertion)).text
+
+    assert "Signature validation failed" in attempt(signer="other")
+    assert "Signature" not in idp.sign_in(type(admin)(), provider, signer="other").text
+    assert "would get a new account" in attempt()
+    assert not provider.identities.exists()
+
+
+def test_a_mistyped_issuer_can_be_corrected_after_people_are_linked(admin, client, provider):
+    idp.sign_in(client, provider)
+    form = {
+        "label": "Corp",
+        "enabled": "on",
+        "sign_in_url": provider.sign_in_url,
+        "certificates": provider.certificates,
+    }
+    form["issuer"], change = "https://right.example.com/idp", f"/admin/sso/provider/{provider.pk}/change/"
+    assert "linked to the old issuer" in admin.post(change, form).text
+    assert admin.post(change, form | {"same_directory": "on"}).status_code == 302
+    provider.refresh_from_db()
+    idp.sign_in(browser := type(client)(), provider)
+    assert (provider.issuer, idp.who(browser)) == (form["issuer"], "buyer@example.com")

@@ -8,6 +8,11 @@ register = template.Library()
 
 
 @register.simple_tag
+def mail_is_on() -> bool:
+    return bool(settings.INBOX_MAIL_IS_ON)
+
+
+@register.simple_tag
 def identity_providers() -> QuerySet[Provider]:
     return Provider.objects.filter(enabled=True)
 
