@@ -61,8 +61,7 @@ class RequestQuerySet(models.QuerySet["Request"]):
         return self.filter(reference=reference).exclude(reference="")  # which tells the planner that the index has it
 
     def to_correct(self, person: int) -> Self:
-        """Those that wait for this person with no gate open. A policy's waits at a gate of its own."""
-        return self.filter(owner=person, sent_back_at__isnull=False)
+        return self.filter(models.Q(owner=person) | models.Q(asker=person), sent_back_at__isnull=False)
 
 
 class Request(models.Model):

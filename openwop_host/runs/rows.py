@@ -35,6 +35,9 @@ class Origin(msgspec.Struct, omit_defaults=True):
     free_edits: bool = True  # false when a run above it relies on the data
     copied: list[str] = []  # the gates that a fork took over as decided
     personal: bool = False  # started by a person who is no admin, so it may choose only what is open to them
+    by_form: bool = False  # so there is a person to ask for a correction
+    corrects: str = ""  # the id of the request that its root run carries on
+    corrections: int = 0  # how often that has been corrected, this time included
     secret_pins: str = ""  # a root's alone: encrypted JSON that is to sensitive addresses what `PinnedRef` is to others
 
 
