@@ -1,10 +1,11 @@
 PYTHON ?= python3
 PORT ?= 8000
 BIN := .venv/bin
+CLIENTS := $(CURDIR)/.venv/clients/bin
 RELEASE := 0981288
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt --editable
 
-.PHONY: demo test test-quick test-postgres test-upgrade lint bench soak
+.PHONY: demo test test-quick test-postgres test-upgrade test-clients lint bench soak
 
 demo: .venv/.runtime
 	INBOX_DATA_DIR="$(CURDIR)/.data" $(BIN)/openwop-inbox serve --demo --port $(PORT)
@@ -24,6 +25,10 @@ test-postgres: .venv/.dev .venv/.sdk1
 test-upgrade: .venv/.dev .venv/released/$(RELEASE)
 	DATABASE_URL= $(BIN)/pytest tests/upgrade $(ARGS)
 	.ci/with-postgres $(BIN)/pytest tests/upgrade $(ARGS)
+
+# The client has an environment of its own, with the agent frameworks and without the server, which it runs from .venv.
+test-clients: .venv/.dev .venv/.clients
+	cd client && "$(CLIENTS)/mypy" && "$(CLIENTS)/lint-imports" && DATABASE_URL= "$(CLIENTS)/pytest" $(ARGS)
 
 lint: .venv/.dev
 	$(BIN)/ruff check
@@ -49,6 +54,11 @@ $(BIN)/pip:
 .venv/.dev: pyproject.toml constraints.txt | $(BIN)/pip
 	$(INSTALL) '.[dev]'
 	@touch $@ .venv/.runtime
+
+.venv/.clients: client/pyproject.toml client/constraints.txt | $(BIN)/pip
+	$(BIN)/python -m venv .venv/clients
+	"$(CLIENTS)/pip" install --quiet --disable-pip-version-check --constraint client/constraints.txt --editable './client[dev]'
+	@touch $@
 
 # The SDK for major 1 has the same module name as the one for major 2, so it gets a folder of its own.
 .venv/.sdk1: | $(BIN)/pip

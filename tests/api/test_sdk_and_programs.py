@@ -1,16 +1,10 @@
-"""The rest of the official SDK, and the example programs, against a real server."""
+"""The rest of the official SDK, against a real server."""
 
-import os
-import shutil
-import subprocess
-import sys
-from functools import partial
 from urllib.request import Request, urlopen
 
 import openwop_client as wop
 import pytest
 
-from tests.api.test_examples import EXAMPLES
 from tests.api.test_live_server import at_once, decide, request
 from tests.client import path_of
 from tests.live import Site, eventually
@@ -92,46 +86,3 @@ def test_cors_is_for_listed_origins_and_the_api_alone(live, origin, path, grante
         assert (reply.headers["Access-Control-Allow-Origin"] == origin) == ("authorization" in allowed) == granted
         assert (set(allowed.split(", ")) >= set(PROTOCOL_HEADERS.split())) == granted
         assert "Access-Control-Allow-Credentials" not in reply.headers
-
-
-def run_example(live, *command):
-    env = os.environ | {"INBOX_URL": live.url, "INBOX_KEY": live.key}
-    return subprocess.run(command, env=env, capture_output=True, text=True, timeout=30)
-
-
-def waiting(live, title):
-    listed = partial(live.clerk._request_json, "GET", "/api/approvals")
-    return eventually(lambda: [item for item in listed()["results"] if item["title"] == title])[0]
-
-
-@pytest.mark.skipif(not (shutil.which("jq") and shutil.which("curl")), reason="the script needs curl and jq")
-@pytest.mark.parametrize(("ending", "code"), [("accept", 0), ("reject", 1), ("cancel", 3), ("no such group", 4)])
-def test_the_shell_script_exits_by_the_outcome(live, ending, code):
-    title = f'Deploy "{ending}" $(now)'
-
-    def end():
-        if ending == "cancel":
-            live.sdk.runs_cancel(waiting(live, title)["runId"])
-        elif code != 4:
-            decide(live.clerk, waiting(live, title)["runId"], ending)
-
-    done, _ = at_once(
-        partial(run_example, live, EXAMPLES / "gate-deploy.sh", title, "nobody" if code == 4 else "finance"), end
-    )
-    assert done.returncode == code, done.stderr
-
-
-def test_the_agent_answers_the_question_and_uses_the_edited_arguments(live):
-    def approver():
-        item = waiting(live, "Refund order 88213")
-        say = partial(live.clerk.interrupts_resolve_by_run, item["runId"], "gate")
-        say(wop.ResolveInterruptRequest({"action": "ask", "question": "Why?"}))
-        eventually(lambda: live.clerk._request_json("GET", f"/api/approvals/{item['id']}")["messages"][1:])
-        say(
-            wop.ResolveInterruptRequest(
-                {"action": "edit-accept", "editedArtifactData": {"order": "88213", "amount": 125}}
-            )
-        )
-
-    done, _ = at_once(partial(run_example, live, sys.executable, EXAMPLES / "careful_agent.py"), approver)
-    assert done.stdout == "Refunded 125 on 88213\n", done.stderr

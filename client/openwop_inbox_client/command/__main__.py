@@ -1,0 +1,3 @@
+from openwop_inbox_client.command import main
+
+raise SystemExit(main())
