@@ -103,12 +103,12 @@ class BulkCancel(ProtocolView):
         stored = [run_id.replace("~2F", "/").rpartition("/")[2] for run_id in run_ids]
         roots = dict(Run.objects.filter(pk__in=stored).values_list("pk", "root_id"))
         in_order = sorted(range(len(run_ids)), key=lambda index: roots.get(stored[index], ""))
-        results = {index: self._cancel(run_ids[index], reason) for index in in_order}
+        results = {index: self._cancel(run_ids[index], reason, len(run_ids)) for index in in_order}
         return [results[index] for index in sorted(results)]
 
-    def _cancel(self, run_id: str, reason: str | None) -> Json:
+    def _cancel(self, run_id: str, reason: str | None, among: int) -> Json:
         try:
-            actions.cancel_run(self.caller, wire.opaque_id(run_id), reason)
+            actions.cancel_run(self.caller, wire.opaque_id(run_id), reason, among=among)
         except Refusal as refusal:
             return {"runId": run_id, "ok": False, "error": refusal.envelope()}
         return {"runId": run_id, "ok": True, "status": "cancelled"}

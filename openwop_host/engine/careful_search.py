@@ -3,11 +3,9 @@
 from collections.abc import Iterator
 from typing import Any
 
-from jmespath import Options
-from jmespath.functions import Functions
-from jmespath.visitor import TreeInterpreter
-
 from openwop_host.engine import comparing
+from openwop_host.engine.budget import spend
+from openwop_host.engine.metered_search import MeteredFunctions, MeteredInterpreter
 from openwop_host.engine.values import Json
 
 _FIELD = "a value that it reads"
@@ -15,7 +13,7 @@ _TAKE_NULL = ("not_null", "type")
 _SORTING = ("max", "min", "sort", "max_by", "min_by", "sort_by")
 
 
-class _Functions(Functions):
+class _Functions(MeteredFunctions):
     def call_function(self, function_name: str, resolved_args: Any) -> Any:
         for argument in () if function_name in _TAKE_NULL else resolved_args:
             comparing.present(argument, _FIELD)
@@ -27,13 +25,13 @@ class _Functions(Functions):
         return super().call_function(function_name, resolved_args)
 
 
-class CarefulInterpreter(TreeInterpreter):
-    def __init__(self) -> None:
-        super().__init__(Options(custom_functions=_Functions()))
+class CarefulInterpreter(MeteredInterpreter):
+    functions = _Functions()
 
     def visit_comparator(self, node: Any, value: Any) -> bool:
         op, sides = node["value"], node["children"]
-        left, right = (self.visit(side, value) for side in sides)
+        spend(12)
+        left, right = (self.visit_whole({"children": [side]}, value) for side in sides)
         if op in comparing.ORDERINGS:
             return comparing.ordered(op, left, right, _FIELD)
         if any(side["type"] == "literal" and side["value"] is None for side in sides):

@@ -7,13 +7,15 @@ import jmespath
 from jmespath.exceptions import JMESPathError, JMESPathTypeError, LexerError
 from jmespath.functions import Functions
 
-from openwop_host.engine import limits
+from openwop_host.engine import budget
 from openwop_host.engine.careful_search import CarefulInterpreter, thresholds
 from openwop_host.engine.errors import Refusal
+from openwop_host.engine.metered_search import MeteredInterpreter
 
 EVERYTHING = "*"
 # In these, only the first operand sees the root; the others see its result.
 _CHAINS = {"subexpression", "index_expression", "projection", "value_projection", "filter_projection", "pipe"}
+_ORDINARY, _CAREFUL = MeteredInterpreter(), CarefulInterpreter()
 
 
 class Expression:
@@ -24,26 +26,29 @@ class Expression:
         try:
             self._compiled = jmespath.compile(text)
             _check_functions(self._compiled.parsed)
+            self._only_picks = bool(self.plain_path())
         except (JMESPathError, RecursionError) as error:
             raise ValueError(f"is not a JMESPath expression ({_advice(text, error)})") from None
 
     def evaluate(self, scope: Any) -> Any:
         try:
-            result = (
-                CarefulInterpreter().visit(self._compiled.parsed, scope)
-                if self.careful
-                else self._compiled.search(scope)
-            )
+            with budget.Allowance():
+                result = (_CAREFUL if self.careful else _ORDINARY).visit(self._compiled.parsed, scope)
+                fits = self._only_picks or budget.walk(result)
+        except budget.TooMuchWork as spent:
+            raise Refusal(
+                spent.code, f"{spent.message} It ran out in {self.text[:200]}.", reason=spent.reason
+            ) from None
         except Refusal as doubt:
             raise Refusal(
                 doubt.code, f"In the expression {self.text}, {doubt.field} {doubt.problem}.", reason=doubt.reason
             ) from None
-        except (ValueError, TypeError, OverflowError) as error:
+        except (ValueError, TypeError, OverflowError, RecursionError) as error:
             # jmespath's own message would repeat the value, which may be sensitive.
             where = f"{error.function_name}()" if isinstance(error, JMESPathTypeError) else "an operator"
             message = f"In the expression {self.text}, {where} was given the wrong type of value."
             raise Refusal("validation_error", message, reason="expression_failed") from None
-        if _too_large(result):  # as it soon is when a loop feeds a value back into itself
+        if not fits:  # as it soon is when a loop feeds a value back into itself
             message = f"The expression {self.text} gave a value that is too large or too deep."
             raise Refusal("validation_error", message, reason="value_too_large")
         return result
@@ -77,22 +82,6 @@ def _advice(text: str, error: Exception) -> str:
     if isinstance(error, LexerError) and error.lexer_value == "-":
         return 'put a name that has a hyphen in double quotes, as in nodes."line-manager".votes'
     return str(error).splitlines()[0].removesuffix(":").removesuffix(", for expression")
-
-
-def _too_large(value: Any) -> bool:
-    level, size = [value], 0
-    for _ in range(2 * limits.JSON_DEPTH):
-        below: list[Any] = []
-        for member in level:
-            size += (
-                len(member) if isinstance(member, str) else 16 * len(member) if isinstance(member, list | dict) else 0
-            )
-            if size > limits.RESULT_SIZE:
-                return True
-            below += member.values() if isinstance(member, dict) else member if isinstance(member, list) else ()
-        if not (level := below):
-            return False
-    return True
 
 
 def _check_functions(tree: Any) -> None:

@@ -1,9 +1,10 @@
 """Moves one run forward until it must wait, recording events and the commands for its driver."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
+from functools import cached_property
 from typing import Any
 
-from openwop_host.engine import graph, limits, steps
+from openwop_host.engine import budget, graph, limits, steps
 from openwop_host.engine.children import ContinueChildren, Ended, StopChildren
 from openwop_host.engine.commands import CloseInterrupt, Command, NewRound, Resolution
 from openwop_host.engine.errors import Refusal
@@ -15,6 +16,21 @@ from openwop_host.engine.values import Json, same
 from openwop_host.engine.workflow import Loop, Node, Workflow
 
 _UNNEEDED = {"unneeded": True}
+
+
+def _too_much_data(limit: int, when: str) -> Refusal:
+    message = f"A run may record {limit // 2**20} MiB {when}. Each node that passes a value on records it again."
+    return Refusal("validation_error", message, reason="too_much_data")
+
+
+class _Starting(Step):
+    """Only a start is refused for its size. What a node has waited for, such as a vote, is always recorded."""
+
+    @cached_property
+    def inputs(self) -> Value:
+        given = super().inputs
+        self.machine.afford([self.node.config, *given.real.values()])
+        return given
 
 
 class Machine:
@@ -40,6 +56,8 @@ class Machine:
         self.children_ask: Callable[[Node], bool] = lambda node: False  # whether a step is still to come below it
         self.events: list[Event] = []
         self.commands: list[Command] = []
+        self.work = budget.Allowance()  # of this move, as is the next
+        self.recorded = 0
 
     def emit(
         self,
@@ -49,10 +67,31 @@ class Machine:
         private: Json | None = None,
         cause: int | None = None,
     ) -> None:
+        if size := budget.size_of([payload, private]):
+            private, self.recorded = (private or {}) | {"size": size}, self.recorded + size
         event = Event(self.next_sequence, type_, self.now, payload, node_id, private or {}, cause)
         self.next_sequence += 1
         apply(self.state, event)
         self.events.append(event)
+
+    def afford(self, values: Iterable[Any], copies: int = 0) -> None:
+        """Refuses values that are too much to record now, or of which so many `copies` are too much for the run."""
+        extra, size = limits.BYTES_PER_CHILD * self.state.workers_named, 0
+        for value in values:
+            budget.spend(0)
+            if not (more := budget.size_of(value)):
+                continue
+            budget.spend(more // budget.BYTES_PER_STEP)
+            size += more
+            if self.state.recorded + size * (copies or 1) > limits.RUN_BYTES + extra:
+                raise _too_much_data(limits.RUN_BYTES, "in all")
+            if self.recorded + size > limits.MOVE_BYTES + extra:
+                raise _too_much_data(limits.MOVE_BYTES, "without waiting in between")
+
+    @property
+    def weight(self) -> int:
+        """How many light runs could have been started in the time of this move."""
+        return self.recorded // limits.LIGHT_RUN_BYTES + (limits.WORK - self.work.left) // limits.LIGHT_RUN_WORK
 
     def wire_id(self, opaque: str) -> str:
         return f"{self.tenant}/{opaque}"
@@ -153,6 +192,7 @@ class Machine:
         configurable = options.get("configurable", self.state.configurable)
         labels = {key: options[key] for key in ("tags", "metadata") if key in options}
         private = {"cut": cut, "labels": labels, "configurable": configurable, "deadline": self._deadline(configurable)}
+        self.recorded = 0  # the history was paid for once
         self.emit("run.restored-from-snapshot", {"snapshotSeq": self.next_sequence - 1}, private=private)
         self.advance()
 
@@ -168,6 +208,10 @@ class Machine:
     # Walking the graph
 
     def advance(self) -> None:
+        with self.work:
+            self._advance()
+
+    def _advance(self) -> None:
         while not self.state.outcome and not self.state.paused:
             try:
                 self._close_unneeded()
@@ -198,8 +242,11 @@ class Machine:
         if loop := graph.due_loop(self.workflow, self.state):
             self._go_round(loop)
             return True
+        return self._visit(self.workflow.order)
+
+    def _visit(self, nodes: list[Node]) -> bool:
         moved = False
-        for node in self.workflow.order:
+        for node in nodes:
             if self.state.node(node.id).status != "pending":
                 continue
             verdict = graph.verdict(node, self.state)
@@ -228,6 +275,9 @@ class Machine:
         if self.state.executions >= limit and not progress.retrying and not progress.cut:
             self.breach("node-executions", "recursion_limit_exceeded", limit, self.state.executions + 1, node.id)
             return
+        if self.state.recorded > limits.RUN_BYTES + limits.BYTES_PER_CHILD * self.state.workers_named:
+            self.fail(_too_much_data(limits.RUN_BYTES, "in all").record(), node.id)
+            return
         private: Json = {"rearmed": rearmed} if rearmed else {}
         if not node.document.get("disabled") and (wait := node.type.sleeps_for(Step(self, node))) is not None:
             private["dueAt"] = self.now + wait
@@ -237,12 +287,13 @@ class Machine:
 
     def _run_node(self, node: Node) -> None:
         # A disabled node passes, so that it cannot make the run skip a gate behind it.
-        self._act(node, Step.complete if node.document.get("disabled") else node.type.start)
+        self._act(node, Step.complete if node.document.get("disabled") else node.type.start, _Starting)
 
-    def _act(self, node: Node, action: Callable[[Step], None]) -> None:
-        step = Step(self, node)
+    def _act(self, node: Node, action: Callable[[Step], None], kind: type[Step] = Step) -> None:
+        step = kind(self, node)
         try:
-            action(step)
+            with self.work:
+                action(step)
         except Refusal as refusal:
             step.fail(refusal)
 

@@ -5,13 +5,18 @@ from typing import Any
 
 import re2
 
+from openwop_host.engine.budget import spend
+
 _options = re2.Options()
 _options.log_errors = False
 
 
 @lru_cache(maxsize=256)
 def _compiled(pattern: str) -> Any:
-    return re2.compile(pattern, _options)
+    spend(len(pattern))
+    compiled = re2.compile(pattern, _options)
+    spend(100 + compiled.programsize)  # a few characters, such as \pL{100}, can make a large program
+    return compiled
 
 
 def problem(pattern: Any) -> str | None:
@@ -25,4 +30,8 @@ def problem(pattern: Any) -> str | None:
 
 
 def matches(pattern: str, text: Any) -> bool:
-    return isinstance(text, str) and _compiled(pattern).search(text) is not None
+    if not isinstance(text, str):
+        return False
+    compiled = _compiled(pattern)
+    spend(12 + len(text) * (32 + compiled.programsize) // 4096)  # linear in the text, but also in the pattern
+    return compiled.search(text) is not None

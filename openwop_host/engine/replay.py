@@ -12,6 +12,7 @@ from openwop_host.engine.workflow import Node
 
 # After one of these the original run looked for more to do, and so does its replay.
 _MOVES_ON = ("run.started", "run.resumed", "run.restored-from-snapshot", "node.completed", "node.failed")
+_NOT_SWEPT = {"rearmed", "unneeded"}
 
 
 class Replay(Machine):
@@ -19,20 +20,50 @@ class Replay(Machine):
 
     def run(self, source_id: str, record: Iterable[Event], from_sequence: int) -> None:
         self._source_id, self._record, self._diverged = source_id, deque(record), False
+        self._restarted_at: int | None = None
+        self._in_history = from_sequence > 1
         while self._record and not self.state.outcome:
             copied = self._copy()
-            if copied.sequence + 1 >= from_sequence and copied.type in _MOVES_ON:
-                self.advance()
+            if copied.sequence + 1 == from_sequence and copied.type == "node.started":
+                self._start_afresh(copied)
+            elif copied.sequence + 1 >= from_sequence and copied.type in _MOVES_ON:
+                self._go_on()
         if not self.state.outcome:
             waiting = next((node_id for node_id, node in self.state.nodes.items() if node.status in ACTIVE), None)
             self._diverged = True  # there is nothing left to differ from
             self.fail(Refusal("replay_source_missing", "The source run has not got this far.").record(), waiting)
         self.commands.clear()
 
+    def _start_afresh(self, started: Event) -> None:
+        """A pure node that had only started where the history ends. One that has written a variable goes on."""
+        node = self.workflow.nodes[started.node_id or ""]
+        if node.type.pure:
+            self._restarted_at = self.next_sequence
+            super().emit(started.type, started.payload, node.id, {"afresh": True})
+            self._run_node(node)
+            self._go_on()
+
+    def _go_on(self) -> None:
+        """The history may end part of the way through a sweep, which the original finished before anything else."""
+        if self._in_history and self._record and not self.state.paused:
+            following, order = self._record[0], self.workflow.order
+            swept = following.type in ("node.started", "node.skipped") and not following.private.keys() & _NOT_SWEPT
+            if swept and self.state.node(following.node_id or "").status == "pending":
+                try:
+                    with self.work:
+                        self._visit(order[[node.id for node in order].index(following.node_id or "") :])
+                except Refusal as refusal:
+                    self.fail(refusal.record())
+        self._in_history = False
+        self.advance()
+
     def _copy(self) -> Event:
         event = self._record.popleft()
-        self.now = event.at
-        super().emit(event.type, event.payload, event.node_id, event.private, event.cause)
+        self.now, cause = event.at, event.cause
+        if cause is not None and self._restarted_at is not None and cause >= self._restarted_at:
+            cause += 1
+        super().emit(event.type, event.payload, event.node_id, event.private, cause)
+        self.recorded = 0  # the source may have waited here
         return event
 
     def _close_unneeded(self) -> None:

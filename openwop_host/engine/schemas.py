@@ -2,19 +2,24 @@
 
 from collections.abc import Iterable, Iterator
 from difflib import get_close_matches
+from functools import cache, lru_cache
 from itertools import islice
 from typing import Any
 
-from jsonschema import Draft202012Validator, ValidationError, validators
+from jsonschema_specifications import REGISTRY  # type: ignore[import-untyped]
 from referencing import Registry
 from referencing.exceptions import Unresolvable
+from referencing.jsonschema import DRAFT202012
 
-from openwop_host.engine import limits, patterns
-from openwop_host.engine.errors import Fault, refuse_faults
+from openwop_host.engine import budget, limits, patterns
+from openwop_host.engine.errors import Fault, invalid, refuse_faults
 from openwop_host.engine.parsing import join_path
-from openwop_host.engine.values import Json, dumps
+from openwop_host.engine.validator import LenientValidator, Validator
+from openwop_host.engine.values import Json, dumps, loads
 
 MAX_FAULTS = 20
+_DRAFT = "https://json-schema.org/draft/2020-12/"
+_REMEMBERED_CHARACTERS = 50_000
 
 ANY: Json = {}
 BOOLEAN: Json = {"type": "boolean"}
@@ -66,32 +71,6 @@ def suggest(word: Any, known: Iterable[str]) -> str:
     return f"; did you mean {by_lower_case[close[0]]}?" if close else ""
 
 
-def _pattern(validator: Any, pattern: str, instance: Any, schema: Json) -> Iterator[ValidationError]:
-    if isinstance(instance, str) and not patterns.matches(pattern, instance):
-        yield ValidationError("")
-
-
-def _items(validator: Any, items: Any, instance: Any, schema: Json) -> Iterator[ValidationError]:
-    # A list that is too long is refused for that, without a look at each of its items.
-    if not isinstance(instance, list) or len(instance) <= schema.get("maxItems", len(instance)):
-        yield from Draft202012Validator.VALIDATORS["items"](validator, items, instance, schema)
-
-
-def _unique(validator: Any, wanted: bool, instance: Any, schema: Json) -> Iterator[ValidationError]:
-    # jsonschema's own check takes quadratic time on a list of objects.
-    if wanted and isinstance(instance, list) and len({dumps(_sorted(item)) for item in instance}) < len(instance):
-        yield ValidationError("")
-
-
-def _sorted(value: Any) -> Any:
-    return {key: _sorted(value[key]) for key in sorted(value)} if isinstance(value, dict) else value
-
-
-_Validator = validators.extend(
-    Draft202012Validator,
-    {"pattern": _pattern, "items": _items, "uniqueItems": _unique},
-    type_checker=Draft202012Validator.TYPE_CHECKER.redefine("integer", lambda _, value: type(value) is int),
-)
 _PROBLEMS = {
     "minimum": "must be at least {}",
     "maximum": "must be at most {}",
@@ -108,7 +87,7 @@ _PROBLEMS = {
 class Schema:
     def __init__(self, schema: Json) -> None:
         # `$schema` would switch back to the stock validator. The empty registry never fetches a `$ref`.
-        self._validator = _Validator({k: v for k, v in schema.items() if k != "$schema"}, registry=Registry())
+        self._validator = Validator(_undeclared(schema), registry=Registry())
         self._source = schema
 
     @property
@@ -117,14 +96,26 @@ class Schema:
         return self._source
 
     def faults(self, value: Any, field: str = "") -> list[Fault]:
-        found = (fault for error in self._validator.iter_errors(value) for fault in _describe(error, field))
         try:
-            return list(dict.fromkeys(islice(found, MAX_FAULTS)))
+            with budget.Allowance():
+                found = (fault for error in self._validator.iter_errors(value) for fault in _describe(error, field))
+                return list(dict.fromkeys(islice(found, MAX_FAULTS)))
+        except budget.TooMuchWork as spent:
+            raise _too_much_work(field, spent) from None
         except (RecursionError, Unresolvable):
             return [Fault(field, "cannot be checked, because a $ref in its schema leads nowhere or in a circle")]
 
     def check(self, value: Any, field: str = "") -> None:
         refuse_faults(self.faults(value, field))
+
+
+def _undeclared(schema: Json) -> Json:
+    return {keyword: value for keyword, value in schema.items() if keyword != "$schema"}
+
+
+def _too_much_work(field: str, spent: budget.TooMuchWork) -> Exception:
+    problem = f"cannot be checked within the limit of {limits.WORK} steps of work"
+    return invalid(field or "body", problem, reason=spent.reason)
 
 
 def _describe(error: Any, root: str) -> Iterator[Fault]:
@@ -145,15 +136,38 @@ def _describe(error: Any, root: str) -> Iterator[Fault]:
 
 def schema_faults(schema: Json, field: str) -> list[Fault]:
     """What is wrong with a schema that a workflow's author wrote."""
-    malformed = Draft202012Validator(Draft202012Validator.META_SCHEMA).iter_errors(schema)
+    try:
+        with budget.Allowance():
+            text = dumps(schema)
+            budget.spend(len(text) // budget.BYTES_PER_STEP)
+            return list((_remembered if len(text) < _REMEMBERED_CHARACTERS else _schema_faults)(text, field))
+    except budget.TooMuchWork as spent:
+        raise _too_much_work(field, spent) from None
+
+
+def _schema_faults(text: str, field: str) -> list[Fault]:
+    schema = loads(text)
+    malformed = islice(_meta_validator().iter_errors(schema), MAX_FAULTS)
     faults = [Fault(join_path(field, error.absolute_path), "is not valid JSON Schema") for error in malformed]
-    return faults or list(_unsafe({k: v for k, v in schema.items() if k != "$schema"}, field))
+    return faults or list(islice(_unsafe(_undeclared(schema), field), MAX_FAULTS))
+
+
+_remembered = lru_cache(maxsize=64)(_schema_faults)  # each item of a batch brings the same one
+
+
+@cache
+def _meta_validator() -> Any:
+    """Over the standard's own schemas without their `$schema`, so that these too are checked by our validator."""
+    parts = {uri: _undeclared(REGISTRY.contents(uri)) for uri in REGISTRY if uri.startswith(_DRAFT)}
+    registry = Registry().with_resources((uri, DRAFT202012.create_resource(part)) for uri, part in parts.items())
+    return LenientValidator(parts[f"{_DRAFT}schema"], registry=registry.crawl())
 
 
 def _unsafe(part: Any, field: str) -> Iterator[Fault]:
     members = part.items() if isinstance(part, dict) else enumerate(part) if isinstance(part, list) else ()
     for key, value in members:
         path = join_path(field, [key])
+        budget.spend(4)
         if key in ("patternProperties", "$schema"):
             yield Fault(path, "is not supported here")  # both would reach Python's backtracking regex engine
         elif key in ("$ref", "$dynamicRef") and isinstance(value, str) and not value.startswith("#"):

@@ -5,8 +5,9 @@ from typing import Any
 
 import msgspec
 
-from openwop_host.engine import values
+from openwop_host.engine import repeats, values
 from openwop_host.engine.masking import Value, plain
+from openwop_host.engine.repeats import Place
 from openwop_host.engine.values import Json
 
 TERMINAL = ("completed", "failed", "cancelled")
@@ -77,6 +78,8 @@ class RunState(msgspec.Struct, omit_defaults=True):
     executions: int = 0
     agent_id: str | None = None
     workers_named: int = 0
+    recorded: int = 0  # the size of its large events: see `budget`
+    repeats: list[tuple[Place, Place]] = []  # only as stored
     paused: bool = False
     outcome: str | None = None
     ended_at: int | None = None
@@ -134,7 +137,12 @@ def waiting_at(nodes: Mapping[str, NodeState | _NodeOutline]) -> tuple[str, str]
 
 
 load_outline = msgspec.json.Decoder(Outline, float_hook=values.number).decode
-load_state = msgspec.json.Decoder(RunState, float_hook=values.number).decode
+_decode_state = msgspec.json.Decoder(RunState, float_hook=values.number).decode
+
+
+def load_state(stored: str | bytes) -> RunState:
+    state = _decode_state(stored)
+    return repeats.put_back(state) if state.repeats else state
 
 
 def dump_state(state: RunState) -> str:
@@ -145,6 +153,8 @@ def dump_state(state: RunState) -> str:
             for name, node in state.nodes.items()
         }
         state = msgspec.structs.replace(state, nodes=nodes)
+    elif state.recorded > repeats.LARGE_BYTES:
+        state = repeats.left_out(state)
     return values.dumps(state)
 
 
@@ -157,6 +167,7 @@ def fold(events: Iterable[Event]) -> RunState:
 
 def apply(state: RunState, event: Event) -> None:
     payload, private = event.payload, event.private
+    state.recorded += private.get("size", 0)
     match event.type:
         case "run.started":
             state.started = {key: value for key, value in payload.items() if key != "inputs"}
@@ -190,14 +201,14 @@ def _apply_to_node(state: RunState, node: NodeState, event: Event) -> None:
     match event.type:
         case "node.started":
             _rearm(state, private.get("rearmed", ()))
-            if not node.retrying and not node.cut:
+            if not node.retrying and not node.cut and "afresh" not in private:
                 node.visits += 1
                 state.executions += 1
             _settle(node, "running")
             node.attempt, node.activation, node.started_at = payload["attempt"], event.sequence, event.at
             node.due_at, node.error, node.decision = private.get("dueAt"), None, None
         case "orchestrator.decided":
-            packed = [private["decision"], payload["decision"]] if private else [payload["decision"]]
+            packed = [private["decision"], payload["decision"]] if "decision" in private else [payload["decision"]]
             workers = len(payload["decision"].get("nextWorkerIds", ()))
             node.turns, node.decision = (
                 node.turns + 1,

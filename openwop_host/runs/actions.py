@@ -128,14 +128,16 @@ def resume_run(caller: Caller, run_id: str, reason: str | None) -> None:
         machine.resume(reason)
 
 
-def cancel_run(caller: Caller, run_id: str, reason: str | None = None) -> None:
-    with _steer(caller, run_id, "run.cancelled", reason) as machine:
+def cancel_run(caller: Caller, run_id: str, reason: str | None = None, *, among: int = 1) -> None:
+    """Runs that are cancelled together share one request's budget of children. Jobs stop the rest."""
+    with _steer(caller, run_id, "run.cancelled", reason, among) as machine:
         machine.cancel(cancelledBy=caller.member.subject_id, **({"reason": reason} if reason else {}))
 
 
 @contextmanager
-def _steer(caller: Caller, run_id: str, action: str, reason: str | None) -> Iterator[Machine]:
+def _steer(caller: Caller, run_id: str, action: str, reason: str | None, among: int = 1) -> Iterator[Machine]:
     own_run(caller, run_id)
     with drive(run_id) as tree:
+        tree.budget //= among
         yield tree.load(run_id).machine
         audit.record(caller.id, action, f"run:{run_id}", reason=reason)

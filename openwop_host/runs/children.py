@@ -143,6 +143,7 @@ class Dispatch:
         announced = {"childRunId": wire.wire_id(run_id), "childWorkflowId": workflow_id}
         tree.log(self.row.run_id, "node.dispatched", announced, self.row.node_id, brief.plan.cause)
         child.machine.start(inputs, brief.started, refusal=refusal)
+        tree.budget -= child.machine.weight  # so that fewer heavy children start together
         tree.settle_run(child)
 
     def child_ended(self, child: LiveRun, ended: Ended) -> None:
@@ -223,6 +224,7 @@ class Dispatch:
                 self._continue_later()
                 return
             child = self.tree.load(run_id)
+            self.tree.budget -= len(child.row.state) // limits.LIGHT_RUN_BYTES
             self.tree.abandon(child, self.row.abandoned)
             self.tree.settle_run(child)
         self.row.abandoned = ""
@@ -253,6 +255,8 @@ def start(tree: Tree, run: LiveRun, command: StartChildren) -> None:
             message = f"Runs may nest {limits.DEPTH} deep, with {limits.DESCENDANTS} descendants in all."
             raise Refusal("recursion_limit_exceeded", message, reason="tree_too_large")
         for workflow_id, worker in command.plan.workers.items():
+            copies = sum(name == workflow_id for name, _ in command.children)
+            machine.afford(unpack(worker.inputs).real.values(), copies)
             worker.digest = admission.worker_entry(
                 machine.workflow, workflow_id, run.origin, command.plan.chosen_by_caller
             ).digest

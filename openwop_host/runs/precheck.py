@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import cast
 
+from openwop_host.engine import budget, limits
 from openwop_host.engine.children import read_mapping
 from openwop_host.engine.commands import Command, OpenInterrupt, Routing
 from openwop_host.engine.errors import Refusal, invalid
@@ -47,15 +48,19 @@ class Precheck:
 
     def check(self) -> None:
         """A new run's first gates are left to `check_started`, which need not work their settings out again."""
-        for node in self.workflow.order if not self.workflow.fixture else ():
-            if isinstance(node.type, Routed) and (self.above or not _opens_at_once(node)):
-                self.check_gate(node, node.type)
-            elif isinstance(node.type, Parent):
-                self._check_children(node, node.type)
+        with budget.Allowance(limits.PRECHECK_WORK):
+            for node in self.workflow.order if not self.workflow.fixture else ():
+                if isinstance(node.type, Routed) and (self.above or not _opens_at_once(node)):
+                    self.check_gate(node, node.type)
+                elif isinstance(node.type, Parent):
+                    self._check_children(node, node.type)
 
     def check_started(self, machine: Machine) -> None:
         for node in filter(_opens_at_once, self.workflow.order) if not self.workflow.fixture else ():
-            if machine.state.node(node.id).status != "suspended":
+            if (progress := machine.state.node(node.id)).status != "suspended":
+                details = (progress.error or {}).get("details", {})
+                if progress.error and details.get("reason") in ("too_much_work", "too_much_data"):  # never paid twice
+                    raise Refusal("validation_error", progress.error["message"], **details)
                 self.check_gate(node, cast(Routed, node.type))  # to say why it did not open
         self.check_opened(machine.commands)
 

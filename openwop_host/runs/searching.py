@@ -1,7 +1,6 @@
 """The forms in which a gate's text and amount are stored, so that both databases search and sort them alike."""
 
 import unicodedata
-from collections.abc import Iterator
 from decimal import Decimal
 from typing import Any
 
@@ -29,16 +28,16 @@ def text_of(gate: GateRow) -> str:
     if amount := settings.amount:
         parts += [amount["value"], f"{Decimal(amount['value']):,f}", amount["currency"]]
     if (content := gate.content) is not ABSENT:
-        parts += _values(content)
+        _add_values([content], parts)
     return fold("\n".join(parts))
 
 
-def _values(value: Any) -> Iterator[str]:
-    if isinstance(value, dict | list):
-        for member in value.values() if isinstance(value, dict) else value:
-            yield from _values(member)
-    else:
-        yield value if isinstance(value, str) else dumps(value)
+def _add_values(members: Any, parts: list[str]) -> None:
+    for member in members:
+        if (kind := type(member)) is dict or kind is list:
+            _add_values(member.values() if kind is dict else member, parts)
+        else:
+            parts.append(member if kind is str else str(member) if kind is int else dumps(member))
 
 
 def amount_key(value: str) -> str:

@@ -154,6 +154,8 @@ class Bridge:
             content, length = response.content, len(response.content)
         if response.status_code not in (204, 304) and request.method != "HEAD" and not hasattr(response, "stream"):
             response["Content-Length"] = length
+        if size > IN_MEMORY_BYTES and not connection.in_atomic_block:
+            connection.close()  # or its prepared statements and buffers keep their copies of what was stored
         logs.request_id.set("")
         return response, content
 

@@ -38,13 +38,19 @@ def test_a_replay_from_any_point_asks_nobody_and_sends_nothing(api, cast, paid):
     run_id, bank = paid
     actions.delete_keyed(actor=None, row=cast.finance)
     jobs = Job.objects.count()
-    for point in range(len(api.service.events(run_id))):
+    events = api.service.events(run_id)
+    for point in range(len(events)):
         with CaptureQueriesContext(connection) as queries:
             replay = fork(api.service, run_id, fromSeq=point).json()["runId"]
         assert not any("identity_account_groups" in query["sql"] for query in queries)
         run = api.service.run(replay)
         assert (run["status"], run["parentRunId"]) == ("completed", run_id)
-        assert diff(api.service, run_id, replay)["divergedAtSeq"] is None
+        expected = [(event["type"], event["payload"]) for event in events]
+        if point and events[point - 1]["payload"].get("typeId") == "core.noop":  # in flight, so it starts afresh
+            expected.insert(point, expected[point - 1])
+        else:
+            assert diff(api.service, run_id, replay)["divergedAtSeq"] is None
+        assert [(event["type"], event["payload"]) for event in api.service.events(replay)] == expected
     assert (Job.objects.count(), Gate.objects.count(), len(bank.requests)) == (jobs, 1, 1)
 
 

@@ -58,11 +58,13 @@ def test_input_past_a_limit_is_refused_with_that_limit(capped, case):
     connection.close()
 
 
-@pytest.mark.parametrize("growth", ["[variables.x, variables.x]", "[[[variables.x]]]"])
-def test_a_value_that_grows_in_a_loop_fails_its_node(api, growth):
+@pytest.mark.parametrize(
+    ("growth", "reason"), [("[variables.x, variables.x]", "too_much_data"), ("[[[variables.x]]]", "value_too_large")]
+)
+def test_a_value_that_grows_in_a_loop_fails_its_node(api, growth, reason):
     grow = f"typeId: core.setVariable, config: {{name: x}}, inputs: {{value: '{growth}'}}"
     graph(
         {"a": grow, "b": ""}, "a b", "b a", more=f"variables: [{{name: x, type: array, defaultValue: [{'a' * 9_000}]}}]"
     )
     run = api.service.get(api.service.create("w").json()["statusUrl"]).json()
-    assert run["error"]["details"]["reason"] == "value_too_large"
+    assert run["error"]["details"]["reason"] == reason

@@ -257,3 +257,11 @@ def test_the_example_posts_only_the_approved_lines(api, cast, settings):
         run_jobs()
     assert [json.loads(call.body) for call in ledger.requests] == [{"invoice": "INV-7", "lines": lines[::2]}]
     assert api.service.status(run_id) == "completed"
+
+
+def test_a_bulk_cancel_of_batches_stops_no_more_children_itself_than_one_cancel_would(api):
+    runs = [api.service.start("approval-batch", items=[ITEM] * 50) for _ in range(4)]
+    api.service.post("/runs:bulk-cancel", {"runIds": runs})
+    assert (Run.objects.filter(status="cancelled").count(), api.clerk.waiting()) == (4 + 128, [])
+    run_jobs()
+    assert not Run.objects.exclude(status="cancelled").exists()

@@ -1,11 +1,13 @@
 import json
 import re
 from functools import cache
+from uuid import uuid4
 
 import pytest
 from django.test import Client
 from jsonschema import Draft202012Validator
 
+from tests import corpus
 from tests.client import Api, field_of, load, refusal
 from tests.clock import run_jobs
 
@@ -201,8 +203,19 @@ def test_major_1_lists_only_the_fixtures_whose_scenarios_can_pass(api):
     assert Client().get("/.well-known/openwop").json()["fixtures"] == ["conformance-noop"]
 
 
-def test_the_calls_of_upstreams_example_client(api):
+@corpus.needs_corpus
+def test_the_calls_of_upstreams_example_client(cast):
     assert "clarification.request" in Client().get("/.well-known/openwop").json()["supportedEnvelopes"]
+    client = Api(cast.service, "runs:create", "runs:read", "approvals:respond")
+    body = {"workflowId": load(corpus.fixture("approval"), fixture=True)}
+    run = f"/runs/{v1(client, '/runs', body, idempotency_key=f'openwop-example-approval-{uuid4()}').json()['runId']}"
+    waiting = v1(client, run).json()
+    assert waiting["status"] == "waiting-approval"
+    assert v1(client, f"{run}/approvals/{waiting['currentNodeId']}", {"action": "accept"}).status_code == 200
+    assert v1(client, run).json()["status"] == "completed"
+
+
+def test_the_examples_route_is_no_way_round_a_gate(api):
     run_id = start(api)
     path = f"/runs/{run_id}/approvals/{v1(api.service, f'/runs/{run_id}').json()['currentNodeId']}"
     assert v1(api.outsider, path, {"action": "accept"}).status_code == 403
