@@ -130,6 +130,13 @@ def keep(router: Router, needed: list[Step]) -> tuple[dict[int, Step], Step | No
     return kept, None
 
 
+def later_steps(tree: Tree, request_id: str) -> Iterator[tuple[str, Reach, set[int]]]:
+    """Each step that is certain to open, with those who will be kept from it."""
+    if found := list(_steps_to_come(tree, request_id)):
+        spent = {person for person, _ in standing_accepts(tree.peek(request_id))}
+        yield from ((name, who, who.excluded | (set() if who.allow_repeat_approver else spent)) for name, who in found)
+
+
 def _steps_to_come(tree: Tree, run_id: str) -> Iterator[tuple[str, Reach]]:
     row = tree.runs[run_id].row if run_id in tree.runs else rows.get_run(run_id, with_state=False)
     assert row
