@@ -79,11 +79,11 @@ def test_the_wheel_serves_pages_and_styles_and_keeps_its_data_private(installed,
 @pytest.mark.skipif(not shutil.which("curl"), reason="there is no curl on PATH")
 def test_what_the_demo_prints_works_and_a_restart_adds_nothing(installed, tmp_path):
     with serving(installed, tmp_path, "--demo") as (url, printed):
-        assert count_runs(url, printed) == 22
+        assert count_runs(url, printed) == 21
         assert "/inbox/audit/" in sign_in(url, printed[printed.index("auditor@") :])
         assert "INV-20533" not in sign_in(url, printed)
         reply = subprocess.check_output(re.search(r"curl .*", printed)[0], shell=True)
         assert json.loads(reply)["status"] == "waiting-approval"
     with serving(installed, tmp_path, "--demo") as (url, printed):
-        assert count_runs(url, printed) == 23
+        assert count_runs(url, printed) == 22
         assert "INV-20533" in sign_in(url, printed)

@@ -17,16 +17,19 @@ from openwop_host.approvals import attachments
 from openwop_host.approvals.decide import decide
 from openwop_host.engine.compiler import compile_workflow
 from openwop_host.engine.values import Json
+from openwop_host.policies import starters, tables
 from openwop_host.runs import catalogue
 from openwop_host.runs.actions import admit, start_run
 
 SERVICE = "back-office"
 _NEW_APPROVAL = {
-    "workflowId": "approval",
+    "workflowId": "invoice",
     "inputs": {
-        "title": "Pay invoice INV-20533",
-        "amount": {"value": "940.00", "currency": "USD"},
-        "approverGroupRefs": ["group:finance"],
+        "supplier": "Example Office Supplies",
+        "number": "INV-20533",
+        "total": {"value": "940.00", "currency": "EUR"},
+        "costCentre": "FIN-300",
+        "requestedBy": "accountant@example.com",
     },
 }
 
@@ -42,6 +45,11 @@ def prepare() -> str:
         _hire(sample)
     kept["key"] = _working_key(kept["key"])
     if first_start:
+        for name, (columns, *rows) in sample["tables"].items():
+            tables.store(name, columns, list(enumerate(rows, 2)), actor_id=None)
+        catalogue.store([compile_workflow(starters.read(name)) for name in starters.NAMES], actor_id=None)
+        for request in sample["requests"]:
+            _ask_under_policy(callers.from_key(kept["key"]), request)
         for approval in sample["approvals"]:
             _ask(callers.from_key(kept["key"]), approval)
         for definition in sample["workflows"]:
@@ -60,6 +68,10 @@ def _email(job: str) -> str:
     return f"{job}@example.com"
 
 
+def _person(job: str) -> Account:
+    return Account.objects.get(email=_email(job))
+
+
 def _hire(sample: Json) -> None:
     for key, label in sample["groups"].items():
         actions.create_keyed(Group, actor=None, key=key, label=label)
@@ -71,6 +83,8 @@ def _hire(sample: Json) -> None:
             actions.add_member(actor=None, group=group, account=person)
         for role in Role.objects.filter(key__in=details.get("roles", [])):
             actions.grant_role(actor=None, role=role, holder=person)
+    managers = {_person(job): _person(each["manager"]) for job, each in sample["people"].items() if "manager" in each}
+    actions.set_managers(actor=None, managers=managers)
     actions.create_service(actor=None, service_name=SERVICE, name="Back-office agent")
 
 
@@ -84,21 +98,34 @@ def _working_key(secret: str) -> str:
     return secret
 
 
+def _ask_under_policy(service: callers.Caller, request: Json) -> None:
+    asker, inputs = (
+        callers.from_session(_person(request["by"]).member) if "by" in request else service,
+        request["inputs"],
+    )
+    if "scan" in request:
+        total = f"{Decimal(inputs['total']['value']):,} {inputs['total']['currency']}"
+        content = pdf.invoice(inputs["number"], request["scan"] | {"Supplier": inputs["supplier"]}, total)
+        inputs["scan"] = attachments.upload(asker, f"{inputs['number']}.pdf", content).id
+    run = start_run(admit(asker, {"workflowId": request["policy"], "inputs": inputs}))
+    for number, (job, comment) in enumerate(request.get("approved", {}).items(), 1):
+        voter, value = callers.from_session(_person(job).member), {"action": "accept", "comment": comment}
+        decide(caller=voter, run_id=run.id, node_id=f"step-{number}", value=value)
+    for job, question in request.get("asked", {}).items():
+        voter = callers.from_session(_person(job).member)
+        decide(caller=voter, run_id=run.id, node_id="step-1", value={"action": "ask", "question": question})
+
+
 def _ask(service: callers.Caller, approval: Json) -> None:
     inputs = dict(approval)
     sent = [(job, {"action": "accept", "comment": text}) for job, text in inputs.pop("approved", {}).items()]
-    sent += [(job, {"action": "ask", "question": text}) for job, text in inputs.pop("asked", {}).items()]
     for job, changes in inputs.pop("edited", {}).items():
         sent.append((job, {"action": "edit-accept", "editedArtifactData": inputs["artifactData"] | changes}))
     if hours := inputs.pop("hours", None):
         inputs["timeoutMs"] = hours * 3_600_000
-    if number := inputs.pop("invoice", None):
-        total = f"{Decimal(inputs['amount']['value']):,} {inputs['amount']['currency']}"
-        content = pdf.invoice(number, inputs["artifactData"], total)
-        inputs["attachments"] = [attachments.upload(service, f"{number}.pdf", content).id]
     run = start_run(admit(service, {"workflowId": "approval", "inputs": inputs}))
     for job, value in sent:
-        voter = callers.from_session(Account.objects.get(email=_email(job)).member)
+        voter = callers.from_session(_person(job).member)
         decide(caller=voter, run_id=run.id, node_id="gate", value=value)
 
 
@@ -111,7 +138,7 @@ def _instructions(people: list[Account], password: str, key: str) -> str:
             *(f"  {person.email:<24} {person.name}" for person in people),
             f"Password: {password}",
             f"\nAPI key: {key}",
-            "\nAsk Finance for a new approval:",
+            "\nSubmit an invoice. The same number is refused a second time:",
             f"  {shlex.join(curl)}\n",
         ]
     )

@@ -1,39 +1,96 @@
-# The demo's department. Each person's email is their key at example.com. An approval's `hours` is its deadline.
-groups: {finance: Finance, engineering: Engineering, security: Security}
-roles: {controller: Financial controller, release-manager: Release manager}
+# The demo's company. Each person's email is their key at example.com. It uses every template for a policy as it comes.
+groups: {finance: Finance, engineering: Engineering, security: Security, legal: Legal}
+roles: {controller: Financial controller, cfo: CFO, release-manager: Release manager}
 people:
-  controller: {name: Financial Controller, groups: [finance], roles: [controller]}
-  accountant: {name: Staff Accountant, groups: [finance]}
-  treasurer: {name: Treasurer, groups: [finance]}
-  eng-lead: {name: Engineering Lead, groups: [engineering, security], roles: [release-manager]}
-  developer: {name: Backend Developer, groups: [engineering]}
+  controller: {name: Financial Controller, manager: cfo, groups: [finance], roles: [controller]}
+  accountant: {name: Staff Accountant, manager: controller, groups: [finance]}
+  treasurer: {name: Treasurer, manager: cfo, groups: [finance]}
+  eng-lead: {name: Engineering Lead, manager: cfo, groups: [engineering, security], roles: [release-manager]}
+  developer: {name: Backend Developer, manager: eng-lead, groups: [engineering]}
+  operator: {name: Site Reliability Engineer, manager: eng-lead, groups: [engineering, security]}
+  cfo: {name: Chief Financial Officer, roles: [cfo]}
+  counsel: {name: General Counsel, groups: [legal]}
   auditor: {name: Internal Auditor, roles: [auditor]}
   admin: {name: Administrator, roles: [admin]}
-approvals:
-  - title: Pay invoice INV-20418 for cloud hosting
-    description: |
-      Last month's hosting bill. It is **6% above** the month before:
-
-      - a new read replica for `billing`
-      - more traffic after the launch
-
-      Both are in the [capacity plan](https://example.com/capacity-plan).
-    invoice: INV-20418
-    amount: {value: "18420.50", currency: USD}
-    approverGroupRefs: [group:finance]
-    requiredApprovals: 2
-    requestedBy: eng-lead@example.com
-    hours: 6
-    approved: {treasurer: Matches the purchase order.}
-    artifactData:
-      Supplier: Example Cloud Ltd
+tables:
+  cost-centres:
+    - [code, name, owner]
+    - [ENG-100, Product engineering, eng-lead@example.com]
+    - [OPS-200, Hosting and operations, treasurer@example.com]
+    - [FIN-300, Finance and administration, treasurer@example.com]
+  systems:
+    - [code, name, owner]
+    - [billing-db, Billing database, controller@example.com]
+    - [cloud, Cloud console, operator@example.com]
+# Under the policies. Each is asked `by` a person, or else by the service, and `approved` by some of its approvers.
+requests:
+  - policy: invoice
+    inputs:
+      requestedBy: developer@example.com
+      supplier: Example Cloud Ltd
+      number: INV-20418
+      total: {value: "18420.50", currency: EUR}
+      costCentre: OPS-200
+    scan:
       Purchase order: PO-7731
       Terms: Net 30
       Lines:
         - {Item: Compute, Quantity: 42, Total: 11760.25}
         - {Item: Managed database, Quantity: 3, Total: 4890.25}
         - {Item: Storage and transfer, Quantity: 1, Total: 1770}
-      Pay to: {Bank: Example Bank, Account ending: "0042", Changed recently: false}
+    approved: {eng-lead: The new read replica explains the rise., treasurer: Matches the purchase order.}
+  - policy: invoice
+    inputs:
+      requestedBy: operator@example.com
+      supplier: Example Data Centres
+      number: DC-5512
+      total: {value: "148000.00", currency: EUR}
+      costCentre: OPS-200
+    approved: {eng-lead: "", treasurer: Budgeted for this year., controller: ""}
+  - policy: invoice
+    inputs:
+      requestedBy: eng-lead@example.com
+      supplier: Example Software
+      number: S-0931
+      total: {value: "5400.00", currency: EUR}
+      costCentre: ENG-100
+  - policy: expense
+    by: accountant
+    inputs:
+      purpose: Year-end closing course
+      lines:
+        - {date: "2026-11-16", category: Travel, amount: {value: "214.25", currency: EUR}}
+        - {date: "2026-11-17", category: Lodging, amount: {value: "522.50", currency: EUR}}
+        - {date: "2026-11-17", category: Meals, amount: {value: "48.00", currency: EUR}}
+      total: {value: "784.75", currency: EUR}
+    asked: {controller: "Was the hotel for two nights or three?"}
+  - policy: expense
+    by: developer
+    inputs:
+      purpose: A network cable
+      lines: [{date: "2026-11-20", category: Equipment, amount: {value: "12.90", currency: EUR}}]
+      total: {value: "12.90", currency: EUR}
+  - policy: access-request
+    by: developer
+    inputs: {system: billing-db, level: Read, reason: Needed to trace the duplicate charges.}
+    approved: {eng-lead: ""}
+  - policy: production-change
+    inputs:
+      requestedBy: developer@example.com
+      service: billing-api 4.12.0
+      summary: Retry failed card captures once
+      risk: Medium
+      touchesData: false
+      rollback: Redeploy 4.11.3. There is no schema change.
+  - policy: agent-action
+    inputs:
+      action: Delete 214 unused snapshots
+      tool: cloud.delete_snapshots
+      arguments: '{"olderThanDays": 180, "keepNewestOfEachVolume": true}'
+      reason: None has been restored in 180 days, and together they take 9.4 TB.
+      reversible: false
+# Through the built-in `approval`, where the caller names the approvers. `hours` is the deadline.
+approvals:
   - title: Release this month's payroll
     description: The bank needs the file a day before pay day.
     amount: {value: "412880.00", currency: EUR}
@@ -61,18 +118,6 @@ approvals:
       Supplier: Example Office Supplies
       Before: {Bank: Example Bank, Account ending: "1187"}
       After: {Bank: Example Savings, Account ending: "9034"}
-  - title: Reimburse conference travel
-    amount: {value: "1386.75", currency: EUR}
-    approverGroupRefs: [group:finance]
-    requestedBy: developer@example.com
-    hours: 126
-    actions: [accept, reject, refine, ask]
-    asked: {accountant: "Was the hotel for two nights or three?"}
-    artifactData:
-      Expenses:
-        - {Item: Train, Total: 214.25, Receipt: true}
-        - {Item: Hotel, Total: 522.5, Receipt: true}
-        - {Item: Ticket, Total: 650, Receipt: true}
   - title: Renew the monitoring contract for a year
     amount: {value: "36000.00", currency: USD}
     approversList: [user:controller@example.com]
@@ -90,24 +135,6 @@ approvals:
     approverGroupRefs: [group:finance]
     requestedBy: eng-lead@example.com
     artifactData: {Quantity: 4, Unit price: 2299, Cost centre: ENG-100}
-  - title: Deploy billing-api 4.12.0 to production
-    approverRoleRefs: [role:release-manager]
-    requestedBy: developer@example.com
-    hours: 4
-    artifactData:
-      Changes: [Retry failed card captures once, Round tax for each line]
-      Rollback: Redeploy 4.11.3. There is no schema change.
-  - title: Give read access to the production database for a day
-    description: Needed to trace the duplicate charges.
-    approverGroupRefs: [group:security]
-    requestedBy: developer@example.com
-    hours: 12
-    artifactData: {Database: billing, Access: Read only, Hours: 24}
-  - title: Let the clean-up agent delete 214 unused snapshots
-    description: None has been restored in 180 days. Deleting them cannot be undone.
-    approverGroupRefs: [group:engineering]
-    hours: 60
-    artifactData: {Snapshots: 214, Size in TB: 9.4, Keeps: The newest of each volume}
   - title: Move the invoices table to the new cluster
     approverGroupRefs: [group:engineering]
     requiredApprovals: 2
@@ -131,31 +158,6 @@ approvals:
     edited: {treasurer: {New limit: 60000, Review after: 6 months}}
     artifactData: {Current limit: 40000, New limit: 80000, Review after: 12 months}
 workflows:
-  - id: purchase
-    name: Purchase
-    description: Finance checks the budget, and then the controller signs.
-    startableBy: [everyone]
-    variables:
-      - {name: title, type: string, required: true, description: "What you want to buy."}
-      - {name: reason, type: string, required: true}
-      - {name: amount, type: object, required: true}
-      - {name: quotes, type: array, description: "The supplier's quote, if you have one."}
-    nodes:
-      - id: budget
-        name: Budget check
-        typeId: core.approvalGate
-        config: {approverGroupRefs: [group:finance], actions: [accept, reject, ask]}
-        inputs: &purchase
-          title: variables.title
-          description: variables.reason
-          amount: variables.amount
-          attachments: {variableName: quotes, optional: true}
-      - id: sign-off
-        name: Controller's sign-off
-        typeId: core.approvalGate
-        config: {approverRoleRefs: [role:controller]}
-        inputs: *purchase
-    edges: [{sourceNodeId: budget, targetNodeId: sign-off}]
   - id: book-a-charge
     name: Book a charge
     nodes:
@@ -188,18 +190,6 @@ workflows:
 runs:
   - workflowId: book-a-charge
   - workflowId: urgent-order
-  - workflowId: purchase
-    inputs:
-      title: Buy a load-testing licence
-      reason: |
-        We need to rehearse the year-end peak **before** the freeze.
-
-        | Option | Price | Virtual users |
-        | --- | --- | --- |
-        | Team (our choice) | 5,400 | 10,000 |
-        | Enterprise | 14,900 | 100,000 |
-      amount: {value: "5400.00", currency: USD}
-      requestedBy: eng-lead@example.com
   - workflowId: approval-batch
     inputs:
       title: This week's expense claims

@@ -15,7 +15,7 @@ from openwop_host.engine.policy.document import read as read_policy
 from openwop_host.engine.policy.model import Policy
 from openwop_host.engine.schemas import Schema, schema_faults, suggest
 from openwop_host.engine.values import Json, dig, same
-from openwop_host.engine.workflow import REQUESTED_BY, Edge, Node, Port, Workflow
+from openwop_host.engine.workflow import REQUESTED_BY, REQUESTER_FACTS, Edge, Node, Port, Workflow
 
 
 def compile_workflow(written: Any, *, fixture: bool = False, stored: bool = False) -> Workflow:
@@ -102,8 +102,13 @@ def _port(spec: Json, field: str, faults: list[Fault]) -> Port:
     for root, name in port.source.reads() if port.source else ():
         if root in ("variables", "nodes"):
             getattr(port, root).add(name)
+        elif root == "requester":
+            port.reads_requester = True
+            if name not in (*REQUESTER_FACTS, EVERYTHING):
+                faults.append(Fault(field, f"a requester has no {name}, only {', '.join(REQUESTER_FACTS)}"))
         else:
-            problem = f"reads {root}, but a path starts with variables. or nodes. (write a literal as {{value: ...}})"
+            roots = "variables., nodes. or requester."
+            problem = f"reads {root}, but a path starts with {roots} (write a literal as {{value: ...}})"
             faults.append(Fault(field, problem))
     return port
 

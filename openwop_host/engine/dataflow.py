@@ -40,11 +40,12 @@ def of_port(workflow: Workflow, port: Port | None, by: str = "") -> list[Read]:
     if port.kind == "edges":
         return [Read(("nodes", edge.source, *filter(None, [edge.output])), by) for edge in port.source]
     everything = {"variables": [*workflow.variables, *workflow.written], "nodes": list(workflow.nodes)}
-    if (path := port.source.plain_path()) and len(path) > 1:
+    if (path := port.source.plain_path()) and len(path) > 1 and path[0] in everything:
         return [Read(path, by)]
     return [
         Read((root, name, *([] if root == "variables" or output == EVERYTHING else [output])), by, whole=True)
         for root, named, output in port.source.paths_read()
+        if root in everything  # nothing in a run can change its `requester`
         for name in (everything[root] if named == EVERYTHING else [named])
     ]
 

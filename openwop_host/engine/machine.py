@@ -113,6 +113,7 @@ class Machine:
             "defaults": {name: value for name, value in workflow.defaults.items() if name not in inputs.real},
             "inputs": inputs.real if masked else None,
             "masked": masked,
+            "requester": self.state.requester,  # as the driver has looked it up
             "configurable": configurable,
             "deadline": self._deadline(configurable),
         }

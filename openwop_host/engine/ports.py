@@ -33,9 +33,10 @@ def read_port(port: Port, state: RunState) -> Value:
         case "connection":
             return _outputs(port.source[0], state).map(lambda outputs: outputs.get(port.source[1], ABSENT))
         case "expression":
+            asker = {"requester": plain(state.requester)} if port.reads_requester else {}
             node_ids = state.nodes if EVERYTHING in port.nodes else port.nodes
             nodes = gather({node_id: _outputs(node_id, state) for node_id in node_ids})
-            return gather({"variables": state.all_variables(), "nodes": nodes}).map(port.source.evaluate)
+            return gather({"variables": state.all_variables(), "nodes": nodes} | asker).map(port.source.evaluate)
     edge = next((edge for edge in port.source if graph.signal(edge, state) == "completed"), None)
     if edge is None:
         return plain(ABSENT)

@@ -74,6 +74,7 @@ class RunState(msgspec.Struct, omit_defaults=True):
     deadline: int | None = None
     variables: Json = {}
     masked: Json = {}  # the shown form of the variables that hold a secret
+    requester: Json | None = None  # only if an expression reads it
     nodes: dict[str, NodeState] = {}
     executions: int = 0
     agent_id: str | None = None
@@ -174,7 +175,7 @@ def apply(state: RunState, event: Event) -> None:
             state.started_at, state.inputs = event.at, msgspec.Raw(values.encode(payload["inputs"]))
             state.configurable, state.deadline = private.get("configurable"), private.get("deadline")
             state.variables = private.get("defaults", {}) | private.get("inputs", payload["inputs"])
-            state.masked = dict(private.get("masked", {}))
+            state.masked, state.requester = dict(private.get("masked", {})), private.get("requester")
         case "run.completed" | "run.failed" | "run.cancelled":
             state.outcome, state.ended_at = event.type.removeprefix("run."), event.at
             state.error = payload.get("error")

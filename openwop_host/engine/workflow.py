@@ -20,6 +20,8 @@ REQUESTED_BY = "requestedBy"
 REFERENCE = "reference"
 # How long a receipt lasts: an input of the built-in workflow, and a setting of any other.
 VALID_FOR, PLAIN_APPROVAL = "validForMs", "approval"
+# What an expression can read of `requester`.
+REQUESTER_FACTS = ("subject", "email", "name", "manager", "groups", "roles")
 EVERYONE = "everyone"  # in `startableBy`
 ENDED = ""  # in `Node.requires`, in place of an output: how the node ended
 
@@ -47,6 +49,7 @@ class Port:
     optional: bool = False
     variables: set[str] = dataclasses.field(default_factory=set)  # what it reads
     nodes: set[str] = dataclasses.field(default_factory=set)
+    reads_requester: bool = False
 
 
 @dataclass(eq=False)
@@ -109,6 +112,7 @@ class Workflow:
         self.written = {name for node in self.nodes.values() for name in node.type.writes(node)}
         self.steps = [node for node in self.nodes.values() if node.type.is_step]
         self.has_children = any(node.type.has_children for node in self.nodes.values())
+        self.reads_requester = any(port.reads_requester for node in self.nodes.values() for port in node.ports.values())
         self.has_rounds = any(edge.loopback for edge in self.edges)
         self.has_bypass = any(edge.rule in ("any_success", *FAILURE_RULES) for edge in self.edges)
         own_settings = self.document["metadata"].get("customProperties", {})

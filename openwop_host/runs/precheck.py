@@ -19,12 +19,14 @@ from openwop_host.engine.ports import read_port
 from openwop_host.engine.state import RunState
 from openwop_host.engine.values import ABSENT, Json
 from openwop_host.engine.workflow import REQUESTED_BY, Node, Workflow
-from openwop_host.runs import admission
+from openwop_host.runs import admission, requester
 from openwop_host.runs.routing import Router
 from openwop_host.runs.rows import Origin
 
 # Refuses the ids of files that a run's owner has not uploaded. Set in `wiring`.
 check_uploads: Callable[[Sequence[str], Origin], object] = lambda ids, origin: None  # noqa: E731
+# Routes a policy's child run ahead of its start. Also set there.
+check_policy: Callable[["Precheck"], None] = lambda precheck: None  # noqa: E731
 
 _CONTENT = ("artifactData", "artifactSchema", "amount", "amountField")
 _NOUNS = {"user": "person", "group": "group", "role": "role"}
@@ -45,9 +47,16 @@ class Precheck:
     def __post_init__(self) -> None:
         self.state = RunState(variables=self.workflow.defaults | self.inputs)
         self.state.masked = dict.fromkeys(self.workflow.sensitive & self.state.variables.keys(), MASK)
+        if self.workflow.reads_requester:
+            self.state.requester = requester.describe(self.origin)
 
     def check(self) -> None:
         """A new run's first gates are left to `check_started`, which need not work their settings out again."""
+        if self.workflow.reads_requester and self.certain and not self.state.requester:
+            problem = f"is required, because {self.workflow.id} depends on who asks"
+            raise invalid(join_path(self.field, [REQUESTED_BY]), problem, reason="requester_required")
+        if self.workflow.policy and self.above and self.certain:  # one that is started directly is routed at once
+            check_policy(self)
         with budget.Allowance(limits.PRECHECK_WORK):
             for node in self.workflow.order if not self.workflow.fixture else ():
                 if isinstance(node.type, Routed) and (self.above or not _opens_at_once(node)):
@@ -81,6 +90,8 @@ class Precheck:
 
     def foreseeable(self, node: Node, name: str) -> bool:
         port = node.ports.get(name)
+        if port and port.reads_requester and not self.state.requester:
+            return False
         return not port or (not port.nodes and self.workflow.written.isdisjoint(variables_read(self.workflow, port)))
 
     def _settings(self, node: Node) -> Value:

@@ -20,7 +20,7 @@ from openwop_host.engine.state import Event, RunState
 from openwop_host.engine.values import Json, dumps
 from openwop_host.engine.workflow import Node
 from openwop_host.jobs import outbox
-from openwop_host.runs import catalogue, gates, rows, secrecy
+from openwop_host.runs import catalogue, gates, requester, rows, secrecy
 from openwop_host.runs.routing import Router
 from openwop_host.runs.rows import HEAD, RUNS, GateRow, Origin, Reach, RunRow
 
@@ -81,6 +81,8 @@ class Tree:
     def add(self, row: RunRow, origin: Origin) -> LiveRun:
         """A new run, which the caller then starts."""
         run = self.runs[row.id] = LiveRun(row, origin, self._machine(row, origin, RunState(), 0), stored=False)
+        if run.machine.workflow.reads_requester:
+            run.machine.state.requester = requester.describe(origin)
         return run
 
     def load(self, run_id: str) -> LiveRun:
