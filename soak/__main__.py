@@ -80,6 +80,7 @@ def soak(form: str, folder: Path, runs: int, kills: int, seconds: int) -> bool:
         "votes": len(seen.votes),
         **faults.result(),
         **clients.counts,
+        "races to redeem": len(seen.told.redemptions),
         "effects": len(seen.told.granted_at),
         "effect requests": len(seen.payments),
         "webhooks": len(set(seen.hooks)),

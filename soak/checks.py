@@ -22,6 +22,8 @@ class Evidence:
     votes: list[tuple[str, str, str]]
     audited_votes: list[str]  # the run of each
     outcomes: dict[str, str]  # of each request
+    redeemed: list[str]  # runs
+    audited_redemptions: list[str]
 
 
 def gather(site: Installation, told: Told, receiver: Receiver) -> Evidence:
@@ -31,6 +33,7 @@ def gather(site: Installation, told: Told, receiver: Receiver) -> Evidence:
     )
     audited = """SELECT run_id FROM identity_auditentry JOIN runs_gate ON runs_gate.id = substr(target, 6)
         WHERE action = 'vote.cast'"""
+    audited_redemptions = "SELECT substr(target, 5) FROM identity_auditentry WHERE action = 'approval.redeemed'"
     terminal = "('run.completed', 'run.failed', 'run.cancelled')"
     return Evidence(
         told,
@@ -42,6 +45,8 @@ def gather(site: Installation, told: Told, receiver: Receiver) -> Evidence:
         [(run, voter, json.loads(record)["action"]) for run, voter, record in votes],
         [run for (run,) in site.sql(audited)],
         dict(site.sql("SELECT run_id, outcome FROM runs_request")),
+        [run for (run,) in site.sql("SELECT request_id FROM receipts_use WHERE kind = 'redeemed'")],
+        [run for (run,) in site.sql(audited_redemptions)],
     )
 
 
@@ -93,6 +98,12 @@ def audited(seen: Evidence) -> list[object]:
     return _differences([run for run, _, _ in seen.told.votes], seen.audited_votes)
 
 
+def redemptions(seen: Evidence) -> list[object]:
+    raced = seen.told.redemptions
+    wrong: list[object] = [(run, winners) for run, winners in raced.items() if winners != 1]
+    return wrong + _differences(raced.keys(), seen.redeemed) + _differences(raced.keys(), seen.audited_redemptions)
+
+
 CHECKS: dict[str, tuple[Callable[[Evidence], list[object]], Callable[[Evidence], object]]] = {
     "Every acknowledged create is there, once": (creates, lambda seen: seen.statuses.popitem()),
     "Every acknowledged vote is there, once": (votes, lambda seen: seen.votes.pop()),
@@ -108,6 +119,10 @@ CHECKS: dict[str, tuple[Callable[[Evidence], list[object]], Callable[[Evidence],
     ),
     "Every webhook arrived or is a dead letter": (webhooks, lambda seen: seen.hooks.clear()),
     "Every vote has one audit entry": (audited, lambda seen: seen.audited_votes.pop()),
+    "Of racing redemptions one won, and was stored and audited": (
+        redemptions,
+        lambda seen: seen.told.redemptions.update({seen.redeemed[0]: 2}),
+    ),
 }
 
 

@@ -16,6 +16,7 @@ from soak.installation import Installation
 CLIENTS = 6
 WEBHOOKS = 8
 BATCH_SIZE = 10
+RACERS = 3
 PATIENCE_SECONDS = 180
 APPROVAL = {"title": "Soak", "approverGroupRefs": ["soak"]}
 
@@ -28,6 +29,7 @@ class Told:
     votes: list[tuple[str, str, str]] = field(default_factory=list)  # run, voter and action
     needed: dict[str, int] = field(default_factory=dict)  # accepts, for each run that has a gate
     granted_at: dict[str, float] = field(default_factory=dict)  # by a payment's ticket: when its accept was first sent
+    redemptions: dict[str, int] = field(default_factory=dict)  # how many of a run's racers were told to go ahead
     hooked: set[str] = field(default_factory=set)
 
 
@@ -38,7 +40,7 @@ class Clients:
         self.started = self.allowed = 0  # runs
         self.closing = self.aborted = False
         self._lock = threading.Lock()
-        self._http = urllib3.PoolManager(maxsize=CLIENTS, retries=False, timeout=60)
+        self._http = urllib3.PoolManager(maxsize=CLIENTS * RACERS, retries=False, timeout=60)
 
     def subscribe(self) -> None:
         for number in range(WEBHOOKS):
@@ -56,9 +58,9 @@ class Clients:
 
     def work(self) -> None:
         """Starts runs as far as `allowed` lets it, until `closing`."""
-        kinds = [self._single, self._quorum, self._timeout, self._payment, self._batch, self._two_steps]
+        kinds = [self._single, self._quorum, self._timeout, self._payment, self._batch, self._two_steps, self._race]
         while not self.aborted:
-            [kind] = random.choices(kinds, [5, 2, 2, 3, 1, 2])
+            [kind] = random.choices(kinds, [5, 2, 2, 3, 1, 2, 2])
             with self._lock:
                 if has_room := self.started < self.allowed:
                     self.started += 1 + BATCH_SIZE * (kind == self._batch)
@@ -96,6 +98,15 @@ class Clients:
         if action == "accept":
             self.told.granted_at[ticket] = time.monotonic()
         self._decide(run, action)
+
+    def _race(self) -> None:
+        data = {"ticket": secrets.token_hex(8)}
+        run = self._create("approval", APPROVAL | {"artifactData": data})
+        self._decide(run, "accept")
+        body = {"receipt": self._call(f"/api/requests/{run}")["receipt"], "workflow": "approval", "artifactData": data}
+        with ThreadPoolExecutor(RACERS) as racers:
+            answers = racers.map(lambda _: self._call("/api/redemptions", body, "", "redeemed"), range(RACERS))
+            self.told.redemptions[run] = sum(answer is not None for answer in answers)
 
     def _batch(self) -> None:
         run = self._create("approval-batch", {"items": [APPROVAL] * BATCH_SIZE}, tags=[])

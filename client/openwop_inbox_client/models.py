@@ -85,6 +85,11 @@ class Request(_Reply, frozen=True):
         return self.is_pending and "changes_requested" in statuses and "pending" not in statuses
 
     @property
+    def was_changed(self) -> bool:
+        """Whether `data` may differ from what was asked: by an approver's edit, or by a requester's correction."""
+        return self.edited or any(vote.action == "refine" for step in self.steps for vote in step.votes)
+
+    @property
     def objections(self) -> list[Vote]:
         votes = (vote for step in self.steps for vote in step.votes)
         return [vote for vote in votes if vote.action in ("reject", "refine") and not vote.lapsed]

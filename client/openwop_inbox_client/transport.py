@@ -20,7 +20,6 @@ from openwop_inbox_client.values import Json
 logger = logging.getLogger("openwop_inbox_client")
 PATIENCE = 120.0
 _REPLY_SECONDS = 30
-_PASSING = (408, 429, 502, 503, 504)
 
 
 @dataclass
@@ -93,7 +92,7 @@ def call(
             if _is_bad_certificate(error):
                 raise InboxError(f"Cannot trust {session.url}: {cause}. SSL_CERT_FILE can name your own CA.") from None
         else:
-            if response.status_code not in _PASSING:
+            if not (response.is_server_error or response.status_code in (408, 429)):
                 return _read(response)
             cause, retry_after = f"HTTP {response.status_code}", response.headers.get("Retry-After", "")
             asked_for = min(int(retry_after), 60) if retry_after.isdecimal() else 0

@@ -141,3 +141,15 @@ def test_help_loads_no_library():
     done = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True, check=True)
     assert "verify" in done.stdout
     assert not {"httpx", "pydantic", "msgspec", "jwt", "mcp"} & set(done.stderr.split())
+
+
+def test_a_policy_takes_typed_inputs_and_a_file_and_the_rerun_finds_it(site, spawn, tmp_path):
+    fields = "{total: {type: money, currency: EUR}, number: {type: text}, scan: {type: file}}"
+    site.load("bills", f"{{policy: bills, fields: {fields}, steps: [{{name: Finance, by: 'group:finance'}}]}}")
+    (tmp_path / "scan.txt").write_text("the bill")
+    words = [GATE, "ask", "--workflow", "bills", "--file-input", "scan=scan.txt", "--input", "number=007"]
+    words += ["--input", 'total={"value": "10.50", "currency": "EUR"}']
+    assert ended(spawn(*words, "--wait", "0", "--", "echo", "paid"))[0] == 14
+    item = site.approve()
+    assert (item["artifactData"]["number"], item["attachments"][0]["name"]) == ("007", "scan.txt")
+    assert ended(spawn(*words, "--wait", "0", "--", "echo", "paid"))[:2] == (0, "paid\n")

@@ -10,7 +10,7 @@ from typing import Annotated
 import pytest
 from pydantic import BaseModel, Field, SecretStr
 
-from openwop_inbox_client import AlreadyUsed, ApiError, Pending, Refused, Unusable, gated
+from openwop_inbox_client import AlreadyUsed, ApiError, InboxError, Pending, Refused, Unusable, gated
 
 from .conftest import EXAMPLES, ended
 
@@ -164,3 +164,32 @@ def test_the_careful_agent_survives_being_killed_and_never_refunds_twice(site, s
     assert ended(second)[:2] == (0, "Refunded 125 on 88213\n")
     code, printed, errors = ended(spawn(sys.executable, EXAMPLES / "careful_agent.py"))
     assert (code, printed, "not carried out again" in errors) == (1, "", True)
+
+
+POLICY = """
+policy: refunds
+title: Refund of order {order}
+fields: {order: {type: text}, amount: {type: number}}
+autoApprove: {amount: {under: 50}}
+steps: [{name: Finance, by: "group:finance"}]
+"""
+
+
+def test_a_policy_decides_who_approves_and_the_arguments_are_its_fields(site):
+    site.load("refunds", POLICY)
+
+    @gated(workflow="refunds", timeout=0)
+    def refund(order: str, amount: int):
+        return amount
+
+    assert refund("1", 20) == 20
+    asked(refund, "2", 250)
+    site.edit(amount=100)
+    assert refund("2", 250) == 100
+    asked(refund, "3", 250)
+    site.resolve({"action": "refine", "refineFeedback": {"scope": "whole", "text": "Wrong order"}})
+    with pytest.raises(Refused, match='Clerk said: "Wrong order"') as caught:
+        refund("3", 250)
+    assert caught.value.outcome == "changes_requested"
+    with pytest.raises(InboxError, match="cannot set requestedBy"):
+        gated(workflow="refunds")(lambda requestedBy: None)("clerk@example.com")

@@ -14,6 +14,8 @@ _WHO_CAN_GRANT = (*WHO_IS_ASKED, "overrideRoleRefs", "escalation")
 
 def caller_chose(gate: GateRow, run: Run) -> bool:
     """`run` is the request's own. In doubt the answer is yes, which only makes a verifier look at the steps."""
+    if gate.settings.chosen_by_caller:  # a policy's step that goes to the person in a field
+        return True
     definition_id = run.definition_id
     if gate.run_id != run.id:
         if _chooses_workers(gate, run):

@@ -85,6 +85,7 @@ def _step(step: Step, votes: Votes, *, own_data: bool, shared_files: list[Json])
     if step.state in tally.GRANTS:
         gate = step.rounds[-1]
         claims["voters"] = [_voter(v, gate) for v in votes[gate.id] if _accepts(v) and tally.stands(v, gate.version)]
+        claims["rule"] = gate.settings.rule or None
         claims["dataDigest"] = content.digest(content.data_of(gate)) if own_data else None
         claims["files"] = files if len(files := content.files_of(gate)) > len(shared_files) else None
     return _present(claims)
@@ -102,7 +103,7 @@ def _voter(vote: Json, gate: GateRow) -> Json:
             "cover": "onBehalfOf" in vote,
             "onBehalfOf": vote.get("onBehalfOf", {}).get("subjectId"),
             "override": vote.get("override", False),
-            "fallback": vote.get("fallback", False),
+            "fallback": bool(gate.settings.fallback),
         }
     )
 

@@ -120,8 +120,8 @@ def _check_approval(request: Request, arguments: Namespace, data: Any) -> str:
         raise Unusable(request, "was approved, but the approval has expired.")
     receipts.check_files(claims, [*arguments.file, *dict(arguments.file_input).values()])
     if not arguments.allow_edits:
-        if request.edited:  # what follows would otherwise go ahead with the data as it was sent
-            raise BadReceipt("An approver edited the data. Pass --allow-edits if you act on the edited data.")
+        if request.was_changed:  # what follows would otherwise go ahead with the data as it was sent
+            raise BadReceipt("The data was edited or corrected. Pass --allow-edits if you act on it as it is now.")
         if arguments.data and values.fingerprint(output.read_json(arguments.data)) != values.fingerprint(data):
             raise BadReceipt(f"{arguments.data} has changed since it was approved.")
     return receipt

@@ -116,7 +116,7 @@ class Guard:
             approved.state, approved.expires_at = result.get("requestState"), time.monotonic() + _ROUND_SECONDS
             self._rounds[state := secrets.token_urlsafe(24)] = approved
             return result | {"requestState": state}
-        if approved.request.edited and isinstance(result.get("content"), list):
+        if approved.request.was_changed and isinstance(result.get("content"), list):
             note = f"An approver edited the arguments. The tool ran with: {json.dumps(arguments, ensure_ascii=False)}"
             return result | {"content": [*result["content"], {"type": "text", "text": note}]}
         return result

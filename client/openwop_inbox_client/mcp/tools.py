@@ -116,7 +116,7 @@ class Tools:
         except NotApproved as error:
             return named | {"status": getattr(error, "outcome", "unusable"), "message": str(error)}
         told = "Call use_approval just before you act, unless you pass the receipt to a system that redeems it."
-        facts = {"data": request.data, "edited": request.edited, "receipt": receipt}
+        facts = {"data": request.data, "edited": request.was_changed, "receipt": receipt}
         return named | {"status": "approved", "message": told, **facts}
 
 
