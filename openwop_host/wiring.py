@@ -19,7 +19,7 @@ from inbox.notifications import sending as mail
 from inbox.people import impact, invitations, sign_in_mail, uploads
 from inbox.people import pages as people_pages
 from openwop_host.api.v1 import deliveries as major_1
-from openwop_host.approvals import attachments, callbacks, thread
+from openwop_host.approvals import attachments, callbacks, thread, voting
 from openwop_host.effects import ledger
 from openwop_host.engine.children import ContinueChildren, Ended, StartChildren, StopChildren
 from openwop_host.engine.commands import CallHttp, CloseInterrupt, NewRound, OpenInterrupt
@@ -51,9 +51,10 @@ PERFORMERS: tree.Performers = {
         tree.Tree.open_gate,
         callbacks.announce,
         rerouting.plan_escalation,
+        requests.await_correction,
         notify.gate_opened,
     ],
-    CloseInterrupt: [tree.Tree.close_gate, policy_steps.ask_those_waiting, notify.gate_closed],
+    CloseInterrupt: [tree.Tree.close_gate, requests.end_correction, policy_steps.ask_those_waiting, notify.gate_closed],
     NewRound: [tree.Tree.begin_round],
     RouteRequest: [submitting.route_request],
     CheckChange: [submitting.check_change],
@@ -85,6 +86,7 @@ JOBS = {
     "tell-opened": Handler(recipients.tell_opened),
     "tell-deadline": Handler(recipients.tell_deadline),
     "tell-sent-back": Handler(recipients.tell_sent_back),
+    "tell-edited": Handler(recipients.tell_edited),
     "tell-outcome": Handler(recipients.tell_outcome),
     "tell-message": Handler(recipients.tell_message),
     "remind": Handler(reminders.sweep, slow=True),  # it reads every open gate, and timers must not wait for that
@@ -109,10 +111,13 @@ def connect() -> None:
     outbox.HANDLERS = JOBS
     dialects.BY_MAJOR = {1: major_1.MAJOR_1, 2: major_1.MAJOR_2_BESIDE_IT}
 
+    policy_steps.overdue.connect(notify.gate_overdue)
     rerouting.rerouted.connect(notify.gate_rerouted)
     authority.holders_changed.connect(separation.plan_recheck)
     authority.holders_changed.connect(policy_steps.plan_recheck)
     thread.posted.connect(notify.message_posted)
+    voting.edited.connect(notify.gate_edited)
+    requests.settled.connect(notify.request_settled)
     identity_actions.reactivating.connect(links.keep_leavers_out)
     links.confirmed.connect(scim_groups.apply_waiting_memberships)
     links.confirmed.connect(scim_managers.apply_waiting)

@@ -10,6 +10,7 @@ from identity import directory
 from identity.callers import Caller
 from inbox import items
 from inbox.api.shapes import OUTCOME, REQUEST
+from inbox.requests import corrections
 from openwop_host.api import run_requests
 from openwop_host.api.base import ApiView
 from openwop_host.api.operations import JSON, Number, Reply, operation, query
@@ -17,11 +18,12 @@ from openwop_host.api.responses import Response
 from openwop_host.api.runs import CREATE_EXAMPLE, DEDUP, start_in_scope
 from openwop_host.engine import comparing, tally
 from openwop_host.engine.errors import invalid
-from openwop_host.engine.schemas import ID, STRING, Schema, closed
+from openwop_host.engine.schemas import ID, OBJECT, STRING, Schema, closed
+from openwop_host.engine.state import TERMINAL
 from openwop_host.engine.values import ABSENT, Json, timestamp
 from openwop_host.receipts import claims, uses
 from openwop_host.receipts.models import Use
-from openwop_host.runs import actions, catalogue, models, outcomes, story, wire
+from openwop_host.runs import actions, catalogue, models, outcomes, rows, story, wire
 from openwop_host.runs.story import Step, Story
 from openwop_host.server import waiting
 
@@ -58,9 +60,8 @@ class Requests(ApiView):
 
         def create(admitted: actions.Admitted) -> Response:
             run = start_in_scope(request, admitted)
-            return Response(
-                describe(self.caller, [story.of(self.caller, run.id)])[0], 200 if admitted.existing else 201
-            )
+            told = story.of(self.caller, rows.load_origin(run.origin).corrects or run.id)
+            return Response(describe(self.caller, [told])[0], 200 if admitted.existing else 201)
 
         return self.once(body, create, prepare=lambda: [actions.admit(self.caller, body)])
 
@@ -104,14 +105,40 @@ class OneRequest(ApiView):
     def get(self, request: Request, request_id: str) -> Response:
         """Read a request, or wait for its outcome."""
         seconds = _WAIT.read(request)
-        mark = waiting.marks([request_id]).get(request_id) if seconds else None
+        corrected_by = models.Request.objects.filter(pk=request_id).values_list("corrected_by", flat=True)
+        run_id = (seconds and corrected_by.first()) or request_id
+        mark = waiting.marks([run_id]).get(run_id) if seconds else None
         found = story.of(self.caller, request_id)
         response = Response(describe(self.caller, [found])[0])
         if mark and found.request.outcome == outcomes.PENDING:
-            # What settles it may happen in a child run, and leave no mark on this one.
-            has_children = catalogue.compiled(found.request.run.definition_id).has_children
-            waiting.hold(response, request_id, mark, seconds, look_again=2 if has_children else seconds)
+            # What settles it may happen in a child run or a correction, and leave no mark on this one.
+            run = rows.get_run(run_id, with_state=False)
+            elsewhere = not run or run.status in TERMINAL or catalogue.compiled(run.definition_id).has_children
+            waiting.hold(response, run_id, mark, seconds, look_again=2 if elsewhere else seconds)
         return response
+
+
+class Resubmit(ApiView):
+    @operation(
+        "resubmitRequest",
+        "runs:create",
+        Reply(200, "The same request, pending again.", REQUEST),
+        body=Schema(closed("inputs", inputs=OBJECT)),
+        example={"inputs": {"description": "Now with the second quote."}},
+        refusals="run_state_conflict",
+    )
+    def post(self, request: Request, request_id: str) -> Response:
+        """Correct a request that was sent back.
+
+        The inputs that are named replace the earlier ones, `null` removes one, and the rest are kept.
+        """
+        body = self.body()
+
+        def resubmit() -> Response:
+            corrections.resubmit(self.caller, request_id, body["inputs"])
+            return Response(describe(self.caller, [story.of(self.caller, request_id)])[0])
+
+        return self.once(body, resubmit)
 
 
 def _moment(given: dict[str, str], name: str) -> int | None:
@@ -142,7 +169,7 @@ def _request(told: Story, people: dict[int, directory.Member], votes: dict[str, 
     request, content = told.request, told.content
     return {
         "id": request.pk,
-        "runId": wire.wire_id(request.pk),
+        "runId": wire.wire_id(request.current_run_id),
         "url": f"{settings.INBOX_BASE_URL}/inbox/requests/{request.pk}/",
         "workflowId": request.workflow_id,
         "reference": request.reference or None,

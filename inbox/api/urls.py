@@ -15,6 +15,7 @@ urlpatterns = [
     re_path(rf"^api/requests/{REQUEST_ID}/revoke\Z", receipts.Revoke.as_view()),
     path("api/redemptions", receipts.Redemptions.as_view()),
     path(".well-known/jwks.json", receipts.Keys.as_view()),
+    re_path(rf"^api/requests/{REQUEST_ID}/resubmit\Z", requests.Resubmit.as_view()),
     path("api/approvals", approvals.Approvals.as_view()),
     re_path(rf"^api/approvals/{GATE_ID}\Z", approvals.Approval.as_view()),
     re_path(rf"^api/approvals/{GATE_ID}/answers\Z", approvals.Answers.as_view()),

@@ -16,11 +16,10 @@ from unfold.admin import ModelAdmin
 from unfold.decorators import action
 from unfold.widgets import UnfoldAdminPasswordWidget, UnfoldAdminTextInputWidget
 
-from identity import cover
 from identity.admin import pickers
 from identity.admin.base import EMPTY, ActionAdmin, actor
 from identity.models import Cover
-from inbox.notifications import chat, chat_services, covering, queue, sending
+from inbox.notifications import chat, chat_services, covering, sending
 from inbox.notifications.chat_services import ChatError
 from inbox.notifications.models import ChatAddress, MailServer, Notice
 
@@ -174,10 +173,19 @@ class CoverAdmin(ActionAdmin):
         return redirect(request.path if "_addanother" in request.POST else self.list_url)
 
     @admin.action(description=_("End the selected cover"))
-    def end(self, request: HttpRequest, selected: QuerySet[Cover]) -> None:
-        for arranged in selected:
-            cover.end(actor=actor(request), cover=arranged)
-        messages.success(request, _("The cover has ended."))
+    def end(self, request: HttpRequest, selected: QuerySet[Cover]) -> HttpResponse:
+        def end_them() -> None:
+            for arranged in selected:
+                covering.end(actor=actor(request), arranged=arranged)
+
+        pairs = [_("%(deputy)s for %(absent)s") % {"deputy": each.deputy, "absent": each.absent} for each in selected]
+        told = _("Both people are told by mail.") if settings.INBOX_MAIL_IS_ON else _("Mail is off, so tell them.")
+        wording: dict[str, Any] = {
+            "title": _("End this cover?"),
+            "button": _("End cover"),
+            "done": _("The cover has ended."),
+        }
+        return self.confirm(request, end_them, text=f"{'; '.join(pairs)}. {told}", **wording)
 
     @admin.display(description=_("Away"), ordering="absent__name")
     def away(self, arranged: Cover) -> str:
@@ -197,7 +205,7 @@ class CoverAdmin(ActionAdmin):
 
     @admin.display(description=_("Time zone"))
     def zone(self, arranged: Cover) -> str:
-        return queue.zone_of(arranged.absent).key
+        return covering.zone_of(arranged).key
 
     @admin.display(description=_("State"))
     def state(self, arranged: Cover) -> Any:

@@ -1,5 +1,6 @@
 """Makes a mail, in text and HTML, out of sections."""
 
+from email.charset import QP, Charset
 from email.utils import make_msgid
 from urllib.parse import urlsplit
 
@@ -12,15 +13,27 @@ from django.utils.translation import gettext as _
 
 from identity.models import Account
 from inbox.notifications import queue
-from inbox.notifications.email_content import Section, address
+from inbox.notifications.sections import Section, address
+
+_SEVEN_BIT = Charset("utf-8")
+_SEVEN_BIT.body_encoding = QP
+
+
+class Mail(EmailMultiAlternatives):
+    """Django would send 8-bit text without asking whether the server offers 8BITMIME."""
+
+    encoding = _SEVEN_BIT
+
+    def recipients(self) -> list[str]:
+        return [to for to in super().recipients() if queue.has_mailbox(to)]
 
 
 def new_message_id() -> str:
     return make_msgid(domain=urlsplit(settings.INBOX_BASE_URL).hostname)
 
 
-def compose(person: Account, sections: list[Section], message_id: str) -> EmailMultiAlternatives:
-    subject = Truncator(sections[0].subject).chars(150)
+def compose(person: Account, sections: list[Section], message_id: str) -> Mail:
+    subject = Truncator(sections[0].subject).chars(200)
     if len(sections) > 1:
         subject = _("%(subject)s (and more)") % {"subject": subject}
     subject = subject.replace("=?", "= ?")  # or a mail program would decode it as an encoded word
@@ -28,6 +41,6 @@ def compose(person: Account, sections: list[Section], message_id: str) -> EmailM
     with timezone.override(queue.zone_of(person)):
         text, html = (render_to_string(f"notifications/mail.{ending}", context) for ending in ("txt", "html"))
     headers = {"Message-ID": message_id, "Auto-Submitted": "auto-generated", "X-Auto-Response-Suppress": "All"}
-    mail = EmailMultiAlternatives(subject, text.strip() + "\n", to=[person.email or ""], headers=headers)
+    mail = Mail(subject, text.strip() + "\n", to=[person.email or ""], headers=headers)
     mail.attach_alternative(html, "text/html")
     return mail

@@ -1,8 +1,8 @@
 from django import forms
-from django.core.exceptions import ValidationError
 from django.utils.translation import gettext_lazy as _
 
 from identity.models import Account
+from inbox.fields.picker import PickerField
 from inbox.notifications.models import Pace
 from inbox.time_zones import known_zones
 
@@ -17,11 +17,9 @@ class PreferenceForm(forms.Form):
 
 
 class CoverForm(forms.Form):
-    deputy = forms.EmailField(label=_("Stand-in's email"), widget=forms.EmailInput({"autocomplete": "off"}))
+    deputy = PickerField(label=_("Stand-in"), kinds=["user"], multiple=False)
     first_day = forms.DateField(label=_("First day"), widget=forms.DateInput({"type": "date"}, "%Y-%m-%d"))
     last_day = forms.DateField(label=_("Last day"), widget=forms.DateInput({"type": "date"}, "%Y-%m-%d"))
 
     def clean_deputy(self) -> Account:
-        if deputy := Account.objects.filter(email=self.cleaned_data["deputy"].lower(), is_active=True).first():
-            return deputy
-        raise ValidationError(_("Nobody here has that email. Check it, or ask an admin to add them."))
+        return self.cleaned_data["deputy"].row()

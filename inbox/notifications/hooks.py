@@ -10,7 +10,7 @@ from openwop_host.approvals.models import Message
 from openwop_host.engine.children import Ended
 from openwop_host.engine.commands import CloseInterrupt, OpenInterrupt
 from openwop_host.jobs import outbox
-from openwop_host.runs.rows import GateRow
+from openwop_host.runs.rows import GateRow, RunRow
 from openwop_host.runs.tree import LiveRun, Tree
 
 _opened: WeakKeyDictionary[Tree, list[str]] = WeakKeyDictionary()
@@ -33,13 +33,29 @@ def gate_rerouted(gate: GateRow, **kwargs: Any) -> None:
 
 
 def gate_closed(tree: Tree, run: LiveRun, command: CloseInterrupt) -> None:
-    if command.outcome == "changes_requested" and settings.INBOX_MAIL_IS_ON:  # the rest wait for the run's end
+    if command.outcome == "changes_requested" and settings.INBOX_MAIL_IS_ON:  # the rest wait for the outcome
         outbox.schedule("tell-sent-back", command.id, {"gateId": command.id})
 
 
+def gate_overdue(gate: GateRow, **kwargs: Any) -> None:
+    if settings.INBOX_MAIL_IS_ON:
+        outbox.schedule("tell-deadline", f"{gate.id}:late", {"gateIds": [gate.id], "late": True})
+
+
+def gate_edited(gate: GateRow, editor: int, **kwargs: Any) -> None:
+    if settings.INBOX_MAIL_IS_ON:
+        payload = {"gateId": gate.id, "version": gate.version, "editor": editor}
+        outbox.schedule("tell-edited", f"{gate.id}:{gate.version}", payload)
+
+
+def request_settled(run: RunRow, by: int | None = None, **kwargs: Any) -> None:
+    """The items of a batch wait for its end."""
+    if not run.lineage and _anyone_listens():
+        outbox.schedule("tell-outcome", run.id, {"runId": run.id, "by": by})
+
+
 def run_ended(tree: Tree, run: LiveRun, command: Ended) -> None:
-    if not run.row.lineage and settings.INBOX_MAIL_IS_ON:
-        outbox.schedule("tell-outcome", run.row.id, {"runId": run.row.id})
+    request_settled(run.row)
 
 
 def message_posted(message: Message, **kwargs: Any) -> None:

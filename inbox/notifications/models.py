@@ -24,19 +24,25 @@ class Notice(models.Model):
     """Something to tell one person. It holds no words: those are chosen when it is sent, from how things stand then."""
 
     class Kind(models.TextChoices):  # in the order that a mail gives them
+        LAPSED = "lapsed"
         DEADLINE = "deadline"
         ASKED = "asked"
         MESSAGE = "message"
         SENT_BACK = "sent_back"
         REMINDER = "reminder"
         OUTCOME = "outcome"
+        ITEMS = "items"
+        EDITED = "edited"
         COVER = "cover"
+        COVER_OVER = "cover_over"
         INFORMED = "informed"
 
     person = models.ForeignKey(Account, models.CASCADE, related_name="+", db_index=False)
     kind = models.CharField(max_length=10, choices=Kind)
     topic = models.CharField(max_length=250)
-    about = models.CharField(max_length=48, help_text="The id of a gate, a message or a run, as the kind has it.")
+    about = models.CharField(
+        max_length=48, help_text="The id of a gate, message, request or cover, as the kind has it."
+    )
     cover = models.ForeignKey(Cover, models.CASCADE, null=True, related_name="+")
     created_at = models.BigIntegerField(db_index=True)
     useless_after = models.BigIntegerField(null=True, help_text="If this is before the daily mail, it goes at once.")
@@ -49,6 +55,19 @@ class Notice(models.Model):
     class Meta:
         # This is what makes a batch one mail, and a job that runs twice harmless.
         constraints = [models.UniqueConstraint(fields=["person", "kind", "topic"], name="told_once")]
+
+
+class CoverPeriod(models.Model):
+    """The zone whose days a cover was given in, and what must outlive it to tell of its end."""
+
+    cover = models.OneToOneField(Cover, models.SET_NULL, null=True, related_name="period")  # null once ended early
+    absent = models.ForeignKey(Account, models.CASCADE, related_name="+", db_index=False)
+    deputy = models.ForeignKey(Account, models.CASCADE, related_name="+", db_index=False)
+    zone = models.CharField(max_length=64)
+    starts_at = models.BigIntegerField()
+    ends_at = models.BigIntegerField()
+    ended_by = models.ForeignKey(Account, models.SET_NULL, null=True, related_name="+", db_index=False)
+    is_over = models.BooleanField(default=False, help_text="And its notices are in line.")
 
 
 class MailServer(models.Model):
@@ -80,6 +99,7 @@ class ChatTopic(models.Model):
     """Something that a group's chat has been told, or has a job to tell it."""
 
     group_id = models.IntegerField()
+    root_id = models.CharField(max_length=32, default="", db_index=True, help_text="Of the run that it announced.")
     topic = models.CharField(max_length=250)
     created_at = models.BigIntegerField(db_index=True)
 

@@ -1,4 +1,4 @@
-"""An hourly sweep that reminds people of what is still waiting, and forgets old notices."""
+"""An hourly sweep that reminds people of what still waits, tells of cover that is over, and forgets old notices."""
 
 from django.conf import settings
 from django.db import transaction
@@ -6,24 +6,13 @@ from django.db.models import Q
 
 from identity import directory
 from identity.directory import Bound
-from inbox.notifications import queue
-from inbox.notifications.models import ChatTopic, Notice
+from inbox.notifications import covering, queue
+from inbox.notifications.models import ChatTopic, CoverPeriod, Notice
 from openwop_host.engine.values import Json
 from openwop_host.jobs import outbox
-from openwop_host.jobs.models import Job
 from openwop_host.runs.models import GroupGrant, RoleGrant, UserGrant
 
-EVERY_MS = 3_600_000
 KEPT_MS = 60 * 86_400_000  # longer than the longest time between reminders
-
-
-def keep_sweeping() -> None:
-    if not Job.objects.filter(key="remind:all").exists():
-        _sweep_later()
-
-
-def _sweep_later() -> None:
-    outbox.schedule("remind", "all", {}, due_at=outbox.now_ms() + EVERY_MS, lease_ms=60_000)
 
 
 def _asked_before(moment: int) -> set[int]:
@@ -48,6 +37,8 @@ def sweep(payload: Json) -> None:
         people = _asked_before(since) - set(lately.values_list("person_id", flat=True))
     with transaction.atomic():
         queue.tell(people, Notice.Kind.REMINDER, str(now))
+        covering.tell_of_ends()
+        CoverPeriod.objects.filter(is_over=True, ends_at__lt=now - KEPT_MS).delete()
         Notice.objects.filter(created_at__lt=now - KEPT_MS).delete()
         ChatTopic.objects.filter(created_at__lt=now - KEPT_MS).delete()
-        _sweep_later()
+        queue.sweep_later()

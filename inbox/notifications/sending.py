@@ -13,8 +13,9 @@ from django.utils.translation import gettext as _
 
 from identity.models import Account
 from inbox.notifications import email, queue
-from inbox.notifications.email_content import Section, SectionBuilder
+from inbox.notifications.email_content import SectionBuilder
 from inbox.notifications.models import MailServer, Notice, Pace
+from inbox.notifications.sections import Section
 from inbox.notifications.topics import TopicCache
 from openwop_host.engine.values import Json
 from openwop_host.jobs import outbox
@@ -121,6 +122,8 @@ def _failed(notices: list[Notice], error: Exception) -> None:
 
 def send_test(person: Account) -> None:
     """Sends at once, past the line, and raises whatever goes wrong."""
+    if not queue.has_mailbox(person.email):
+        raise OSError(_("Your account has no email that can take mail."))
     heading = _("Mail from OpenWOP Inbox works")
     note = _("You asked for this test. If the link below opens your inbox, links in mail work too.")
     email.compose(person, [Section(heading, note=note)], email.new_message_id()).send()

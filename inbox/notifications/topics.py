@@ -1,5 +1,6 @@
 """What is announced as one topic: a gate, or one step of a whole batch."""
 
+from collections.abc import Iterable
 from typing import NamedTuple
 
 from identity import directory
@@ -8,6 +9,8 @@ from openwop_host.runs import eligibility, rows
 from openwop_host.runs.eligibility import Standing
 from openwop_host.runs.models import Dispatch, Gate
 from openwop_host.runs.rows import GateRow
+
+TIME_TO_ACT_MS = 4 * 3_600_000
 
 
 class Batch(NamedTuple):
@@ -18,6 +21,17 @@ class Batch(NamedTuple):
 def requesters(gate: GateRow) -> set[int]:
     """Those who want the answer. A service's standing requesters are only barred from voting."""
     return {gate.who.requesters[0], gate.who.asker}
+
+
+def due_at(gate: GateRow) -> int:
+    """Its deadline, or the time that a policy allows for it. Zero if it has neither."""
+    return min(filter(None, [gate.deadline, gate.settings.due_at]), default=0)
+
+
+def act_by(gates: Iterable[GateRow]) -> int | None:
+    """News of these is urgent if the daily mail would come after this, and leave too little time to act."""
+    soonest = min(filter(None, map(due_at, gates)), default=None)
+    return soonest and soonest - TIME_TO_ACT_MS
 
 
 class TopicCache:

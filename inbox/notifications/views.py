@@ -13,13 +13,13 @@ from django.shortcuts import redirect, render
 from django.utils import timezone
 from django.utils.translation import gettext as _
 from django.views.decorators.cache import never_cache
-from django.views.decorators.http import require_http_methods, require_POST, require_safe
+from django.views.decorators.http import require_http_methods, require_safe
 
-from identity import cover
 from identity.admin.base import actor
 from identity.models import Account, Cover
 from inbox.notifications import covering, demo_mail, queue
 from inbox.notifications.forms import CoverForm, PreferenceForm
+from inbox.notifications.models import Pace
 
 
 def _covers_of(person: Account) -> Any:
@@ -30,7 +30,7 @@ def _cover_row(arranged: Cover, person: Account) -> dict[str, Any]:
     first, last = covering.days(arranged)
     away = arranged.absent_id == person.pk
     other = arranged.deputy if away else arranged.absent
-    zone = queue.zone_of(arranged.absent)
+    zone = covering.zone_of(arranged)
     return {
         "id": arranged.pk,
         "away": away,
@@ -87,13 +87,20 @@ def arrange_cover(request: HttpRequest) -> HttpResponse:
 
 
 @login_required
-@require_POST
+@never_cache
+@require_http_methods(["GET", "HEAD", "POST"])
 def end_cover(request: HttpRequest, cover_id: int) -> HttpResponse:
-    if arranged := _covers_of(actor(request)).filter(pk=cover_id).first():
-        cover.end(actor=actor(request), cover=arranged)
+    person = actor(request)
+    if not (arranged := _covers_of(person).filter(pk=cover_id).first()):
+        messages.info(request, _("You have no such cover. It may have ended already."))
+    elif request.method == "POST":
+        covering.end(actor=person, arranged=arranged)
         messages.success(request, _("The cover has ended."))
     else:
-        messages.info(request, _("You have no such cover. It may have ended already."))
+        row = _cover_row(arranged, person)
+        is_told = settings.INBOX_MAIL_IS_ON and queue.pace_of(row["other"]) != Pace.NONE
+        context = {"cover": row, "is_told": is_told and queue.has_mailbox(row["other"].email)}
+        return render(request, "notifications/end_cover.html", context)
     return redirect("notices:settings")
 
 

@@ -3,7 +3,6 @@
 from typing import Any
 
 from django.conf import settings
-from django.core.mail import EmailMessage
 from django.db.models import QuerySet
 from django.http import HttpResponse
 from django.template.loader import render_to_string
@@ -44,9 +43,10 @@ def send(payload: Json) -> None:
     same = Account.objects.filter(pk=payload["person"], times_deactivated=payload["deactivations"])
     if not settings.INBOX_MAIL_IS_ON:
         raise outbox.TryAgain("Mail is off.")
-    links = actions.issue_password_links(actor=Account.objects.get(pk=payload["actor"]), people=grants.invitable(same))
+    inviter = Account.objects.get(pk=payload["actor"])
+    links = actions.issue_password_links(actor=inviter, people=grants.invitable(same))
     for person, link in links.items():
-        context = {"person": person, "link": link, "days": actions.PASSWORD_LINK_LIFE.days}
+        context = {"by": inviter, "person": person, "link": link, "days": actions.PASSWORD_LINK_LIFE.days}
         text = render_to_string("people/invitation.txt", context)
         mail(person.email or "", _("Choose your password for OpenWOP Inbox"), text)
 
@@ -55,6 +55,6 @@ def mail(address: str, subject: Any, text: str) -> None:
     """From a job, which is tried again if the server does not take it."""
     headers = {"Message-ID": email.new_message_id(), "Auto-Submitted": "auto-generated"}
     try:
-        EmailMessage(str(subject), text, to=[address], headers=headers).send()
+        email.Mail(str(subject), text, to=[address], headers=headers).send()
     except OSError as error:  # smtplib's errors are among these
         raise outbox.TryAgain(f"{address}: {sending.describe(error)}") from error

@@ -1,13 +1,14 @@
 from django.urls import path, re_path
 
 from inbox.api.urls import ATTACHMENT_ID, GATE_ID, REQUEST_ID
-from inbox.requests import views
+from inbox.requests import pages, views
 
 app_name = "requests"
 urlpatterns = [
-    path("new/", views.new, name="new"),
+    path("new/", pages.new, name="new"),
     re_path(rf"^requests/{REQUEST_ID}/\Z", views.show, name="show"),
-    re_path(rf"^{GATE_ID}/withdraw/\Z", views.withdraw, name="withdraw"),
+    re_path(rf"^requests/{REQUEST_ID}/correct/\Z", pages.correct, name="correct"),
+    re_path(rf"^requests/{REQUEST_ID}/withdraw/\Z", pages.withdraw, name="withdraw_request"),
     re_path(rf"^{GATE_ID}/data/\Z", views.data, name="data"),
     re_path(rf"^{GATE_ID}/files/{ATTACHMENT_ID}/\Z", views.file, name="file"),
 ]

@@ -75,9 +75,26 @@ def unrouted_failure(workflow: Workflow, state: RunState) -> str | None:
     """A failed node that no edge carries on from. A route whose condition is false does not count."""
     for node_id, node in state.nodes.items():
         routes = workflow.nodes[node_id].failure_routes
+        sent_back = routes and (node.error or {}).get("details", {}).get("reason") == "changes_requested"
+        if sent_back and loops_in_vain(workflow, workflow.nodes[node_id]):
+            routes = []  # the run ends, and its owner corrects the inputs
         if node.status == "failed" and not any(signal(edge, state) == "failed" for edge in routes):
             return node_id
     return None
+
+
+def brings_data(node: Node) -> bool:
+    """Whether it can hand on anything that does not follow from the run's inputs."""
+    if node.type.is_step:
+        return "actions" in node.ports or "edit-accept" in node.config.get("actions", ())
+    return not node.type.pure and node.document["typeId"] != "core.delay"
+
+
+def loops_in_vain(workflow: Workflow, gate: Node) -> bool:
+    """Whether going round would only ask this gate about the same data again."""
+    bodies = [gate.region] if gate.loopback else [loop.body for loop in workflow.loops if gate.id in loop.body]
+    others = (workflow.nodes[node_id] for body in bodies for node_id in body if node_id != gate.id)
+    return gate.type.is_step and bool(bodies) and not workflow.fixture and not any(map(brings_data, others))
 
 
 def _is_settled(node_id: str, state: RunState) -> bool:

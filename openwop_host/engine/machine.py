@@ -53,6 +53,7 @@ class Machine:
         self.tenant = tenant
         self.fan_out = fan_out
         self.free_edits = True  # a parent run may have relied on the data
+        self.corrections = 0  # how often the request was corrected before this run
         self.children_ask: Callable[[Node], bool] = lambda node: False  # whether a step is still to come below it
         self.events: list[Event] = []
         self.commands: list[Command] = []

@@ -29,7 +29,7 @@ class Approval:
 
     @cached_property
     def run(self) -> Run:
-        return Run.objects.defer("state").get(pk=self.request.pk)
+        return Run.objects.defer("state").get(pk=self.request.current_run_id)
 
     @cached_property
     def granting(self) -> list[Step]:
@@ -74,11 +74,11 @@ def _copied_a_grant(run: Run) -> bool:
 
 
 def _lets_items_through(parent: Request) -> bool:
-    run = Run.objects.defer("state").get(pk=parent.pk)
+    run = Run.objects.defer("state").get(pk=parent.current_run_id)
     if _copied_a_grant(run) or Use.objects.filter(pk=parent.pk, kind=Use.Kind.REVOKED).exists():
         return False
     if parent.outcome != outcomes.PENDING:
         return parent.outcome in (outcomes.APPROVED, "no_decision")
     workflow = catalogue.compiled(run.definition_id)  # a batch is pending until it ends, with or without steps
     has_steps = workflow.steps or any(catalogue.asks(workflow, node, same_request=True) for node in workflow.order)
-    return not (has_steps and outcomes.has_a_step_left(Tree(), parent.pk))
+    return not (has_steps and outcomes.has_a_step_left(Tree(), run.pk))

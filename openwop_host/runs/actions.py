@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from django.conf import settings
 from django.db import IntegrityError
@@ -18,7 +18,7 @@ from openwop_host.engine.workflow import REFERENCE, REQUESTED_BY
 from openwop_host.runs import admission, catalogue, requests, rows
 from openwop_host.runs.precheck import Precheck
 from openwop_host.runs.routing import Router
-from openwop_host.runs.rows import RunRow
+from openwop_host.runs.rows import Origin, RunRow
 from openwop_host.runs.tree import drive, new_run_id
 
 ENGINE_VERSION = 1
@@ -35,6 +35,7 @@ class Admitted:
     existing: RunRow | None = None  # what was asked before under the same reference
     digest: str = ""
     precheck: Precheck | None = None
+    run_id: str = field(default_factory=new_run_id)
 
     def find_existing(self) -> RunRow | None:
         if self.reference:
@@ -43,9 +44,9 @@ class Admitted:
         return self.existing
 
 
-def admit(caller: Caller, request: Json) -> Admitted:
+def admit(caller: Caller, request: Json, origin: Origin | None = None, router: Router | None = None) -> Admitted:
     """`request` is a well-formed body of createRun. This only reads, so it holds no lock however long it takes."""
-    admitted, inputs, router = Admitted(caller, request), request.get("inputs", {}), Router()
+    admitted, inputs, router = Admitted(caller, request), request.get("inputs", {}), router or Router()
     stored = catalogue.current(request["workflowId"]) if REFERENCE in inputs else None
     if stored and REFERENCE not in stored.workflow.variables and caller.may_use(request["workflowId"]):
         _REFERENCE.check(inputs[REFERENCE], f"inputs.{REFERENCE}")
@@ -53,14 +54,15 @@ def admit(caller: Caller, request: Json) -> Admitted:
         inputs = {name: value for name, value in inputs.items() if name != REFERENCE}
     if admitted.find_existing():  # first, since a restarted program must find its answer even if it could not ask now
         return admitted
-    origin = admission.origin_of(caller)
+    origin = origin or admission.origin_of(caller)
     if "callbackUrl" in request:
         origin.callback_url = encryption.encrypt(request["callbackUrl"])
     entry = admission.startable(request["workflowId"], origin, "workflowId")
     workflow = entry.workflow
     if "configurableSchema" in workflow.document and "configurable" in request:
         Schema(workflow.document["configurableSchema"]).check(request["configurable"], "configurable")
-    origin.requesters += standing_requesters(caller, named=REQUESTED_BY in inputs)
+    standing = standing_requesters(caller, named=REQUESTED_BY in inputs)
+    origin.requesters += [person for person in standing if person not in origin.requesters]
     origin = admission.check_inputs(workflow, inputs, {}, "inputs", origin, router)
     admitted.digest, admitted.precheck = entry.digest, Precheck(workflow, inputs, "inputs", origin, router)
     admitted.precheck.check()
@@ -87,7 +89,7 @@ def start_run(admitted: Admitted) -> RunRow:
 
 
 def _start(admitted: Admitted) -> RunRow:
-    caller, request, precheck, run_id = admitted.caller, admitted.request, admitted.precheck, new_run_id()
+    caller, request, precheck, run_id = admitted.caller, admitted.request, admitted.precheck, admitted.run_id
     assert precheck
     workflow, inputs = precheck.workflow, request.get("inputs", {})
     row = RunRow(run_id, workflow.id, admitted.digest, caller.id, run_id, workflow.id, "", dumps(precheck.origin))

@@ -39,7 +39,8 @@ def startable(workflow_id: str, origin: Origin, field: str) -> catalogue.Current
 
 def origin_of(caller: Caller) -> Origin:
     personal = bool(caller.member.email) and not directory.holds_role(caller.id, "admin")
-    return Origin([caller.id], workflows=sorted(caller.workflows), personal=personal)
+    by_form = bool(caller.member.email) and caller.lane == "session"
+    return Origin([caller.id], workflows=sorted(caller.workflows), personal=personal, by_form=by_form)
 
 
 def _is_open_to(refs: list[str], person: int) -> bool:

@@ -4,6 +4,8 @@ from identity import sql
 from openwop_host.runs import gates, rows, separation
 from openwop_host.runs.tree import Tree
 
+_EDITED = "SELECT root_id, run_id, lineage FROM runs_gate g WHERE edited != ''"
+
 
 def review(tree: Tree) -> None:
     """Once a transaction's gates are written."""
@@ -13,7 +15,8 @@ def review(tree: Tree) -> None:
         edited = [
             found
             for where, params in rows.request_clauses(run.request_id, run.row.root_id, run.origin.copied)
-            for found in sql.fetch(f"SELECT run_id, lineage FROM runs_gate g WHERE {where} AND edited != ''", params)
+            for root_id, *found in sql.fetch(f"{_EDITED} AND {where}", params)
+            if root_id == run.row.root_id or not run.origin.corrects  # a correction states its amount afresh
         ]
         for gate in tree.open_steps(run) if edited else ():
             # The items that a join counts have data of their own.

@@ -9,7 +9,7 @@ from openwop_host.engine import limits
 from openwop_host.engine.commands import OpenInterrupt
 from openwop_host.engine.values import dumps, loads
 from openwop_host.runs import searching
-from openwop_host.runs.rows import GATES, GateRow, Origin, Reach, RunRow, get_gate
+from openwop_host.runs.rows import GATES, GateRow, Origin, Reach, RunRow, get_gate, request_clauses
 
 PERMISSION = "(SELECT id FROM auth_permission WHERE codename = %s)"
 NEXT_REVISION = "(SELECT max(revision) + 1 FROM runs_gate tree WHERE tree.root_id = runs_gate.root_id)"
@@ -26,6 +26,13 @@ def new_gate(run: RunRow, origin: Origin, command: OpenInterrupt, reach: Reach, 
     if command.visit > 1:  # a new round is new content, so a vote meant for the last round cannot land on it
         earlier = "SELECT max(version) FROM runs_gate WHERE root_id = %s AND run_id = %s AND node_id = %s"
         version += sql.fetch(earlier, [run.root_id, run.id, command.node_id])[0][0] or 0
+    if origin.corrects and not run.lineage:
+        [first], [later] = (request_clauses(origin.corrects, root_id) for root_id in (origin.corrects, run.root_id))
+        for where, params in (first, later):
+            earlier = f"SELECT max(version) FROM runs_gate g WHERE {where} AND lineage = '' AND node_id = %s"
+            version = max(version, 1 + (sql.fetch(earlier, [*params, command.node_id])[0][0] or 0))
+    if origin.corrects == origin.request:
+        command.settings.corrections = origin.corrections
     return GateRow(
         id=command.id,
         run_id=run.id,

@@ -13,7 +13,7 @@ from openwop_host.runs import catalogue
 if TYPE_CHECKING:
     from openwop_host.runs.tree import LiveRun, Tree
 
-PENDING, APPROVED = "pending", "approved"
+PENDING, APPROVED, SENT_BACK = "pending", "approved", "changes_requested"
 OUTCOMES = (PENDING, APPROVED, "rejected", "changes_requested", "timed_out", "withdrawn", "failed", "no_decision")
 _REFUSALS = {"rejected": "rejected", "changes_requested": "changes_requested", "timeout": "timed_out"}
 
@@ -29,17 +29,24 @@ class Verdict:
 
     def add(self, other: "Verdict") -> None:
         self.unfinished |= other.unfinished
+        # A correction must not be a way past another step's "no".
+        self.refusal = other.refusal if other.refusal == "rejected" and self.refusal == SENT_BACK else self.refusal
         self.refusal = self.refusal or other.refusal
         self.granted |= other.granted
         self.only_copied &= other.only_copied
 
 
-def outcome(tree: "Tree", request_id: str) -> str:
-    """Once it is no longer pending it is stored, and stands whatever becomes of the run."""
-    run = tree.peek(request_id)
+def outcome(tree: "Tree", head_id: str) -> str:
+    """Once it is no longer pending it is stored, and stands whatever becomes of the run.
+
+    Only a correction by its owner reopens it, and only from `changes_requested`.
+    """
+    run = tree.peek(head_id)
     if run.origin.replay:
         return "no_decision"
     verdict = _of_run(tree, run)
+    if verdict.refusal == SENT_BACK and run.origin.by_form and takes_correction(run):
+        return PENDING
     if verdict.unfinished or verdict.refusal:
         return PENDING if verdict.unfinished else verdict.refusal
     if not verdict.only_copied:
@@ -47,8 +54,20 @@ def outcome(tree: "Tree", request_id: str) -> str:
     return "no_decision" if run.machine.state.outcome else PENDING
 
 
-def has_a_step_left(tree: "Tree", request_id: str) -> bool:
-    return _of_run(tree, tree.peek(request_id)).unfinished
+def head_of(run: "LiveRun") -> str:
+    """The id of the run at the top of its request. That is the request's own id, until it is corrected."""
+    return run.row.root_id if run.origin.corrects == run.request_id else run.request_id
+
+
+def takes_correction(run: "LiveRun") -> bool:
+    """Of one that was sent back. An item's outcome has gone to its batch, and a loop's limit holds for corrections."""
+    state = run.machine.state
+    out_of_rounds = (state.error or {}).get("code") == "loop_limit_exceeded"
+    return not (run.row.lineage or out_of_rounds or state.outcome == "cancelled")
+
+
+def has_a_step_left(tree: "Tree", head_id: str) -> bool:
+    return _of_run(tree, tree.peek(head_id)).unfinished
 
 
 def children_ask(tree: "Tree", run_id: str, node: Node) -> bool:

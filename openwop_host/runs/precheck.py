@@ -183,7 +183,9 @@ class Precheck:
         if not refusal.field:
             return refusal
         reason = {"reason": refusal.reason} if refusal.reason else {}
-        return invalid(self._locate(node, refusal.field), refusal.problem, **reason)
+        moved = invalid(self._locate(node, refusal.field), refusal.problem, **reason)
+        moved.faults = [refusal.faults[0]._replace(field=moved.field)]  # a page words it by its rule
+        return moved
 
 
 def _opens_at_once(node: Node) -> bool:

@@ -19,7 +19,7 @@ from openwop_host.engine.values import ABSENT, Json, loads
 from openwop_host.engine.workflow import REQUESTED_BY, Node, Workflow
 from openwop_host.jobs import outbox
 from openwop_host.runs import catalogue, gates, outcomes, rows
-from openwop_host.runs.models import Gate
+from openwop_host.runs.models import Gate, Request
 from openwop_host.runs.routing import Router
 from openwop_host.runs.rows import GateRow, Origin, Reach
 from openwop_host.runs.tree import LiveRun, Tree, drive
@@ -55,7 +55,7 @@ def has_other_steps(run: LiveRun) -> bool:
     workflow = run.machine.workflow
     if workflow.fixture or run.origin.replay:
         return False
-    return run.request_id != run.row.id or bool(workflow.steps[1:]) or bool(_sharing(workflow))
+    return outcomes.head_of(run) != run.row.id or bool(workflow.steps[1:]) or bool(_sharing(workflow))
 
 
 def _sharing(workflow: Workflow) -> list[Node]:
@@ -74,7 +74,7 @@ def keep_apart(tree: Tree, run: LiveRun) -> Step | None:
         for gate in open_gates
         if not gate.who.optional
     ]
-    for name, who in _steps_to_come(tree, run.request_id):
+    for name, who in _steps_to_come(tree, outcomes.head_of(run)):
         if not who.allow_repeat_approver:
             needed.append(Step(name, who, who.excluded | {person for person, _ in accepts}, who.needed))
     kept, short = keep(tree.router, needed)
@@ -132,8 +132,9 @@ def keep(router: Router, needed: list[Step]) -> tuple[dict[int, Step], Step | No
 
 def later_steps(tree: Tree, request_id: str) -> Iterator[tuple[str, Reach, set[int]]]:
     """Each step that is certain to open, with those who will be kept from it."""
-    if found := list(_steps_to_come(tree, request_id)):
-        spent = {person for person, _ in standing_accepts(tree.peek(request_id))}
+    head_id = Request.objects.get(pk=request_id).current_run_id
+    if found := list(_steps_to_come(tree, head_id)):
+        spent = {person for person, _ in standing_accepts(tree.peek(head_id))}
         yield from ((name, who, who.excluded | (set() if who.allow_repeat_approver else spent)) for name, who in found)
 
 

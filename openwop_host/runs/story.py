@@ -49,7 +49,7 @@ class Story:
     @cached_property
     def last(self) -> Step | None:
         """The step that holds the final content: the one whose edit came last, unless another opened after that."""
-        asked = [step for step in self.steps if step.rounds]
+        asked = [step for step in self.steps if step.gate] or [step for step in self.steps if step.rounds]
         if self.request.outcome == outcomes.APPROVED:  # what a step showed without granting it was not approved
             asked = [step for step in asked if step.state in tally.GRANTS]
 
@@ -68,26 +68,30 @@ class Story:
 
     @property
     def was_edited(self) -> bool:
-        return any(gate.edited for step in self.steps for gate in step.rounds)
+        """Since its last correction, which stated the content afresh."""
+        edited = (gate for step in self.steps for gate in step.rounds if gate.edited)
+        return any(self.request.corrected_by in ("", gate.root_id) for gate in edited)
 
     @property
     def amount(self) -> Json | None:
         """Only while it is true."""
         readable = [step.rounds[-1] for step in reversed(self.steps) if step.rounds and step.readable]
-        true = (gate.settings for gate in [*filter(None, [self.content]), *readable])
+        shown = [*filter(None, [self.content]), *readable]
+        true = (gate.settings for gate in shown if self.request.corrected_by in ("", gate.root_id))
         return next((each.amount for each in true if each.amount and (each.amount_field or not self.was_edited)), None)
 
 
 def of(caller: Caller, request_id: str) -> Story:
     """One that the caller may not see is answered exactly as one that does not exist."""
-    if not (found := of_many(caller, Request.objects.filter(pk=request_id)[:1])):
+    if not (found := of_many(caller, list(Request.objects.filter(pk=request_id)))):
         raise Refusal("not_found", "There is no such request.")
     return found[0]
 
 
 def of_many(caller: Caller, requests: Sequence[Request]) -> list[Story]:
     """Those that the caller may see. Only requests with child runs, or other people's, cost queries of their own."""
-    runs = Run.objects.defer("state").in_bulk([request.pk for request in requests])
+    current = Run.objects.defer("state").in_bulk([request.current_run_id for request in requests])
+    runs = {request.pk: current[request.current_run_id] for request in requests}
     origins = {key: rows.load_origin(run.origin) for key, run in runs.items()}
     own, by_request = Gate.objects.of_requests(requests).order_by("opened_at", "version"), defaultdict(list)
     for gate in own.rows():
@@ -112,7 +116,7 @@ def of_many(caller: Caller, requests: Sequence[Request]) -> list[Story]:
 
 def whole(request: Request) -> Story:
     """For the server's own use, whoever is asking."""
-    run = Run.objects.defer("state").get(pk=request.pk)
+    run = Run.objects.defer("state").get(pk=request.current_run_id)
     copied = rows.load_origin(run.origin).copied
     own = Gate.objects.of_requests([request]).order_by("opened_at", "version").rows()
     story = _story(request, run, [*(Gate.objects.filter(pk__in=copied).rows() if copied else ()), *own], {})
@@ -132,7 +136,7 @@ def may_read(caller: Caller, gate: GateRow) -> bool:
     """`eligibility.may_see`, widened to the other rounds and steps that have the same content."""
     if eligibility.may_see(caller, gate):
         return True
-    found = of_many(caller, Request.objects.filter(pk=gate.request_id)[:1])
+    found = of_many(caller, list(Request.objects.filter(pk=gate.request_id)))
     return any(
         step.readable and gate.id in (each.id for each in step.rounds) for story in found for step in story.steps
     )
@@ -144,8 +148,12 @@ def _story(request: Request, run: Run, gates: list[GateRow], states: dict[str, d
         # A fork's copied steps stand where its own would have.
         by_node[gate.run_id if gate.lineage and gate.request_id == request.pk else run.id, gate.node_id].append(gate)
     found = list(_steps(run, by_node, states))
+    for key in reversed(list(by_node)) if request.corrected_by else ():  # the children of the runs that were corrected
+        if len(alike := [step for step in found if step.node_id == key[1] and step.run_id != run.id]) == 1:
+            alike[0].rounds[:0] = by_node.pop(key)
     for (run_id, node_id), rounds in by_node.items():  # those that a fork copied from below its source
-        found.append(Step(rounds[-1].title, run_id, node_id, "", rounds, (run_id, node_id)))
+        state = "skipped" if request.corrected_by else ""
+        found.append(Step(rounds[-1].title, run_id, node_id, state, rounds, (run_id, node_id)))
     for step in found:
         if step.gate:
             step.state = ended[step.gate.id] or "pending"
@@ -174,7 +182,7 @@ def _steps(
                 states |= _node_states([each for each in children if catalogue.compiled(each.definition_id).steps[1:]])
                 yield from (step for child in children for step in _steps(child, by_node, states))
                 continue
-        if not rounds and run.id not in states:
+        if (not rounds or rounds[-1].lapsed) and run.id not in states:
             states |= _node_states([run])
         key = (run.id, *(dataflow.content_key(workflow, node) if node.type.is_step else (node.id,)))
         yield Step(node.name, run.id, node.id, states.get(run.id, {}).get(node.id, ""), rounds, key)

@@ -140,7 +140,7 @@ class Tree:
             tenant=settings.INBOX_TENANT,
             fan_out=settings.INBOX_FAN_OUT,
         )
-        machine.free_edits = origin.free_edits
+        machine.free_edits, machine.corrections = origin.free_edits, origin.corrections
         if workflow.has_children:
             machine.children_ask = partial(children_ask, proxy(self), row.id)  # weakly, or the tree would be kept
         return machine

@@ -3,6 +3,7 @@ from django.test import Client
 
 from inbox.notifications import chat
 from tests.notifications.mail_server import MailServer
+from tests.pages.browsing import office  # noqa: F401
 
 
 @pytest.fixture

@@ -19,11 +19,12 @@ def html(mail):
 class MailServer:
     def __init__(self):
         self.port, self._controller = free_port(), None
-        self.mails, self.refused = [], set()
+        self.mails, self.sent, self.refused = [], [], set()
         self.hangs = self.holding = self.loses_its_reply = False
 
-    def start(self):
-        self._controller = Controller(self, hostname="127.0.0.1", port=self.port, server_hostname="mail.example.com")
+    def start(self, **options):
+        options |= {"hostname": "127.0.0.1", "port": self.port, "server_hostname": "mail.example.com"}
+        self._controller = Controller(self, **options)
         self._controller.start()
 
     def stop(self):
@@ -41,7 +42,8 @@ class MailServer:
         return "250 OK"
 
     async def handle_DATA(self, server, session, envelope):
-        self.mails.append(message_from_bytes(envelope.content, policy=policy.default))
+        self.sent.append(envelope.original_content)
+        self.mails.append(message_from_bytes(envelope.original_content, policy=policy.default))
         if self.loses_its_reply:
             server.transport.close()
         return "250 OK"

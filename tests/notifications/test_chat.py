@@ -36,6 +36,31 @@ def test_a_group_hears_in_chat_and_user_text_stays_text(api, channel):
     assert link.endswith(f"/inbox/{Gate.objects.earliest('pk').pk}/")
 
 
+def said(channel):
+    return [request.json()["text"].partition("\n")[0] for request in channel.requests]
+
+
+def test_the_channel_hears_who_asked_and_the_outcome_with_no_stale_amount(api, channel):
+    ask = {"amount": {"value": "9", "currency": "EUR"}, "artifactData": {"n": 9}, "actions": ["edit-accept"]}
+    run = api.service.ask(title="Pay", requestedBy="requester@example.com", **ask)
+    run_jobs()
+    api.clerk.vote(run, "edit-accept", editedArtifactData={"n": 90})
+    run_jobs()
+    assert said(channel) == [
+        "Waiting for Finance: Pay, 9 EUR, from Requester",
+        "Approved with edits: Pay, from Requester",
+    ]
+
+
+def test_the_channel_hears_a_batch_s_outcomes_together(api, channel, clock):
+    api.service.start("approval-batch", title="March", items=[{"title": "Line", "approverGroupRefs": ["finance"]}] * 3)
+    for action in ("accept", "reject", "accept"):
+        clock.wait(5_000)
+        api.clerk.vote(api.clerk.waiting()[0], action)
+    run_jobs()
+    assert said(channel)[1:] == ["1 rejected, 2 approved: March, from billing"]
+
+
 def test_a_batch_is_one_message(api, channel, clock):
     api.service.start("approval-batch", items=[{"title": "Line", "approverGroupRefs": ["finance"]}] * 200)
     run_jobs()

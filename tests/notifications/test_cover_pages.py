@@ -1,18 +1,17 @@
-import shutil
 from datetime import date, datetime, time, timedelta
 from zoneinfo import ZoneInfo
 
 import pytest
 from axe_playwright_python.sync_playwright import Axe
 from django.utils import timezone
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
+from identity import actions
 from identity.models import Cover
-from tests.cast import PASSWORD
 from tests.clock import run_jobs
 from tests.notifications.mail_server import text
 
-CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")
+HOUR = 3_600_000
 
 
 def day(ahead):
@@ -45,7 +44,7 @@ def test_the_deputy_is_told_of_the_cover_and_of_new_requests(api, cast, pages, s
 @pytest.mark.parametrize(
     ("changes", "cause"),
     [
-        ({"deputy": "nobody@example.com"}, "Nobody here has that email"),
+        ({"deputy": "nobody@example.com"}, "No match for"),
         ({"deputy": "clerk@example.com"}, "Nobody can stand in for themselves"),
         ({"first_day": date.max}, "cannot be before the first day"),
         ({"first_day": date.min, "last_day": date.min}, "in the past"),
@@ -74,35 +73,87 @@ def test_an_admin_arranges_and_ends_cover_for_anyone(cast, pages, smtp):
     page = admin.post(f"{url}add/", form | {"deputy": cast.outsider.pk}, follow=True).text
     assert "Outsider will stand in for Clerk" in page
     run_jobs()
-    assert smtp.readers() == ["outsider"]
-    admin.post(url, {"action": "end", "_selected_action": Cover.objects.get().pk})
+    assert smtp.readers() == ["clerk", "outsider"]
+    chosen = {"action": "end", "_selected_action": Cover.objects.get().pk}
+    assert "Outsider for Clerk" in admin.post(url, chosen).text
+    admin.post(url, chosen | {"confirmed": "1"})
+    run_jobs()
     assert not Cover.objects.exists()
+    assert smtp.subjects("clerk") == ["Outsider stands in for you", "Outsider no longer stands in for you"]
 
 
-@pytest.mark.skipif(not CHROMIUM, reason="there is no chromium on PATH")
-def test_arranging_cover_in_a_browser(site):
-    site.staff()
-    site.start()
-    with sync_playwright() as playwright:
-        page = playwright.chromium.launch(executable_path=CHROMIUM).new_page(viewport={"width": 375, "height": 800})
-        page.set_default_timeout(5_000)
-        page.goto(f"{site.url}/inbox/settings/")
-        page.get_by_label("Email").fill("clerk@example.com")
-        page.get_by_label("Password").fill(PASSWORD)
-        page.get_by_role("button", name="Sign in").click()
+def test_a_new_time_zone_does_not_move_the_days(cast, pages):
+    clerk = pages(cast.clerk)
+    clerk.post("/inbox/settings/", {"pace": "none", "time_zone": "Pacific/Auckland"})
+    arrange(clerk, first_day=day(5), last_day=day(6))
+    clerk.post("/inbox/settings/", {"pace": "none", "time_zone": "America/Los_Angeles"})
+    [row] = clerk.get("/inbox/settings/").context["covers"]
+    assert (row["first"], row["last"], row["zone"]) == (day(5), day(6), "Pacific/Auckland")
 
-        page.get_by_label("Stand-in's email").fill("typo@example.com")
-        page.get_by_label("Last day").fill(str(day(3)))
-        page.get_by_role("button", name="Arrange cover").click()
-        expect(page.get_by_text("Nobody here has that email")).to_be_visible()
-        page.get_by_label("Stand-in's email").fill("outsider@example.com")
-        page.get_by_role("button", name="Arrange cover").click()
-        expect(page.get_by_text("Outsider stands in for you")).to_be_visible()
-        for scheme in ("light", "dark"):
+
+@pytest.mark.parametrize(
+    ("job", "other", "subject"),
+    [
+        ("clerk", "outsider", "You no longer stand in for Clerk"),
+        ("outsider", "clerk", "Outsider no longer stands in for you"),
+    ],
+)
+def test_ending_cover_asks_first_and_tells_the_other(cast, pages, smtp, job, other, subject):
+    arrange(pages(cast.clerk))
+    run_jobs()
+    smtp.mails.clear()
+    client, end = pages(getattr(cast, job)), f"/inbox/settings/cover/{Cover.objects.get().pk}/end/"
+    assert f"{other.title()} is told by mail" in client.get(end).text
+    assert Cover.objects.exists()
+    client.post(end)
+    run_jobs()
+    assert (smtp.readers(), smtp.subjects(other)) == ([other], [subject])
+
+
+def test_when_cover_runs_out_the_absent_person_hears_what_was_decided(api, cast, pages, smtp, clock):
+    arrange(pages(cast.clerk), last_day=day(1))
+    for title, action in (("Desk", "accept"), ("Yacht", "reject")):
+        api.outsider.vote(api.service.ask(title=title), action)
+    clock.wait(12 * HOUR)
+    assert not smtp.to("clerk")
+    clock.wait(37 * HOUR)
+    clock.wait(2 * HOUR)
+    [mail] = smtp.to("clerk")
+    assert mail["Subject"] == "Cover has ended: Outsider made 2 decisions for you"
+    assert all(part in text(mail) for part in ("Yacht", "Outsider, for Clerk: Rejected", "?view=decided&by=stand-in"))
+
+
+def test_the_absent_person_hears_when_their_stand_in_has_left(cast, pages, smtp, clock):
+    arrange(pages(cast.clerk))
+    actions.deactivate(actor=None, accounts=[cast.outsider])
+    clock.wait(HOUR)
+    assert smtp.subjects("clerk") == ["Outsider no longer stands in for you"]
+
+
+@pytest.mark.parametrize("scripts", [True, False])
+def test_arranging_and_ending_cover_in_a_browser(office, scripts):
+    page = office.sign_in("clerk", viewport={"width": 390, "height": 800}, java_script_enabled=scripts)
+
+    def check():
+        for scheme in ("light", "dark") if scripts else ():
             page.emulate_media(color_scheme=scheme)
             found = Axe().run(page)
             assert not found.violations_count, found.generate_report()
 
-        page.get_by_role("button", name="End cover").click()
-        expect(page.get_by_text("The cover has ended")).to_be_visible()
-        expect(page.get_by_text("Outsider stands in for you")).to_have_count(0)
+    page.goto(f"{office.url}/inbox/settings/")
+    page.get_by_label("Last day").fill(str(day(3)))
+    page.get_by_label("Stand-in").fill("outs")
+    if scripts:
+        expect(page.get_by_role("option", name="Outsider")).to_be_visible()
+        check()
+        page.get_by_role("option", name="Outsider").click()
+    else:
+        page.get_by_role("button", name="Arrange cover").click()
+        page.get_by_role("radio", name="Outsider").check()
+    page.get_by_role("button", name="Arrange cover").click()
+    expect(page.get_by_text("Outsider stands in for you")).to_be_visible()
+    page.get_by_role("link", name="End cover").click()
+    check()
+    page.get_by_role("button", name="End cover").click()
+    expect(page.get_by_text("The cover has ended")).to_be_visible()
+    expect(page.get_by_text("Outsider stands in for you")).to_have_count(0)

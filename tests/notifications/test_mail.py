@@ -36,8 +36,8 @@ def test_approvers_and_audience_are_each_told_in_their_own_words(api, smtp, sett
     api.requester.ask(audience={"roles": ["controller"]}, amount={"value": "1200.50", "currency": "EUR"})
     run_jobs()
     assert smtp.readers() == sorted([*FINANCE, "controller"])
-    assert smtp.subjects("clerk") == ["Approval needed: Pay invoice 42"]
-    assert smtp.subjects("controller") == ["For your information: Pay invoice 42"]
+    assert smtp.subjects("clerk") == ["Approval needed: Pay invoice 42, 1,200.50 EUR"]
+    assert smtp.subjects("controller") == ["For your information: Pay invoice 42, 1,200.50 EUR"]
     for body in (text(smtp.mails[0]), html(smtp.mails[0])):
         assert f"{settings.INBOX_BASE_URL}/inbox/{Gate.objects.get().pk}/" in body
         assert "1,200.50 EUR" in body
@@ -47,7 +47,7 @@ def test_with_nobody_to_tell_no_row_is_written(api):
     run = api.requester.ask(actions=["accept", "ask"])
     assert api.clerk.vote(run, "ask", question="Why?").status_code == 200
     assert api.clerk.vote(run).status_code == 200
-    assert not Job.objects.exclude(kind__in=["housekeeping", "seal", "recheck-steps"]).exists()
+    assert not Job.objects.exclude(kind__in=["housekeeping", "seal"]).exclude(kind__startswith="recheck-").exists()
 
 
 def test_nothing_goes_out_that_is_no_longer_true(api, cast, smtp, clock):
@@ -110,7 +110,7 @@ def test_a_sliding_window_is_one_mail_and_one_outcome(api, smtp, settings):
     run_jobs()
     assert smtp.subjects("clerk") == ["2 requests need your decision"]
     [outcome] = smtp.to("requester")
-    assert "Rejected: 1 · Approved: 4" in text(outcome)
+    assert outcome["Subject"] == "1 rejected, 4 approved: Batch of approvals"
     assert "> No order" in text(outcome)
 
 
@@ -129,26 +129,6 @@ def test_the_requester_hears_the_question_and_the_outcome_and_the_asker_the_answ
     assert smtp.subjects("requester") == ["Question: Pay invoice 42", "Approved: Pay invoice 42"]
     assert "> Which order?" in text(smtp.to("requester")[0])
     assert "> Order 7" in text(smtp.to("clerk")[0])
-
-
-def test_a_request_that_is_sent_back_is_news_to_both_sides(api, smtp):
-    workflow = load("""
-        id: draft
-        startableBy: [everyone]
-        nodes:
-          - {id: draft, typeId: core.noop}
-          - {id: gate, typeId: core.approvalGate,
-             config: {title: Draft, approversList: [clerk@example.com], actions: [accept, refine]}}
-        edges:
-          - {sourceNodeId: draft, targetNodeId: gate}
-          - {sourceNodeId: gate, targetNodeId: draft, loopback: {on: refine, maxIterations: 3}}
-    """)
-    run = api.requester.start(workflow)
-    run_jobs()
-    assert api.clerk.vote(run, "refine", refineFeedback={"scope": "whole", "text": "Shorter"}).status_code == 200
-    run_jobs()
-    assert smtp.subjects("requester") == ["Changes requested: Draft"]
-    assert smtp.subjects("clerk") == ["Approval needed: Draft"] * 2
 
 
 def test_only_those_brought_in_later_are_told_then(api, smtp, clock):

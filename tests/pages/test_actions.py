@@ -4,7 +4,9 @@ import pytest
 
 from openwop_host.runs import rows
 from openwop_host.runs.models import Gate
-from tests.pages.forms import EVERY_ACTION, gate_with, send, show, start
+from tests.client import load
+from tests.pages.forms import EVERY_ACTION, gate_with, send, show
+from tests.requests.workflows import DRAFT, hand_in
 
 
 def buttons(page):
@@ -22,18 +24,25 @@ def test_only_the_offered_action_is_shown_and_taken(cast, signed_in, action):
     assert rows.votes_of(gate.id) == []
 
 
-def test_requesting_changes_needs_text_and_starts_the_next_round(cast, signed_in):
+def test_requesting_changes_needs_text_and_starts_the_next_round(cast, api, signed_in):
     config = {"approverGroupRefs": ["finance"], "actions": ["accept", "refine"]}
-    nodes = [{"id": "draft", "typeId": "core.noop"}, {"id": "gate", "typeId": "core.approvalGate", "config": config}]
+    nodes = [DRAFT, {"id": "gate", "typeId": "core.approvalGate", "config": config}]
     back = {"sourceNodeId": "gate", "targetNodeId": "draft", "loopback": {"on": "refine", "maxIterations": 2}}
     edges = [{"sourceNodeId": "draft", "targetNodeId": "gate"}, back]
-    gate, clerk = start(cast.service, {"id": "loop", "nodes": nodes, "edges": edges}), signed_in(cast.clerk)
+    run_id, clerk = api.service.start(load({"id": "loop", "nodes": nodes, "edges": edges})), signed_in(cast.clerk)
+
+    def next_round():
+        hand_in(api, run_id)
+        return Gate.objects.get(outcome="")
+
+    gate = next_round()
     assert "Say what should change" in send(clerk, gate, "refine", changes=" ").text
-    assert "Round 2 of 3" in send(clerk, gate, "refine", changes="Shorter").text
+    send(clerk, gate, "refine", changes="Shorter")
+    assert "Round 2 of 3" in show(clerk, next_round()).text
     assert rows.votes_of(gate.id)[0]["refineFeedback"] == {"scope": "whole", "text": "Shorter"}
     assert "sent back for changes by Clerk" in send(signed_in(cast.analyst), gate, "accept").text
     send(clerk, Gate.objects.get(outcome=""), "refine", changes="Shorter still")
-    last = show(clerk, Gate.objects.get(outcome=""))
+    last = show(clerk, next_round())
     assert "Round 3 of 3" in last.text
     assert buttons(last) == {"accept"}
 

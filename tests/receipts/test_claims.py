@@ -10,7 +10,19 @@ from identity.models import Cover
 from tests.client import Api, field_of, load, path_of, refusal
 from tests.fan_out.workflows import ITEM, children_of
 from tests.receipts.conftest import ORDER, claims_of, receipt_of, redeem, revoke
-from tests.requests.workflows import CONTROLLER, EDITS, back, define, edge, gate, joining, node, request_of
+from tests.requests.workflows import (
+    CONTROLLER,
+    DRAFT,
+    EDITS,
+    back,
+    define,
+    edge,
+    gate,
+    hand_in,
+    joining,
+    node,
+    request_of,
+)
 
 
 def sha256(text):
@@ -89,14 +101,16 @@ def test_cover_override_and_refusals_that_were_made_good_are_told(api, cast):
     nodes = (
         gate("a"),
         gate("appeal", overrideRoleRefs=["controller"]),
-        node("draft"),
+        DRAFT,
         gate("c", actions=["accept", "refine"]),
     )
     edges = [edge("a", "appeal", "any_failed"), edge("appeal", "draft"), edge("draft", "c"), back("c", "draft")]
     run_id = api.service.start(define(*nodes, edges=edges))
     api.analyst.vote(run_id, "reject", "a")
     api.controller.vote(run_id, node="appeal", override=True, reason="Urgent")
+    hand_in(api, run_id)
     api.treasurer.vote(run_id, "refine", "c", refineFeedback={"scope": "whole"})
+    hand_in(api, run_id)
     api.outsider.vote(run_id, node="c", version=2)
     assert claims_of(api, run_id)["steps"] == [
         {"name": "a", "voters": [], "refusals": [{"outcome": "rejected", "by": [cast.analyst.subject_id]}]},

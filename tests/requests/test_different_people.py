@@ -11,6 +11,7 @@ from tests.client import Api, path_of, refusal
 from tests.fan_out.workflows import children_of
 from tests.requests.workflows import (
     CONTROLLER,
+    DRAFT,
     EDITS,
     ORDER,
     THEN,
@@ -19,6 +20,7 @@ from tests.requests.workflows import (
     define,
     edge,
     gate,
+    hand_in,
     joining,
     node,
     outcome,
@@ -86,12 +88,14 @@ def test_a_lapsed_accept_frees_the_person(api):
 
 
 def test_a_new_round_is_the_same_step_and_frees_the_others(api):
-    nodes = node("draft"), gate("a"), gate("b"), gate("c", actions=["accept", "refine"])
+    nodes = DRAFT, gate("a"), gate("b"), gate("c", actions=["accept", "refine"])
     edges = [edge("draft", "a"), edge("a", "b"), edge("b", "c"), back("c", "draft")]
     run_id = api.service.start(define(*nodes, edges=edges))
+    hand_in(api, run_id)
     api.clerk.vote(run_id, node="a")
     api.analyst.vote(run_id, node="b")
     api.treasurer.vote(run_id, "refine", "c", refineFeedback={"scope": "whole"})
+    hand_in(api, run_id)
     assert api.clerk.waiting() == api.analyst.waiting() == [run_id]
     for who, step in ((api.analyst, "a"), (api.clerk, "b"), (api.treasurer, "c")):
         assert who.vote(run_id, node=step, version=2).status_code == 200

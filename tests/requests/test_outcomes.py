@@ -4,7 +4,7 @@ import pytest
 
 from tests.client import path_of, refusal
 from tests.fan_out.workflows import ITEM, children_of
-from tests.requests.workflows import back, define, edge, gate, joining, node, outcome, request_of
+from tests.requests.workflows import DRAFT, back, define, edge, gate, hand_in, joining, node, outcome, request_of
 
 REFINE = {"refineFeedback": {"scope": "whole"}}
 WAIT = node("wait", "delay", delayMs=1000)
@@ -60,9 +60,11 @@ def test_a_step_that_would_have_been_asked_anyway_is_no_appeal(api):
 
 
 def test_a_later_round_makes_a_refusal_good(api):
-    nodes = node("draft"), gate("a", actions=["accept", "refine"])
+    nodes = DRAFT, gate("a", actions=["accept", "refine"])
     run_id = api.service.start(define(*nodes, edges=[edge("draft", "a"), back("a", "draft")]))
+    hand_in(api, run_id)
     api.clerk.vote(run_id, "refine", "a", **REFINE)
+    hand_in(api, run_id)
     api.clerk.vote(run_id, node="a", version=2)
     request = request_of(api.service, run_id)
     assert (request["outcome"], [vote["lapsed"] for vote in request["steps"][0]["votes"]]) == (

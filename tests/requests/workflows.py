@@ -3,7 +3,7 @@
 import pytest
 
 from openwop_host.engine.errors import Refusal
-from tests.client import load
+from tests.client import load, path_of
 
 FINANCE = {"approverGroupRefs": ["finance"]}
 CONTROLLER = {"approverRoleRefs": ["controller"]}
@@ -31,6 +31,14 @@ def edge(source, target, rule="all_success", **more):
 
 def back(source, target):
     return {"sourceNodeId": source, "targetNodeId": target, "loopback": {"on": "refine", "maxIterations": 3}}
+
+
+DRAFT = node("draft", "interrupt", kind="custom", data={"customKind": "draft"})  # `hand_in` moves it on
+
+
+def hand_in(api, run_id):
+    issued = api.service.post(f"/api{path_of(run_id)}/interrupts/draft/token").json()
+    assert api.service.post(f"/interrupts/{issued['token']}", {"resumeValue": {}}).status_code == 200
 
 
 def when(expression):

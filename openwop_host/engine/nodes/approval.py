@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from typing import Any
 
-from openwop_host.engine import edits, limits
+from openwop_host.engine import edits, graph, limits
 from openwop_host.engine.commands import NewRound, Resolution
 from openwop_host.engine.edits import AMOUNT_VALUE, CURRENCY
 from openwop_host.engine.errors import Fault, Refusal, invalid, refuse_faults
@@ -118,7 +118,7 @@ class ApprovalGate(Routed):
         if real.get("overrideRoleRefs"):
             data["overrideBypassesQuorum"] = True
         if node.loopback and (loopback := node.loopback.loopback):
-            taken = len(step.state.node(node.loopback.target).history)
+            taken = _rounds_taken(step)
             exhausted = taken >= loopback["maxIterations"]
             data["loopback"] = {"round": taken, "maxIterations": loopback["maxIterations"], "exhausted": exhausted}
             if exhausted and loopback.get("onExhausted", "withdraw") == "withdraw":
@@ -148,7 +148,7 @@ class ApprovalGate(Routed):
         content = _final_content(step.progress.kept, resolution.edited)
         recorded = {key: answer[key] for key in ("action", "refineFeedback", "editedArtifactData") if key in answer}
         decision = outcome if outcome in GRANTS else "rejected"
-        goes_back = outcome == "changes_requested" and step.node.loopback is not None
+        goes_back = outcome == "changes_requested" and _takes_loopback(step)
         step.end_wait(resolution, resumes=outcome in GRANTS or goes_back, decision=decision, **recorded)
 
         facts = {"votes": plain(resolution.votes)} | ({} if content.real is ABSENT else {"artifactData": content})
@@ -163,6 +163,20 @@ class ApprovalGate(Routed):
             step.complete(result)
         else:
             raise Refusal("approval_rejected", _REFUSALS[outcome], reason=outcome, **gather(facts).shown)
+
+
+def _takes_loopback(step: Step) -> bool:
+    """Not if that would be in vain: the gate fails instead. Past the last round it is taken, to meet its limit."""
+    if not (loopback := step.node.loopback and step.node.loopback.loopback):
+        return False
+    return _rounds_taken(step) >= loopback["maxIterations"] or not graph.loops_in_vain(step.machine.workflow, step.node)
+
+
+def _rounds_taken(step: Step) -> int:
+    """A correction takes the place of a round that would have been in vain."""
+    assert step.node.loopback
+    corrections = step.machine.corrections if graph.loops_in_vain(step.machine.workflow, step.node) else 0
+    return corrections + len(step.state.node(step.node.loopback.target).history)
 
 
 def _amount(settings: Json) -> Json | None:
@@ -209,7 +223,7 @@ def _loop_back(step: Step, result: Value, feedback: Json) -> None:
     machine, edge = step.machine, step.node.loopback
     assert edge and edge.loopback
     target, limit = step.state.node(edge.target), edge.loopback["maxIterations"]
-    number = len(target.history) + 1
+    number = _rounds_taken(step) + 1
     if number > limit:
         step.emit("workflow.loopback-limit", iterations=limit, limit=limit)
         machine.breach("loopback-iterations", "loop_limit_exceeded", limit, number, step.node.id)

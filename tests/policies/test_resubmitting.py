@@ -1,0 +1,39 @@
+"""A policy's request is corrected by the same operation as any other."""
+
+from identity import callers
+from inbox.requests import withdrawing
+from openwop_host.runs.models import Request
+from tests.client import field_of, refusal
+from tests.clock import run_jobs
+from tests.notifications.conftest import smtp  # noqa: F401
+from tests.policies.conftest import act, eur, invoice, send_back
+from tests.requests.test_corrections import resubmit
+
+
+def started(api):
+    return api.service.start("invoice", **invoice() | {"requestedBy": "requester@example.com"})
+
+
+def test_the_person_it_is_for_corrects_it(api, company, smtp):  # noqa: F811
+    run_id = started(api)
+    send_back(api.analyst)
+    run_jobs()
+    assert smtp.subjects("requester")[0].startswith("Changes requested: ")
+    assert Request.objects.to_correct(company.requester.pk).count() == 1
+    assert refusal(resubmit(api.service, run_id))[2] == "unchanged"
+    assert field_of(resubmit(api.service, run_id, costCentre="NOPE")) == "inputs.costCentre"
+    assert resubmit(api.analyst, run_id, total=eur(400)).status_code == 403
+    for _ in range(2):
+        request = resubmit(api.requester, run_id, total=eur(400)).json()
+        assert (request["runId"], request["outcome"], request["amount"]) == (run_id, "pending", eur(400))
+    assert not Request.objects.to_correct(company.requester.pk)
+    assert refusal(resubmit(api.service, run_id, total=eur(300)))[2] == "not_sent_back"
+    assert act(api.analyst).status_code == 200
+
+
+def test_it_can_be_withdrawn_instead(api, company):
+    run_id = started(api)
+    send_back(api.analyst)
+    withdrawing.withdraw(callers.from_session(company.requester.member), Request.objects.get())
+    assert (api.service.status(run_id), Request.objects.get().outcome) == ("cancelled", "withdrawn")
+    assert not Request.objects.to_correct(company.requester.pk)
