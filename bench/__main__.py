@@ -6,10 +6,10 @@ import shlex
 from collections.abc import Sequence
 from contextlib import ExitStack
 
-from bench import fan_out, host, inbox, round_trips, streams
+from bench import fan_out, host, inbox, policy, round_trips, streams
 
 DATABASES = ("sqlite", "postgresql")
-PARTS = ("round-trips", "streams", "fan-out", "stored", "inbox")
+PARTS = ("round-trips", "streams", "fan-out", "stored", "inbox", "policy")
 
 
 def _print_memory(server: host.Host, when: str) -> None:
@@ -57,6 +57,9 @@ async def measure(database: str, parts: Sequence[str], baseline: host.Host | Non
                 await round_trips.report(full, empty, rounds=5)
         if "inbox" in parts:
             await inbox.report(servers.enter_context(host.ours(database)) if len(parts) > 1 else ours, unit)
+        if "policy" in parts:
+            with host.ours(database) as company:
+                await policy.report(company)
 
 
 asyncio.run(main())

@@ -108,6 +108,7 @@ def connect() -> None:
     tree.observers = [queueing.queue]
     precheck.check_uploads = attachments.own_uploads
     catalogue.adopt = loading.adopt
+    precheck.check_policy = submitting.check_ahead
     outbox.HANDLERS = JOBS
     dialects.BY_MAJOR = {1: major_1.MAJOR_1, 2: major_1.MAJOR_2_BESIDE_IT}
 

@@ -11,7 +11,7 @@ from openwop_host.engine.nodes.policy import last_change, routed
 from openwop_host.engine.policy import calendars
 from openwop_host.engine.policy.commands import AskStep, CarryVote, Opening
 from openwop_host.engine.policy.lookups import Party
-from openwop_host.engine.policy.routing import Planned, planned_steps
+from openwop_host.engine.policy.routing import Planned, planned_step
 from openwop_host.engine.values import Json
 from openwop_host.jobs import outbox
 from openwop_host.policies.organisation import Directory
@@ -29,7 +29,7 @@ def ask(tree: Tree, run: LiveRun, command: AskStep) -> None:
     machine, policy, node_id = run.machine, policy_of(run), command.node_id
     if not machine.awaits(node_id, command.activation):
         return
-    planned, carried = planned_steps(routed(machine.state))[node_id], None
+    planned, carried = planned_step(routed(machine.state), node_id), None
     organisation = Directory(tree.router, _barred(tree, run, node_id))
     for index, choice in list(enumerate(planned.choices))[planned.chosen :]:
         person = choice.person if policy.count_once and planned.count == 1 else None
@@ -81,7 +81,9 @@ def _approved_alone(tree: Tree, run: LiveRun, person: Party) -> str | None:
 
 
 def _edit_stands(run: LiveRun, planned: Planned, organisation: Directory) -> bool:
-    voter, covered = rows.who_voted(last_change(run.machine.state)["gate"])[-1]
+    if not (gate_id := last_change(run.machine.state)["gate"]).startswith(run.row.id):
+        return False  # a fork is another request
+    voter, covered = rows.who_voted(gate_id)[-1]
     is_asked = directory.holders(organisation.bind(planned.parties), among=[covered or voter])
     may_vote = not covered or (voter, covered) in directory.covers(deputy=voter)
     return bool(is_asked) and may_vote and organisation.barred.isdisjoint([voter, covered])
@@ -125,7 +127,7 @@ def fall_back(tree: Tree) -> None:
 
 
 def _move_on(tree: Tree, run: LiveRun, gate: rows.GateRow) -> None:
-    planned = planned_steps(routed(run.machine.state))[gate.node_id]
+    planned = planned_step(routed(run.machine.state), gate.node_id)
     organisation, missing = Directory(tree.router, gates.ids_in(gate.barred)), gate.who.needed - gate.accepts
     for index, choice in list(enumerate(planned.choices))[planned.chosen + 1 :]:
         if len(organisation.people(choice.parties, missing)) >= missing:

@@ -52,11 +52,10 @@ def _route(
     editor: tuple[str, str] | None = None,
 ) -> Route:
     organisation, owner_id = Directory(router, {*origin.requesters, *spent}), origin.requesters[0]
-    people = directory.members({owner_id, origin.requested_by or owner_id})
-    if people[owner_id].email and len(people) > 1:
+    asker = organisation.member(origin.requested_by or owner_id)
+    if asker.id != owner_id and organisation.member(owner_id).email:
         problem = "cannot be someone else: under a policy, a person asks for themselves"
         raise invalid(join_path(place, [REQUESTED_BY]), problem, reason="not_yourself")
-    asker = people[origin.requested_by or owner_id]
     party = organisation.find(f"user:{editor[1]}") if editor else None
     edited_by = (editor[0], party) if editor and party else None
     requester = party_of(asker) if asker.email else None
@@ -86,6 +85,7 @@ def route_request(tree: Tree, run: LiveRun, command: RouteRequest) -> None:
     if not run.machine.awaits(SUBMISSION, command.activation):
         return
     policy, values, origin = policy_of(run), command.values, run.origin
+    tree.budget -= 2  # routing makes a child cost about three plain ones, and others wait meanwhile
     try:
         found = _route(
             policy, values, origin, tree.router, "inputs", _spent_above(run), command.recorded, command.editor

@@ -5,7 +5,7 @@ import pytest
 from identity import actions, callers
 from openwop_host.approvals import attachments
 from openwop_host.runs.models import Gate
-from tests.client import field_of, load, path_of, refusal
+from tests.client import Api, field_of, load, path_of, refusal
 from tests.policies.conftest import (
     INVOICE,
     act,
@@ -229,3 +229,33 @@ def test_unique_counts_requests_from_before_it_was_set(api):
     api.requester.start("invoice", **invoice(9))
     load(INVOICE)
     assert refusal(api.requester.create("invoice", **invoice())) == DUPLICATE
+
+
+def test_a_branch_from_any_point_approves_only_what_its_steps_saw(api, company):
+    policy({"by": "manager"}, {"by": "role:cfo", "when": {"total": {"over": 10}}})
+    run_id, admin = api.requester.start("p", total=eur(1)), Api(company.admin, "runs:admin", "runs:create", "runs:read")
+    edit(api.analyst, {"total": eur(20)})
+    send_back(api.cfo)
+    correct(api.requester, run_id, {"total": eur(30)}, 1)
+    act(api.analyst, "reject")
+    for at in range(len(api.requester.events(run_id)) - 2):
+        branch = fork(admin, run_id, at=at).json()["runId"]
+        if admin.status(branch) == "waiting-input":
+            correct(api.requester, branch, {"total": eur(40)}, Gate.objects.open().get().version)
+        for who in (api.analyst, api.cfo):
+            approve(*[who] * bool(who.inbox()))
+        request = request_of(api.requester, branch)
+        granted = [
+            Gate.objects.get(pk=step["approvalId"]).row for step in request["steps"] if step["status"] == "granted"
+        ]
+        votes = admin.run(branch)["variables"]["result"]["votes"]
+        assert request["outcome"] == "approved" and len(votes) == 1 + (request["artifactData"] != {"total": eur(1)})
+        assert all(gate.content == request["artifactData"] for gate in granted)
+        own = [
+            vote
+            for step in request["steps"]
+            if (step["approvalId"] or "").startswith(request["id"])
+            for vote in step["votes"]
+            if not vote["lapsed"]
+        ]
+        assert not any("carried" in vote for vote in own if request["receipt"])

@@ -1,5 +1,7 @@
 """A policy as a part of another workflow, and as the items of a batch."""
 
+import pytest
+
 from tests.client import load, refusal
 from tests.policies.conftest import act, approve, asked, edit, eur, invoice, policy, send_back, states
 from tests.requests.workflows import outcome, request_of
@@ -64,3 +66,18 @@ def test_each_item_of_a_batch_is_a_request_of_its_own(api):
         "Invoice 1 from Acme": "approved",
         "Invoice 2 from Acme": "rejected",
     }
+
+
+@pytest.mark.parametrize(
+    ("second", "status", "field"),
+    [
+        (invoice(number="2", costCentre="NOPE"), 400, "inputs.items[1].costCentre"),
+        (invoice(number="2", requestedBy="clerk@example.com"), 400, "inputs.items[1].requestedBy"),
+        (invoice(number="1"), 409, "inputs.items[1].number"),
+        (invoice(number="0"), 409, "inputs.items[1].number"),
+    ],
+)
+def test_a_batch_with_a_bad_item_is_refused_whole(api, second, status, field):
+    api.requester.start("invoice", **invoice(9, number="0"))
+    response = batch(api.requester, invoice(number="1"), second)
+    assert (response.status_code, response.json()["details"]["field"], asked(api)) == (status, field, set())

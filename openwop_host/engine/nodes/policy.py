@@ -21,7 +21,7 @@ from openwop_host.engine.policy import fields
 from openwop_host.engine.policy.commands import AskStep, CarryVote, CheckChange, Opening, RouteRequest
 from openwop_host.engine.policy.lookups import Party
 from openwop_host.engine.policy.model import RESULT, SUBMISSION, Policy
-from openwop_host.engine.policy.routing import Planned, Route, planned_steps
+from openwop_host.engine.policy.routing import Planned, Route, planned_step
 from openwop_host.engine.schemas import ANY, OBJECT
 from openwop_host.engine.state import RunState
 from openwop_host.engine.step import Step
@@ -81,6 +81,8 @@ class Submission(_OfPolicy):
 
     def _route(self, step: Step, values: Json, editor: tuple[str, str] | None = None) -> None:
         recorded = routed(step.state)["lookups"] if last_change(step.state) else None
+        if recorded is None and step.machine.corrections:  # of a parent, so this is no first submission either
+            recorded = {}
         step.machine.commands.append(RouteRequest(step.progress.activation, values, recorded, editor))
 
     def receive(self, step: Step, reply: tuple[Json, Route] | Refusal) -> None:
@@ -144,9 +146,9 @@ class PolicyStep(_OfPolicy):
         return any(planned["id"] == node.id for planned in routed(state)["steps"])
 
     def foreseen_routing(self, node: Node, state: RunState) -> Routing | None:
-        is_routed = state.node(SUBMISSION).status == "completed"
-        planned = planned_steps(routed(state)).get(node.id) if is_routed else None
-        if not planned or planned.same_as:
+        if state.node(SUBMISSION).status != "completed" or not self.applies(node, state):
+            return None
+        if (planned := planned_step(routed(state), node.id)).same_as:
             return None
         if planned.editor and planned.count == 1:  # their approval stands here, so no other step can have them
             return Routing({"approversList": [planned.editor]})

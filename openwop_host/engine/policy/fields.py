@@ -23,6 +23,8 @@ _EXACT = Context(prec=120, rounding=ROUND_HALF_UP)  # room for any amount times 
 
 def fold(text: str) -> str:
     """Without what people do not see as a difference: case, spaces, and characters that print nothing."""
+    if text.isascii():
+        return "".join(text.lower().split())
     plain = unicodedata.normalize("NFKC", text).casefold()
     return "".join(each for each in plain if not each.isspace() and unicodedata.category(each) != "Cf")
 

@@ -73,6 +73,10 @@ def planned_steps(outputs: Json) -> dict[str, Planned]:
     return {step.id: step for step in msgspec.convert(outputs.get("steps", []), list[Planned])}
 
 
+def planned_step(outputs: Json, node_id: str) -> Planned:
+    return msgspec.convert(next(step for step in outputs["steps"] if step["id"] == node_id), Planned)
+
+
 def route(
     policy: Policy,
     values: Json,
