@@ -13,8 +13,6 @@ from typing_extensions import TypedDict
 from openwop_inbox_client import values
 from openwop_inbox_client.values import Json
 
-_RECEIVERS = ("self", "cls")
-
 
 class _Schema(GenerateJsonSchema):
     """Within what the server takes: no look-ahead in a pattern, and no `patternProperties`."""
@@ -40,7 +38,7 @@ class Signature:
         self.function, self.signature = function, inspect.signature(function)
         if unknown := set(leave_out) - self.signature.parameters.keys():
             raise TypeError(f"leave_out: {function.__name__} has no parameter {min(unknown)}")
-        self.shown = [name for name in self.signature.parameters if name not in (*leave_out, *_RECEIVERS)]
+        self.shown = [name for name in self.signature.parameters if name not in leave_out]
 
     @cached_property
     def hints(self) -> dict[str, Any]:
@@ -76,7 +74,7 @@ class Call:
         except (PydanticUserError, PydanticSerializationError) as error:
             raise TypeError(
                 f"An argument of {signature.function.__name__} cannot be shown to approvers as JSON. "
-                "Name a framework's context, a connection or the like in leave_out."
+                "Name `self`, a framework's context, a connection or the like in leave_out."
             ) from error
 
     def _as_json(self) -> Json:

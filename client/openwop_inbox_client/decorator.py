@@ -108,8 +108,8 @@ def gated(
                 yield item
 
         if inspect.isasyncgenfunction(function):
-            return streaming  # type: ignore[return-value]
-        return awaitable if inspect.iscoroutinefunction(function) else blocking
+            return streaming
+        return awaitable if inspect.iscoroutinefunction(function) else blocking  # type: ignore[return-value]
 
     return decorate
 

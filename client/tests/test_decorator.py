@@ -111,7 +111,7 @@ def test_a_crash_after_redeeming_spends_the_approval(site):
 
 def test_without_a_call_id_the_same_call_asks_again_once_it_has_run(site):
     class Shop:
-        @gated(requested_by="{user}", **AT_ONCE)
+        @gated(requested_by="{user}", leave_out=["self"], **AT_ONCE)
         def close_early(self, user: str, hours: "list[int]" = None):  # noqa: RUF013
             return hours
 
