@@ -69,8 +69,11 @@ class Approval:
 
 def _copied_a_grant(run: Run) -> bool:
     """A branch would otherwise turn one approval into any number of receipts."""
-    copied = rows.load_origin(run.origin).copied
-    return bool(copied) and Gate.objects.granted().filter(pk__in=copied).exists()
+    origin = rows.load_origin(run.origin)
+    if origin.copied:
+        return Gate.objects.granted().filter(pk__in=origin.copied).exists()
+    # A branch that the first release made does not list what it copied.
+    return bool(origin.forked_from) and outcomes.rests_on_a_copied_grant(Tree(), run.pk)
 
 
 def _lets_items_through(parent: Request) -> bool:

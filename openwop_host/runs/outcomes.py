@@ -26,6 +26,7 @@ class Verdict:
     refusal: str = ""  # one that was not made good
     granted: bool = False
     only_copied: bool = True  # every grant is history that a fork took over
+    some_copied: bool = False
 
     def add(self, other: "Verdict") -> None:
         self.unfinished |= other.unfinished
@@ -34,6 +35,7 @@ class Verdict:
         self.refusal = self.refusal or other.refusal
         self.granted |= other.granted
         self.only_copied &= other.only_copied
+        self.some_copied |= other.some_copied
 
 
 def outcome(tree: "Tree", head_id: str) -> str:
@@ -68,6 +70,10 @@ def takes_correction(run: "LiveRun") -> bool:
 
 def has_a_step_left(tree: "Tree", head_id: str) -> bool:
     return _of_run(tree, tree.peek(head_id)).unfinished
+
+
+def rests_on_a_copied_grant(tree: "Tree", run_id: str) -> bool:
+    return _of_run(tree, tree.peek(run_id)).some_copied
 
 
 def children_ask(tree: "Tree", run_id: str, node: Node) -> bool:
@@ -113,6 +119,7 @@ def _of_gate(tree: "Tree", run: "LiveRun", node: Node) -> Verdict:
         return verdict
     if progress.status == "completed":
         verdict.granted, verdict.only_copied = True, not (progress.interrupt_id or "").startswith(run.row.id)
+        verdict.some_copied = verdict.only_copied
     elif progress.status in ("failed", "cancelled"):
         ended = tree.gate(progress.interrupt_id).outcome if progress.interrupt_id else ""
         verdict.refusal = _REFUSALS.get(ended, "failed" if progress.status == "failed" else "")
@@ -144,6 +151,7 @@ def _of_children(tree: "Tree", run: "LiveRun", node: Node) -> Verdict:
             for child in (child for child in children if child[2] > 0 or not joined):
                 verdict.add(_of_child(tree, *child))
         verdict.only_copied |= not dispatch_id.startswith(run.row.id)
+        verdict.some_copied |= verdict.granted and verdict.only_copied
         whole.add(verdict)
     return whole
 

@@ -1,12 +1,14 @@
 """What a receipt says, and which requests have one."""
 
 import hashlib
+import json
 from datetime import timedelta
 
 import pytest
 from django.utils import timezone
 
 from identity.models import Cover
+from openwop_host.runs.models import Run
 from tests.client import Api, field_of, load, path_of, refusal
 from tests.fan_out.workflows import ITEM, children_of
 from tests.receipts.conftest import ORDER, claims_of, receipt_of, redeem, revoke
@@ -72,7 +74,8 @@ def test_only_the_owner_is_given_it_and_it_is_the_same_each_time(api, cast, appr
     assert [request_of(other, run_id)["receipt"] for other in others] == [None] * 3
 
 
-def test_no_other_outcome_has_one_nor_a_fork_that_copied_a_grant(api, cast):
+@pytest.mark.parametrize("as_first_released", [False, True])
+def test_no_other_outcome_has_one_nor_a_fork_that_copied_a_grant(api, cast, as_first_released):
     run_id = api.service.start(define(gate("a"), gate("b")))
     api.clerk.vote(run_id, node="a")
     operator = Api(cast.service, "runs:read", "runs:create", "runs:admin")
@@ -81,6 +84,9 @@ def test_no_other_outcome_has_one_nor_a_fork_that_copied_a_grant(api, cast):
         operator.post(f"{path_of(run_id)}:fork", {"mode": "branch", "fromSeq": at}).json()["runId"]
         for at in (after_the_grant, 1)
     ]
+    for run in Run.objects.all() if as_first_released else ():
+        origin = {name: value for name, value in json.loads(run.origin).items() if name != "copied"}
+        Run.objects.filter(pk=run.pk).update(origin=json.dumps(origin))
     api.analyst.vote(run_id, "reject", "b")
     api.clerk.vote(forks[1], node="a")
     for fork in forks:
@@ -238,3 +244,20 @@ def test_validity_is_the_callers_for_the_built_in_and_the_authors_otherwise(api,
     assert [claims["exp"] - claims["iat"] for claims in both] == [60, 120]
     for wrong in (0, 1.5, 10**12):
         assert field_of(api.service.create(title="t", validForMs=wrong)) == "inputs.validForMs"
+
+
+def test_a_corrected_request_vouches_for_the_correction(api, cast):
+    run_id = api.service.ask(artifactData=ORDER, actions=["accept", "refine"], requiredApprovals=2)
+    api.treasurer.vote(run_id)
+    api.clerk.vote(run_id, "refine", refineFeedback={"scope": "whole"})
+    inputs = {"artifactData": {"amount": 5}, "requiredApprovals": 1, "validForMs": 60_000}
+    corrected = api.service.post(f"/api/requests/{run_id.rpartition('/')[2]}/resubmit", {"inputs": inputs}).json()
+    assert corrected["receipt"] is None
+    api.analyst.vote(corrected["runId"], version=api.analyst.inbox()[0]["version"])
+    claims = claims_of(api, run_id)
+    assert (claims["jti"], claims["dataDigest"]) == (corrected["id"], sha256('{"amount":5}'))
+    assert (claims["exp"] - claims["iat"], claims["approversChosenByCaller"]) == (60, True)
+    refusals = [{"outcome": "changes_requested", "by": [cast.clerk.subject_id]}]
+    assert claims["steps"] == [{"name": "Approval", "voters": [voter(cast.analyst)], "refusals": refusals}]
+    tries = [redeem(api.service, receipt_of(api, run_id), artifactData=data) for data in (ORDER, {"amount": 5})]
+    assert [each.status_code for each in tries] == [409, 201]
