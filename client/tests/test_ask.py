@@ -153,3 +153,17 @@ def test_a_policy_takes_typed_inputs_and_a_file_and_the_rerun_finds_it(site, spa
     item = site.approve()
     assert (item["artifactData"]["number"], item["attachments"][0]["name"]) == ("007", "scan.txt")
     assert ended(spawn(*words, "--wait", "0", "--", "echo", "paid"))[:2] == (0, "paid\n")
+
+
+def test_a_request_that_a_policy_sends_back_is_run_only_on_its_correction(site, spawn):
+    site.load("notes", "{policy: notes, fields: {note: {type: text}}, steps: [{name: Finance, by: 'group:finance'}]}")
+    words, command = [GATE, "ask", "--workflow", "notes", "--input", "note=a"], ["--", "sh", "-c", "cat $APPROVED_DATA"]
+    plain, patient = spawn(*words, *command), spawn(*words, "--allow-edits", *command)
+    patient.stderr.readline()
+    item = site.resolve({"action": "refine", "refineFeedback": {"scope": "whole", "text": "Say more"}})
+    assert ended(plain)[0] == 11
+    site.call("service", "POST", f"/api/requests/{item['requestId']}/resubmit", json={"inputs": {"note": "b"}})
+    patient.kill()
+    site.approve()
+    assert ended(spawn(*words, *command))[:2] == (18, "")
+    assert ended(spawn(*words, "--allow-edits", *command))[:2] == (0, '{"note":"b"}')

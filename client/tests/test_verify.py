@@ -3,6 +3,7 @@
 import json
 import time
 
+import jwt
 import pytest
 
 from openwop_inbox_client import BadReceipt, receipts, verify
@@ -80,3 +81,9 @@ def test_a_workflow_with_its_own_approvers_needs_no_require_and_one_person_count
         verify(receipt, inbox.keys(), workflow="twice", require={"group:on-call": 2})
     with pytest.raises(BadReceipt, match="no digest"):
         verify(receipt, inbox.keys(), workflow="twice", data={})
+
+
+def test_any_jwt_library_can_check_it(site, gate, tmp_path):
+    receipt = (tmp_path / "receipt").read_text().strip()
+    key = jwt.PyJWKClient(f"{site.url}/.well-known/jwks.json").get_signing_key_from_jwt(receipt)
+    assert jwt.decode(receipt, key, algorithms=["EdDSA"], issuer=site.url, leeway=5)["workflow"] == "approval"

@@ -10,11 +10,11 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any, cast
 
-from openwop_inbox_client import asking, operations, receipts, values
+from openwop_inbox_client import asking, operations, receipts, values, waiting
 from openwop_inbox_client.client import Inbox, perform
 from openwop_inbox_client.codes import Exit
 from openwop_inbox_client.command import output
-from openwop_inbox_client.errors import BadReceipt, InboxError, NotApproved, Unusable
+from openwop_inbox_client.errors import BadReceipt, InboxError, NotApproved, Refused, Unusable
 from openwop_inbox_client.models import Request, Step
 
 _SIGNALS = (signal.SIGINT, signal.SIGTERM)
@@ -41,11 +41,13 @@ def run(arguments: Namespace) -> int:
     try:
         _on_signals(_interrupt)
         output.say(f"{request.title}: {request.url}")
-        request = inbox.wait(request, timeout=arguments.wait, on_change=_Progress().show)
-        _on_signals(signal.SIG_DFL)
+        request = inbox.wait(request, timeout=arguments.wait, on_change=_Progress(arguments.allow_edits).show)
+    except Refused as sent_back:
+        request = sent_back.request
     except _Interrupted as interrupted:
         _on_signals(signal.SIG_DFL)
         return _withdraw(arguments, request, *interrupted.args)
+    _on_signals(signal.SIG_DFL)
     try:
         receipt = _check_approval(request, arguments, data)
         if arguments.receipt:  # before redeeming, since it can fail
@@ -89,7 +91,8 @@ def _ask(inbox: Inbox, arguments: Namespace, data: Any) -> Request:
 
 
 class _Progress:
-    def __init__(self) -> None:
+    def __init__(self, awaits_correction: bool) -> None:
+        self._awaits_correction = awaits_correction
         self._shown: dict[int, str] = {}
 
     def show(self, request: Request) -> None:
@@ -97,6 +100,8 @@ class _Progress:
             if step.status != "not_started" and self._shown.get(index) != (line := _describe(step)):
                 self._shown[index] = line
                 output.say(line)
+        if not self._awaits_correction:  # whose data we would refuse anyway
+            waiting.stop_if_sent_back(request)
 
 
 def _describe(step: Step) -> str:

@@ -1,0 +1,1 @@
+"""What became of an approval, on its request's page."""
