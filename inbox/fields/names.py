@@ -1,21 +1,19 @@
 """Finds people, groups, roles and services by what someone typed."""
 
 import heapq
-import re
-import unicodedata
 from collections.abc import Collection, Iterable, Iterator
 from typing import Any, NamedTuple
 
 from django.db.models import Q
 from django.utils.translation import gettext as _
 
+from identity import emails
 from identity.models import Account, Group, Role
+from openwop_host.runs.searching import fold
 
 KINDS = ("user", "group", "role", "service")
 SHOWN = 8
 _KEYED: dict[str, type[Group | Role]] = {"group": Group, "role": Role}
-# Letters that Unicode does not take apart, and the apostrophes of other keyboards.
-_PLAIN = str.maketrans({"ø": "o", "ł": "l", "đ": "d", "\u0131": "i", "æ": "ae", "œ": "oe", "\u2019": "'"})
 
 
 class Named(NamedTuple):
@@ -44,12 +42,6 @@ class Named(NamedTuple):
         return _KEYED.get(self.kind, Account).objects.get(pk=self.id)
 
 
-def plain(text: str) -> str:
-    if text.isascii():
-        return text.lower()
-    return re.sub("[\u0300-\u036f]", "", unicodedata.normalize("NFKD", text)).casefold().translate(_PLAIN)
-
-
 def _rows(kind: str, keys: Collection[str] | None = None) -> Iterator[Named]:
     if kind in _KEYED:
         found: Any = _KEYED[kind].objects.values_list("pk", "key", "label")
@@ -67,7 +59,7 @@ def by_ref(refs: Iterable[str], kinds: Collection[str]) -> dict[str, Named]:
     """Those of `refs` that name something active. An email counts as a ref."""
     wanted = {}
     for ref in refs:
-        kind, colon, key = ref.strip().lower().partition(":")
+        kind, colon, key = emails.tidy(ref).partition(":")
         if colon or "@" in kind:
             wanted[ref] = (kind, key) if colon else ("user", kind)
     found = {
@@ -84,15 +76,15 @@ class Index:
 
     def __init__(self, kinds: Collection[str], without: Collection[str] = ()) -> None:
         everyone = (named for kind in kinds for named in _rows(kind) if not without or named.ref not in without)
-        self._entries = [(f"{plain(named.name)}\n{named.key}", named) for named in everyone]
+        self._entries = [(fold(f"{named.name}\n{named.key}"), named) for named in everyone]
 
     def exactly(self, typed: str) -> list[Named]:
-        wanted = " ".join(plain(typed).split())
+        wanted = " ".join(fold(typed).split())
         return [named for text, named in self._entries if wanted in text and wanted in text.split("\n")]
 
     def like(self, typed: str, limit: int = SHOWN) -> list[Named]:
         """Those that hold every typed word, in any order. Names that start with them come first."""
-        if not (words := plain(typed).replace(",", " ").split()[:8]):
+        if not (words := fold(typed).replace(",", " ").split()[:8]):
             return []
         found = self._entries
         for word in words:

@@ -6,7 +6,7 @@ from openwop_host.runs.models import Request
 from tests.client import field_of, refusal
 from tests.clock import run_jobs
 from tests.notifications.conftest import smtp  # noqa: F401
-from tests.policies.conftest import act, eur, invoice, send_back
+from tests.policies.conftest import act, approve, edit, eur, invoice, send_back
 from tests.requests.test_corrections import resubmit
 
 
@@ -37,3 +37,19 @@ def test_it_can_be_withdrawn_instead(api, company):
     withdrawing.withdraw(callers.from_session(company.requester.member), Request.objects.get())
     assert (api.service.status(run_id), Request.objects.get().outcome) == ("cancelled", "withdrawn")
     assert not Request.objects.to_correct(company.requester.pk)
+
+
+def test_a_policy_s_mail_tells_of_lateness_lapses_and_automatic_approval(api, smtp, clock):  # noqa: F811
+    started(api)
+    run_jobs()
+    clock.wait(6 * 86_400_000)
+    assert any(subject.startswith("Overdue: ") for subject in smtp.subjects("analyst"))
+    approve(api.analyst)
+    run_jobs()
+    smtp.mails.clear()
+    assert edit(api.clerk, invoice(600)).status_code == 200
+    api.service.start("invoice", **invoice(20, number="43"), requestedBy="requester@example.com")
+    run_jobs()
+    assert smtp.readers() == ["analyst", "requester"]
+    assert smtp.subjects("analyst") == ["Changed, approve again: Invoice 42 from Acme, 600 EUR"]
+    assert smtp.subjects("requester") == ["Approved: Invoice 43 from Acme, 20 EUR"]
