@@ -112,8 +112,6 @@ DEFAULT_FROM_EMAIL = text(
     "an address such as inbox@example.com or Approvals <inbox@example.com>",
 )
 INBOX_REMIND_AFTER_MS = number("INBOX_REMIND_AFTER_HOURS", 48, 0, 999) * 3_600_000
-UNFOLD["ENVIRONMENT"] = "inbox.notifications.admin.mail_warning"  # noqa: F405
-UNFOLD["DASHBOARD_CALLBACK"] = "inbox.admin.front_page.overview"  # noqa: F405
 
 DATABASES = {"default": {**databases.default(INBOX_DATA_DIR), "CONN_MAX_AGE": None}}
 INBOX_DIRECT_DATABASE = databases.direct()
@@ -123,6 +121,7 @@ INSTALLED_APPS = [
     "inbox",
     "inbox.lists",
     "inbox.notifications",
+    "inbox.upkeep",
     "openwop_host.api",
     "openwop_host.approvals",
     "openwop_host.effects",
@@ -136,8 +135,7 @@ INSTALLED_APPS = [
     "identity.audit",
     "identity.scim",
     "identity.sso",
-    "unfold",
-    "django.contrib.admin",
+    "identity.admin_site.Config",
     "django.contrib.auth",
     "django.contrib.contenttypes",
     "django.contrib.sessions",

@@ -13,11 +13,12 @@ from identity.admin import hooks as admin_hooks
 from identity.scim import groups as scim_groups
 from identity.scim import managers as scim_managers
 from identity.sso import links
+from inbox.admin import front_page, menu
 from inbox.notifications import chat, recipients, reminders
 from inbox.notifications import hooks as notify
 from inbox.notifications import sending as mail
 from inbox.people import impact, invitations, sign_in_mail, uploads
-from inbox.people import pages as people_pages
+from inbox.upkeep import stuck
 from openwop_host.api.v1 import deliveries as major_1
 from openwop_host.approvals import attachments, callbacks, thread, voting
 from openwop_host.effects import ledger
@@ -103,7 +104,7 @@ JOBS = {
 def connect() -> None:
     tree.performers = PERFORMERS
     tree.before_writing = [submitting.record, requests.record]
-    tree.after_writing = [separation.review, policy_steps.fall_back, amounts.review]
+    tree.after_writing = [separation.review, policy_steps.fall_back, amounts.review, stuck.note_suspects]
     tree.children_ask = outcomes.children_ask
     tree.observers = [queueing.queue]
     precheck.check_uploads = attachments.own_uploads
@@ -116,6 +117,7 @@ def connect() -> None:
     rerouting.rerouted.connect(notify.gate_rerouted)
     authority.holders_changed.connect(separation.plan_recheck)
     authority.holders_changed.connect(policy_steps.plan_recheck)
+    authority.holders_changed.connect(stuck.plan_survey)
     thread.posted.connect(notify.message_posted)
     voting.edited.connect(notify.gate_edited)
     requests.settled.connect(notify.request_settled)
@@ -128,6 +130,6 @@ def connect() -> None:
         signal.connect(totp.audit_change)
     post_migrate.connect(housekeeping.start_recurring_jobs)
 
-    admin_hooks.stranded_by = impact.stranded_by
-    admin_hooks.invite = invitations.invite
-    admin_hooks.people_urls = people_pages.URLS
+    admin_hooks.impact_of = impact.impact_of
+    admin_hooks.front_page = front_page.show
+    admin_hooks.menu = menu.menu

@@ -1,77 +1,264 @@
-"""What our admin pages share: they write only through `identity.actions`, and show its refusals."""
+"""What the admin's pages are made of. They write only through actions, and show those actions' refusals."""
 
 from collections.abc import Callable, Iterable
-from typing import Any, cast
+from functools import partial
+from typing import Any, NamedTuple, cast
 
 from django import forms
-from django.conf import settings
 from django.contrib import admin, messages
-from django.core.cache import cache
-from django.core.exceptions import ValidationError
-from django.db import transaction
+from django.contrib.admin.options import IncorrectLookupParameters
+from django.contrib.admin.utils import label_for_field, lookup_field
+from django.core.exceptions import PermissionDenied, ValidationError
+from django.db.models import QuerySet
 from django.http import Http404, HttpRequest, HttpResponse, HttpResponseRedirect
 from django.template.response import TemplateResponse
-from django.urls import reverse
-from django.utils.html import format_html, format_html_join
-from django.utils.http import urlencode
+from django.urls import path, reverse
+from django.utils.text import capfirst
 from django.utils.translation import gettext_lazy as _
-from unfold.admin import ModelAdmin
 
-from identity import callers
-from identity.admin import hooks
+from identity import authority, callers
+from identity.admin import display, hooks, lists, resending
+from identity.admin.forms import Merging
 from identity.models import Account
 
-EMPTY = "–"  # noqa: RUF001
+PER_PAGE = 50
+ACCEPTED = "accepted"  # the input that says which change the admin has been warned about
 
 
 def actor(request: HttpRequest) -> Account:
     return cast(Account, request.user)
 
 
-def url(model: str, page: str, *args: Any, **query: Any) -> str:
-    return reverse(f"admin:identity_{model}_{page}", args=args) + (f"?{urlencode(query)}" if query else "")
+def page(request: HttpRequest, template: str, **context: Any) -> HttpResponse:
+    """A page in the shell. `title` is its heading, and `buttons` stand beside that."""
+    return TemplateResponse(request, template, admin.site.each_context(request) | context)
 
 
-def link(href: str, text: Any) -> str:
-    return format_html('<a class="text-link" href="{}">{}</a>', href, text)
+def action(description: Any, *, permissions: Iterable[str] = (), url_path: str = "", tone: str = "") -> Any:
+    """Marks a method that `actions`, `actions_list` or `actions_detail` names.
+
+    One on a row's page is offered while `has_NAME_permission(request, object_id)` holds for each of `permissions`.
+    """
+
+    def mark(method: Any) -> Any:
+        method.short_description, method.needs, method.tone = description, permissions, tone
+        method.url_path = url_path or method.__name__
+        return method
+
+    return mark
 
 
-def links(rows: Iterable[Any]) -> str:
-    return format_html_join(", ", "{}", ((link(_page_of(row), row),) for row in rows)) or EMPTY
+class Button(NamedTuple):
+    text: Any
+    url: str
+    tone: str = ""
+    menu: Iterable["Button"] = ()
 
 
-def _page_of(row: Any) -> str:
-    model = row._meta.model_name
-    if isinstance(row, Account):
-        model = "person" if row.kind == Account.Kind.PERSON else "serviceaccount"
-    return url(model, "change", row.pk)
+class Pages(admin.ModelAdmin):
+    """A list, and a page for each row, which a subclass gives in `detail`."""
 
-
-def _only_once(request: HttpRequest) -> None:
-    """Refuses a form that was sent before, as a reload sends it. Call it in the transaction that makes a secret."""
-    # Django masks the CSRF token anew for each page, so it tells one showing of a form from another.
-    token = request.POST.get("csrfmiddlewaretoken")
-    if token and not cache.add(f"sent:{callers.digest(token)}", True, settings.SESSION_COOKIE_AGE):
-        raise ValidationError(_("This form was already sent, so nothing new was made. A key or link is shown once."))
-
-
-class _WouldStrand(Exception):
-    """Leaves Django's saving of a form, so as to ask first."""
-
-    def __init__(self, row: Any, stranded: hooks.Stranded) -> None:
-        self.row, self.stranded = row, stranded
-
-
-def _newly_stranded(request: HttpRequest, loss: hooks.Loss) -> hooks.Stranded | None:
-    """None if the admin has been warned already."""
-    return hooks.stranded_by(loss) if loss.rows and "strand" not in request.POST else None
-
-
-class ActionAdmin(ModelAdmin):
-    """Subclasses give `create` and `update` in place of Django's saving."""
-
-    list_per_page = 50
+    list_per_page = list_max_show_all = PER_PAGE
+    show_facets = admin.ShowFacets.NEVER
     show_full_result_count = False
+    actions: Any = []  # on the rows that are ticked in the list
+    actions_list: list[str] = []  # beside the list's heading
+    actions_detail: list[Any] = []  # beside a row's heading; {"title", "items"} makes a menu
+    empty_text: Any = _("There are none yet.")
+
+    def get_urls(self) -> list[Any]:
+        def route(address: str, view: Any, name: str) -> Any:
+            return path(address, self.admin_site.admin_view(view), name=self._url_name(name))
+
+        on_rows = [name for entry in self.actions_detail for name in _names(entry)]
+        return [
+            route("", self.changelist_view, "changelist"),
+            route("add/", self.add_view, "add"),
+            *(route(f"{getattr(self, n).url_path}/", getattr(self, n), n) for n in self.actions_list),
+            route("<object_id>/change/", self.change_view, "change"),
+            *(route(f"<object_id>/{getattr(self, n).url_path}/", partial(self._on_row, n), n) for n in on_rows),
+        ]
+
+    def _url_name(self, name: str) -> str:
+        return f"{self.opts.app_label}_{self.opts.model_name}_{name}"
+
+    def url(self, name: str, *args: Any) -> str:
+        return reverse(f"admin:{self._url_name(name)}", args=args)
+
+    @property
+    def list_url(self) -> str:
+        return self.url("changelist")
+
+    def has_add_permission(self, request: HttpRequest) -> bool:
+        return False
+
+    def add_view(self, request: HttpRequest, *args: Any, **kwargs: Any) -> HttpResponse:
+        raise PermissionDenied
+
+    def page(self, request: HttpRequest, template: str, folder: str = "admin", **context: Any) -> HttpResponse:
+        return page(request, f"{folder}/{template}.html", **{"back": self.list_url, **context})
+
+    # The list
+
+    def get_actions(self, request: HttpRequest) -> dict[str, Any]:
+        return {}  # the template draws the tick boxes, in place of Django's column
+
+    def lookup_allowed(self, lookup: str, value: str, request: HttpRequest | None = None) -> bool:
+        # Django lets a URL filter on any column, which would let hidden ones be guessed letter by letter.
+        declared = {getattr(entry, "parameter_name", entry) for entry in self.list_filter}
+        return lookup.removesuffix("__exact").removesuffix("__id") in declared
+
+    def get_search_results(self, request: HttpRequest, queryset: Any, search_term: str) -> tuple[Any, bool]:
+        return super().get_search_results(request, queryset, " ".join(search_term.split()[:10]))
+
+    def changelist_view(self, request: HttpRequest, extra_context: Any = None) -> HttpResponse:
+        try:
+            listed: Any = self.get_changelist_instance(request)
+        except (IncorrectLookupParameters, OverflowError):  # the second is SQLite's answer to a very long number
+            messages.warning(request, _("That page or filter does not exist. This is the whole list."))
+            return HttpResponseRedirect(self.list_url)
+        if request.method == "POST":
+            rows, name = lists.selection(request, listed.queryset), request.POST.get("action", "")
+            if name not in self.actions or not rows.exists():
+                messages.warning(request, _("Tick at least one row first."))
+                return HttpResponseRedirect(request.get_full_path())
+            return getattr(self, name)(request, rows) or HttpResponseRedirect(request.get_full_path())
+        buttons = [self._button(name) for name in self.actions_list]
+        if self.has_add_permission(request):
+            buttons.append(Button(self.add_title, self.url("add"), "primary"))
+        return self.page(
+            request,
+            "change_list",
+            cl=listed,
+            buttons=buttons,
+            bulk=[(name, getattr(self, name).short_description, getattr(self, name).tone) for name in self.actions],
+            page=listed.paginator.get_page(listed.page_num),
+            empty_text=self.empty_text,
+            **lists.table(listed),
+            **lists.filters(listed),
+        )
+
+    @property
+    def add_title(self) -> Any:
+        return _("Add %s") % self.opts.verbose_name
+
+    # A row
+
+    def row(self, request: HttpRequest, object_id: str) -> Any:
+        if (row := lists.with_ids(self.get_queryset(request), [object_id]).first()) is None:
+            raise Http404
+        return row
+
+    def change_view(self, request: HttpRequest, object_id: str, *args: Any, **kwargs: Any) -> HttpResponse:
+        return self.detail(request, self.row(request, object_id))
+
+    def detail(self, request: HttpRequest, row: Any) -> HttpResponse:
+        return HttpResponseRedirect(self.list_url)
+
+    def _applies(self, request: HttpRequest, name: str, object_id: str) -> bool:
+        return all(getattr(self, f"has_{need}_permission")(request, object_id) for need in getattr(self, name).needs)
+
+    def _on_row(self, name: str, request: HttpRequest, object_id: str) -> HttpResponse:
+        self.row(request, object_id)
+        if not self._applies(request, name, object_id):
+            messages.warning(request, _("“%s” does not apply here now.") % getattr(self, name).short_description)
+            return HttpResponseRedirect(self.url("change", object_id))
+        return cast(HttpResponse, getattr(self, name)(request, object_id=object_id))
+
+    def _button(self, name: str, *args: Any) -> Button:
+        method = getattr(self, name)
+        return Button(method.short_description, self.url(name, *args), method.tone)
+
+    def row_buttons(self, request: HttpRequest, row: Any) -> list[Button]:
+        buttons = []
+        for entry in self.actions_detail:
+            found = [self._button(name, row.pk) for name in _names(entry) if self._applies(request, name, str(row.pk))]
+            buttons += found if isinstance(entry, str) or not found else [Button(entry["title"], "", menu=found)]
+        return buttons
+
+    @admin.display(description=_("In workflows"))
+    def ref_to_copy(self, row: Any) -> str:
+        return display.copyable(row.ref)
+
+    @admin.display(description=_("History"))
+    def history(self, row: Any) -> str:
+        return display.link(reverse("audit:log", query={"q": row.ref}), _("Show in the audit log"))
+
+    # Asking first
+
+    def way_back(self, request: HttpRequest) -> str:
+        """The row's page or the list, from which an action was chosen."""
+        if request.resolver_match and (object_id := request.resolver_match.kwargs.get("object_id")):
+            return self.url("change", object_id) + (f"?{request.GET.urlencode()}" if request.GET else "")
+        return request.get_full_path() if request.path == self.list_url else self.list_url
+
+    def question(self, request: HttpRequest, **wording: Any) -> HttpResponse:
+        """Carries on what was sent, such as the rows that were ticked."""
+        own = {"csrfmiddlewaretoken", "confirmed", ACCEPTED, *getattr(wording.get("form"), "fields", ())}
+        sent = [(name, values) for name, values in request.POST.lists() if name.removesuffix("-meant") not in own]
+        if isinstance(rows := wording.get("rows"), QuerySet):
+            wording |= {"rows": rows[:10], "more": max(rows.count() - 10, 0)}
+        return self.page(request, "confirm", **{"selection": sent, "back": self.way_back(request), **wording})
+
+    def confirm(
+        self,
+        request: HttpRequest,
+        then: Callable[[], HttpResponse | None],
+        *,
+        weakened: Iterable[Any] = (),
+        rehearse: Callable[[], object] | None = None,
+        form: forms.BaseForm | None = None,
+        after: str = "",
+        **wording: Any,
+    ) -> HttpResponse:
+        """Ask, with a `title`, a `text` and a `button`, and call `then` once the admin has agreed.
+
+        With `weakened`, the rows of a `Loss`, the question shows its impact. It is asked again if there was none and
+        now is one, or if the answers in `form` leave one. `rehearse` stands in for a `then` that is too slow to try.
+        """
+        loss, agreed = hooks.Loss(list(weakened), rehearse or then), "confirmed" in request.POST
+        agreed = agreed and (form is None or form.is_valid())
+        answers = [form.cleaned_data[name] for name in form.changed_data] if form and agreed else []
+        try:
+            if (warning := warning_about(request, loss, answers, again=not agreed)) or not agreed:
+                return self.question(request, form=form, **warning, **wording)
+            with authority.change():
+                response = then()
+        except ValidationError as error:
+            if form and agreed:
+                form.add_error(None, error.messages)
+                return self.question(request, form=form, **wording)
+            messages.error(request, " ".join(error.messages))
+            return HttpResponseRedirect(self.way_back(request))
+        if response:
+            return response
+        messages.success(request, wording["done"])
+        return HttpResponseRedirect(after or self.way_back(request))
+
+
+def _names(entry: Any) -> list[str]:
+    return [entry] if isinstance(entry, str) else entry["items"]
+
+
+def answers_to(request: HttpRequest) -> Any:
+    """The data for the form on a question's page. What leads to that page is a POST too."""
+    return request.POST if "confirmed" in request.POST else None
+
+
+def warning_about(request: HttpRequest, loss: hooks.Loss, choices: Any = (), *, again: bool = False) -> dict[str, Any]:
+    """The context for `admin/impact.html`. Empty if there is no impact, or the admin has accepted this very change."""
+    change = callers.digest(repr([sorted(row.ref for row in loss.rows), list(choices)]))
+    if not loss.rows or (request.POST.get(ACCEPTED) == change and not again):
+        return {}
+    return {"impact": impact, ACCEPTED: change} if (impact := hooks.impact_of(loss)) else {}
+
+
+class ActionAdmin(Pages):
+    """A row's page is a form beside its read-only facts. Subclasses give `create` and `update`."""
+
+    add_fieldsets: Any = None
+    add_button: Any = _("Add")
+    form_template = "change_form"
 
     def create(self, request: HttpRequest, form: forms.ModelForm) -> Any:
         raise NotImplementedError
@@ -86,139 +273,95 @@ class ActionAdmin(ModelAdmin):
     def save_model(self, request: HttpRequest, obj: Any, form: forms.ModelForm, change: bool) -> None:
         if not change:
             obj.pk = self.create(request, form).pk
+        obj.refresh_from_db()
+        self.update(request, obj, form)
 
-        def save() -> None:
-            obj.refresh_from_db()
-            self.update(request, obj, form)
+    def response_add(self, request: HttpRequest, obj: Any, *args: Any, **kwargs: Any) -> HttpResponse:
+        messages.success(request, _("%s is added.") % obj)
+        return HttpResponseRedirect(self.url("change", obj.pk))
 
-        if change and (stranded := _newly_stranded(request, hooks.Loss(self.weakened(obj, form), save))):
-            raise _WouldStrand(obj, stranded)
-        save()
+    def has_add_permission(self, request: HttpRequest) -> bool:
+        return True
 
-    def save_related(self, *args: Any, **kwargs: Any) -> None:
-        """`update` has stored the relations."""
+    def get_fieldsets(self, request: HttpRequest, obj: Any = None) -> Any:
+        return self.add_fieldsets if self.add_fieldsets and not obj else super().get_fieldsets(request, obj)
 
-    def _keep_no_second_log(self, *args: Any, **kwargs: Any) -> None:
-        """The audit log replaces Django's."""
+    def formfield_for_dbfield(self, db_field: Any, request: Any, **kwargs: Any) -> Any:
+        return db_field.formfield(**kwargs)  # without the widgets that need Django's own scripts
 
-    log_addition = log_change = log_deletions = _keep_no_second_log
+    def _form(self, request: HttpRequest, row: Any, *sent: Any) -> Any:
+        plain: Any = self.get_form(request, row)
+        merging = type(plain)(plain.__name__, (Merging, plain), {})
+        return merging(*sent, instance=row, initial=None if row or sent else request.GET.dict())
 
-    def has_delete_permission(self, request: HttpRequest, obj: Any = None) -> bool:
-        return False
+    def add_view(self, request: HttpRequest, *args: Any, **kwargs: Any) -> HttpResponse:
+        if not self.has_add_permission(request):
+            raise PermissionDenied
+        return self.save(request, None) if request.method == "POST" else self.form_page(request, None)
 
-    def changeform_view(self, request: HttpRequest, *args: Any, **kwargs: Any) -> HttpResponse:
-        try:
-            return super().changeform_view(request, *args, **kwargs)
-        except _WouldStrand as warning:
-            return self._ask(
-                request,
-                stranded=warning.stranded,
-                title=_("Save these changes to %s?") % warning.row,
-                text=_("Nothing is saved yet."),
-                button=_("Save anyway"),
-                variant="danger",
-                back=request.get_full_path(),
-            )
-        except ValidationError as error:
-            # Django has rolled back. A second pass shows the form as it was filled in, with the reason.
-            request.refusal = error.messages  # type: ignore[attr-defined]
-            return super().changeform_view(request, *args, **kwargs)
-
-    def get_form(self, request: HttpRequest, *args: Any, **kwargs: Any) -> Any:
-        form = super().get_form(request, *args, **kwargs)
-        if not (reasons := getattr(request, "refusal", None)):
-            return form
-
-        def clean(self: forms.ModelForm) -> None:
-            raise ValidationError(reasons)
-
-        return type(form.__name__, (form,), {"clean": clean})
-
-    def changelist_view(self, request: HttpRequest, *args: Any, **kwargs: Any) -> HttpResponse:
-        view = super().changelist_view
-        return self._or_refusal(request, lambda: view(request, *args, **kwargs))
-
-    def delete_view(self, request: HttpRequest, *args: Any, **kwargs: Any) -> HttpResponse:
-        view = super().delete_view
-        return self._or_refusal(request, lambda: view(request, *args, **kwargs))
-
-    def _or_refusal(self, request: HttpRequest, view: Callable[[], HttpResponse]) -> HttpResponse:
-        """A POST happens wholly or not at all, however many rows it changes."""
+    def detail(self, request: HttpRequest, row: Any) -> HttpResponse:
         if request.method != "POST":
-            return view()
+            return self.form_page(request, row)
+        if not self.has_change_permission(request, row):
+            raise PermissionDenied
+        return self.save(request, row)
+
+    def save(self, request: HttpRequest, stored: Any) -> HttpResponse:
+        """A form that is refused, or warned about, comes back as it was filled in."""
+
+        def read() -> Any:
+            return self._form(request, stored and self.row(request, str(stored.pk)), request.POST, request.FILES)
+
+        form, warning = read(), dict[str, Any]()
         try:
-            with transaction.atomic():
-                return view()
+            if stored and form.is_valid():
+                make = partial(self.save_model, request, form.instance, form, True)
+                warning = warning_about(request, hooks.Loss(self.weakened(form.instance, form), make))
+            if form.is_valid() and not warning:
+                with authority.change():  # so that nothing changes between reading the row and writing it
+                    if (form := read()).is_valid():
+                        self.save_model(request, row := form.instance, form, bool(stored))
+                        return self._saved(request, row) if stored else self.response_add(request, row)
         except ValidationError as error:
-            return self._refuse(request, error)
+            form.add_error(None, error.messages)
+        return self.form_page(request, stored, form=form, **warning)
 
-    def _refuse(self, request: HttpRequest, error: ValidationError) -> HttpResponse:
-        messages.error(request, " ".join(error.messages))
-        return HttpResponseRedirect(self.list_url)
+    def _saved(self, request: HttpRequest, row: Any) -> HttpResponse:
+        messages.success(request, _("Saved."))
+        return HttpResponseRedirect(self.url("change", row.pk))
 
-    @property
-    def list_url(self) -> str:
-        return reverse(f"admin:{self.opts.app_label}_{self.opts.model_name}_changelist")
-
-    def row(self, request: HttpRequest, object_id: str) -> Any:
-        if (row := self.get_object(request, object_id)) is None:
-            raise Http404
-        return row
-
-    def page(self, request: HttpRequest, template: str, folder: str = "identity", **context: Any) -> HttpResponse:
-        context = {**self.admin_site.each_context(request), "opts": self.opts, "back": self.list_url, **context}
-        return TemplateResponse(request, f"{folder}/{template}.html", context)
-
-    def _ask(self, request: HttpRequest, **wording: Any) -> HttpResponse:
-        selection = [(name, values) for name, values in request.POST.lists() if name != "csrfmiddlewaretoken"]
-        tone = wording.pop("variant", None)  # under that name it would colour the header's labels too
-        return self.page(request, "confirm", selection=selection, tone=tone, **wording)
-
-    def confirm(
-        self,
-        request: HttpRequest,
-        then: Callable[[], HttpResponse | None],
-        weakened: Iterable[Any] = (),
-        rehearse: Callable[[], object] | None = None,
-        once: bool = False,
-        **wording: Any,
-    ) -> HttpResponse:
-        """Ask, with a `title`, a `text` and a `button`, and call `then` once the admin has agreed.
-
-        With `weakened`, the rows of a `Loss`, the question shows what would be stranded. If that was nothing and now
-        is something, it is asked again. `rehearse` stands in for a `then` that is too slow to try out.
-        `once` is for a `then` that makes a secret, which a reload must not replace.
-        """
-        try:
-            stranded = _newly_stranded(request, hooks.Loss(list(weakened), rehearse or then))
-        except ValidationError as error:
-            return self._refuse(request, error)
-        if stranded or "confirmed" not in request.POST:
-            return self._ask(request, stranded=stranded, **wording)
-
-        def act() -> HttpResponse:
-            if once:
-                _only_once(request)
-            if response := then():
-                return response
-            messages.success(request, wording["done"])
-            return HttpResponseRedirect(self.list_url)
-
-        return self._or_refusal(request, act)
-
-    @admin.display(description=_("Ref"))
-    def ref_to_copy(self, row: Any) -> str:
-        return format_html(
-            '<span class="copyable"><code>{0}</code><button type="button" data-copy="{0}" data-done="{2}" '
-            'aria-label="{1} {0}">{1}</button></span>',
-            row.ref,
-            _("Copy"),
-            _("Copied"),
+    def form_page(self, request: HttpRequest, row: Any, form: Any = None, **context: Any) -> HttpResponse:
+        editable = not row or self.has_change_permission(request, row)
+        if editable and not form:
+            form = self._form(request, row)
+        sections, facts = [], []
+        for title, options in self.get_fieldsets(request, row):
+            fields = [form[name] for name in options["fields"] if form and name in form.fields]
+            sections += [{"title": title, **options, "fields": fields}] if fields else []
+            for name in (name for name in options["fields"] if not (form and name in form.fields)):
+                field, _attribute, value = lookup_field(name, row or form.instance, self)
+                if field or value is not None:  # a method leaves its fact out by giving None
+                    facts.append(
+                        (capfirst(str(label_for_field(name, self.model, self))), display.value_of(value, field))
+                    )
+        return self.page(
+            request,
+            self.form_template,
+            title=str(row) if row else self.add_title,
+            row=row,
+            form=form,
+            media=self.media + form.media if form else self.media,
+            sections=sections,
+            facts=facts,
+            buttons=self.row_buttons(request, row) if row else [],
+            button=_("Save") if row else self.add_button,
+            **context,
         )
 
-    @admin.display(description=_("History"))
-    def history(self, row: Any) -> str:
-        return link(reverse("audit:log", query={"q": row.ref}), _("Show in the audit log"))
+    @property
+    def media(self) -> forms.Media:
+        """Only what a subclass's `Media` lists, and none of Django's scripts."""
+        return forms.Media(getattr(self, "Media", None))
 
 
 class SecretAdmin(ActionAdmin):
@@ -236,20 +379,14 @@ class SecretAdmin(ActionAdmin):
     def has_change_permission(self, request: HttpRequest, obj: Any = None) -> bool:
         return False
 
-    def get_form(self, request: HttpRequest, obj: Any = None, **kwargs: Any) -> Any:
-        # A stored row is only looked at, so its form has no fields.
-        return super().get_form(request, obj, **({**kwargs, "form": forms.ModelForm, "fields": []} if obj else kwargs))
-
-    def render_change_form(self, request: HttpRequest, context: dict[str, Any], *args: Any, **kwargs: Any) -> Any:
-        # Saving always leads to the page with the secret.
-        context |= {"show_save_and_continue": False, "show_save_and_add_another": False}
-        return super().render_change_form(request, context, *args, **kwargs)
-
     def create(self, request: HttpRequest, form: forms.ModelForm) -> Any:
-        _only_once(request)
         row, form.instance.issued_secret = self.issue(request, form.cleaned_data)
         return row
 
-    def response_add(self, request: HttpRequest, obj: Any, post_url_continue: str | None = None) -> HttpResponse:
-        # No redirect: the secret would have to be stored somewhere to survive it.
+    def response_add(self, request: HttpRequest, obj: Any, *args: Any, **kwargs: Any) -> HttpResponse:
         return self.secret_page(request, obj, obj.issued_secret)
+
+
+def show_secret(request: HttpRequest, *, secret: str, back: str, **wording: Any) -> HttpResponse:
+    """No redirect leads here, since the secret would have to be stored to survive it."""
+    return resending.holds_secret(page(request, "admin/secret.html", secret=secret, back=back, **wording))

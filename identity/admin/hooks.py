@@ -1,11 +1,9 @@
-"""What our pages need from the packages above, which know about approvals and mail. `wiring` sets these."""
+"""What the admin's shell needs from the packages above, which know about approvals. `wiring` sets these."""
 
 from collections.abc import Callable, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-from django.db.models import QuerySet
-from django.http import HttpResponse
-from django.urls import URLPattern
+from django.http import HttpRequest, HttpResponse
 
 from identity.models import Account, Group, Role
 
@@ -17,21 +15,25 @@ class Loss(NamedTuple):
     make: Callable[[], object]
 
 
-class Casualty(NamedTuple):
+class Affected(NamedTuple):
     name: str
     url: str
     cause: str
 
 
-class Stranded(NamedTuple):
-    item_count: int
-    items: list[Casualty]  # the first few
-    workflows: list[Casualty]
+class Impact(NamedTuple):
+    """What a `Loss` would leave with too few approvers. The lists of steps hold the first few."""
+
+    open_count: int
+    open_steps: list[Affected]
+    later_count: int
+    later_steps: list[Affected]  # of requests under way
+    unchecked: int  # requests under way that were too many to look through
+    workflows: list[Affected]
 
 
-# Changes nothing. None if nothing would be stranded.
-stranded_by: Callable[[Loss], Stranded | None]
-# Mails each of them a set-password link or, when mail is off, returns the links as a download.
-invite: Callable[[Account, QuerySet[Account]], HttpResponse | None]
-# More pages under the list of people.
-people_urls: list[URLPattern]
+# Changes nothing. None if enough approvers would remain everywhere.
+impact_of: Callable[[Loss], Impact | None]
+front_page: Callable[[HttpRequest], HttpResponse]
+# The context that draws the menu: `menu`, and `here`, the entry that the page belongs to.
+menu: Callable[[HttpRequest], dict[str, Any]]

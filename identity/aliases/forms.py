@@ -2,7 +2,6 @@ from typing import Any
 
 from django import forms
 from django.utils.translation import gettext_lazy as _
-from unfold.widgets import UnfoldAdminTextInputWidget
 
 
 class AliasesField(forms.CharField):
@@ -12,8 +11,6 @@ class AliasesField(forms.CharField):
         super().__init__(
             label=_("Aliases"),
             required=False,
-            show_hidden_initial=True,  # so that a stale page undoes nobody's work
-            widget=UnfoldAdminTextInputWidget,
             help_text=_(
                 "Their names in other systems, such as github:octocat, with spaces between. "
                 "A pipeline can name them so as a requester, who then cannot approve."

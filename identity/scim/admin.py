@@ -6,17 +6,22 @@ from django.conf import settings
 from django.contrib import admin
 from django.http import HttpRequest, HttpResponse
 from django.utils.translation import gettext_lazy as _
-from unfold.decorators import action, display
 
-from identity.admin.base import SecretAdmin, actor
+from identity.admin.base import SecretAdmin, action, actor, show_secret
+from identity.admin.display import badge, copyable
 from identity.scim import connections
 from identity.scim.models import Connection, ScimGroup, ScimUser
+
+
+def _address() -> str:
+    return f"{settings.INBOX_BASE_URL}/scim/v2/"
 
 
 @admin.register(Connection)
 class ConnectionAdmin(SecretAdmin):
     list_display = ["__str__", "provider", "status", "people", "groups", "last_used_at"]
     list_select_related = ["provider"]
+    empty_text = _("Add an identity provider first, and then connect its directory here.")
     actions_detail = ["rotate", "revoke"]
     add_fieldsets = [(None, {"fields": ["provider", "label"]})]
     fields = ["label", "provider", "status", "address", "people", "groups", "created_at", "last_used_at", "history"]
@@ -25,12 +30,14 @@ class ConnectionAdmin(SecretAdmin):
         return connections.create(actor=actor(request), **data)
 
     def secret_page(self, request: HttpRequest, row: Connection, secret: str) -> HttpResponse:
-        text = _("Give it to the identity provider as the bearer token for %s") % self.address(row)
-        return self.page(request, "secret", title=_("SCIM secret for %s") % row, secret=secret, text=text)
+        text = _("Give it to the identity provider as the bearer token for %s") % _address()
+        return show_secret(
+            request, title=_("SCIM secret for %s") % row, secret=secret, text=text, back=self.url("change", row.pk)
+        )
 
     @admin.display(description=_("Address"))
     def address(self, connection: Connection) -> str:
-        return f"{settings.INBOX_BASE_URL}/scim/v2/"
+        return copyable(_address())
 
     @admin.display(description=_("People"))
     def people(self, connection: Connection) -> int:
@@ -40,17 +47,16 @@ class ConnectionAdmin(SecretAdmin):
     def groups(self, connection: Connection) -> int:
         return ScimGroup.objects.filter(connection=connection).count()
 
-    @display(description=_("Status"), label={"active": "success", "revoked": "danger"})
+    @admin.display(description=_("Status"))
     def status(self, connection: Connection) -> str:
-        return "active" if connection.enabled else "revoked"
+        return badge(_("Active"), "success") if connection.enabled else badge(_("Revoked"))
 
-    @action(description=_("New secret"), icon="key")
+    @action(_("New secret"))
     def rotate(self, request: HttpRequest, object_id: str) -> HttpResponse:
         row = self.row(request, object_id)
         return self.confirm(
             request,
             lambda: self.secret_page(request, row, connections.rotate(actor=actor(request), connection=row)),
-            once=True,
             title=_("Give this connection a new secret?"),
             rows=[row],
             text=_("The old secret stops working at once. A revoked connection becomes active again."),
@@ -60,7 +66,7 @@ class ConnectionAdmin(SecretAdmin):
     def has_revoke_permission(self, request: HttpRequest, object_id: str) -> bool:
         return self.row(request, object_id).enabled
 
-    @action(description=_("Revoke"), permissions=["revoke"], icon="block")
+    @action(_("Revoke"), permissions=["revoke"], tone="danger")
     def revoke(self, request: HttpRequest, object_id: str) -> HttpResponse:
         row = self.row(request, object_id)
         return self.confirm(
@@ -70,6 +76,6 @@ class ConnectionAdmin(SecretAdmin):
             rows=[row],
             text=_("Its people and groups stay as they are, so leavers will no longer be deactivated here."),
             button=_("Revoke"),
-            variant="danger",
+            tone="danger",
             done=_("Revoked."),
         )

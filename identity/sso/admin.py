@@ -3,6 +3,7 @@
 from typing import Any
 
 from allauth.mfa import admin as mfa_admin
+from anyascii import anyascii
 from django import forms
 from django.contrib import admin
 from django.core.exceptions import ValidationError
@@ -10,12 +11,11 @@ from django.db.models import OuterRef, QuerySet, Subquery
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
 from django.utils.html import format_html_join
+from django.utils.text import slugify
 from django.utils.translation import gettext_lazy as _
-from unfold.decorators import action
-from unfold.widgets import UnfoldAdminPasswordWidget, UnfoldAdminTextareaWidget, UnfoldBooleanWidget
 
-from identity.admin.base import ActionAdmin, actor, link, links, url
-from identity.admin.site import SECTIONS, menu_item
+from identity.admin.base import ActionAdmin, Pages, action, actor
+from identity.admin.display import copyable, link, links, url
 from identity.models import Account
 from identity.sso import links as linking
 from identity.sso import providers
@@ -23,11 +23,6 @@ from identity.sso.models import Identity, Provider
 
 admin.site.unregister(mfa_admin.Authenticator)  # its page would show secrets and leave no audit entry
 
-_MENU = [
-    menu_item("sso_provider", _("Identity providers"), "passkey", _("Sign-in through SAML or OpenID Connect.")),
-    menu_item("sso_identity", _("Identities"), "link", _("Who is linked, and matches that wait for you.")),
-]
-SECTIONS.append({"title": _("Single sign-on"), "items": _MENU})
 _OWN_FIELDS = {"saml": ["metadata", "sign_in_url", "certificates"], "oidc": ["client_id", "client_secret"]}
 
 
@@ -35,26 +30,33 @@ class ProviderForm(forms.ModelForm):
     metadata = forms.CharField(
         label=_("Metadata XML"),
         required=False,
-        widget=UnfoldAdminTextareaWidget({"rows": 4}),
+        widget=forms.Textarea({"rows": 4}),
         help_text=_("Paste the provider's metadata to fill in the issuer, the sign-in URL and the certificates."),
     )
     client_secret = forms.CharField(
         label=_("Client secret"),
         required=False,
-        widget=UnfoldAdminPasswordWidget({"autocomplete": "new-password"}),
+        widget=forms.PasswordInput({"autocomplete": "new-password"}),
         help_text=_("Never shown again. Leave it empty to keep the stored one."),
     )
 
     same_directory = forms.BooleanField(
         label=_("A changed issuer is still the same directory"),
         required=False,
-        widget=UnfoldBooleanWidget,
         help_text=_("Tick this to correct the issuer and keep everyone linked. For another directory, add a provider."),
     )
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
         self.fields["issuer"].required = False
+        if "key" in self.fields:
+            self.fields["key"].required = False
+            self.fields["key"].help_text = _("Part of our addresses, and never changed. Empty uses the label.")
+
+    def clean(self) -> None:
+        super().clean()
+        if self.cleaned_data.get("key") == "" and (label := self.cleaned_data.get("label")):
+            self.cleaned_data["key"] = slugify(anyascii(label))[:50].strip("-_")
 
     def clean_client_secret(self) -> str:
         return str(self.cleaned_data["client_secret"] or self.instance.client_secret)
@@ -77,24 +79,20 @@ class ProviderAdmin(ActionAdmin):
     form = ProviderForm
     list_display = ["label", "protocol", "issuer", "enabled"]
     actions_detail = ["test"]
-    # A stored provider's form has no field for its protocol, and only that protocol's fields.
-    conditional_fields = {
-        field: f"($data.protocol ?? '{protocol}') == '{protocol}'"
-        for protocol, fields in _OWN_FIELDS.items()
-        for field in fields
-    }
+    empty_text = _("Until there is one, people sign in with a password.")
 
     def get_fieldsets(self, request: HttpRequest, obj: Provider | None = None) -> Any:
-        own = _OWN_FIELDS[obj.protocol] if obj else [field for fields in _OWN_FIELDS.values() for field in fields]
+        protocols = [obj.protocol] if obj else _OWN_FIELDS  # the stylesheet hides the one that is not chosen
         linked = ["same_directory"] if obj and obj.identities.exists() else []
         return [
             (None, {"fields": ["label", "key", "protocol", "enabled", "our_addresses"]}),
-            (_("From the provider"), {"fields": ["issuer", *linked, *own]}),
+            (_("From the provider"), {"fields": ["issuer", *linked]}),
+            *((None, {"fields": _OWN_FIELDS[each], "classes": [f"for-{each}"]}) for each in protocols),
             (_("New people"), {"fields": ["creates_people", "allowed_domains"]}),
             (_("Attributes"), {"fields": ["key_attribute", "email_attribute", "name_attribute"]}),
         ]
 
-    @action(description=_("Test"), icon="play_arrow")
+    @action(_("Test"))
     def test(self, request: HttpRequest, object_id: str) -> HttpResponse:
         return redirect("sso_test", self.row(request, object_id).key)
 
@@ -112,11 +110,11 @@ class ProviderAdmin(ActionAdmin):
         ]
         # Until the provider is saved, its protocol is whichever the form has chosen.
         lines = (
-            (f"protocol == '{protocol}'" if protocol and not provider.pk else "true", text, shown.our_url(page))
+            (protocol, text, copyable(shown.our_url(page)) if provider.pk else shown.our_url(page))
             for protocol, text, page in rows
             if not provider.pk or protocol in ("", provider.protocol)
         )
-        return format_html_join("", '<p x-show="{}">{}: <code class="details">{}</code></p>', lines)
+        return format_html_join("", '<p class="for-{}">{}:<br>{}</p>', lines)
 
     def save_model(self, request: HttpRequest, obj: Provider, form: forms.ModelForm, change: bool) -> None:
         providers.save(actor=actor(request), provider=obj, same_directory=form.cleaned_data["same_directory"])
@@ -134,24 +132,19 @@ class StateFilter(admin.SimpleListFilter):
 
 
 @admin.register(Identity)
-class IdentityAdmin(ActionAdmin):
+class IdentityAdmin(Pages):
     list_display = ["email", "name", "provider", "key", "person", "provisioned", "denied_at"]
     list_display_links = None
     list_filter = [StateFilter, "provider"]
     list_select_related = ["provider", "account"]
     search_fields = ["email", "name", "=key"]
     actions = ["confirm_matches"]
+    empty_text = _("Nobody has come through an identity provider yet.")
 
     def get_queryset(self, request: HttpRequest) -> QuerySet[Identity]:
         match = Account.objects.filter(email=OuterRef("email")).values("pk")
         rows: QuerySet[Identity] = super().get_queryset(request).annotate(match_id=Subquery(match))
         return rows
-
-    def has_add_permission(self, request: HttpRequest) -> bool:
-        return False
-
-    def has_change_permission(self, request: HttpRequest, obj: Any = None) -> bool:
-        return False
 
     @admin.display(description=_("Account"))
     def person(self, identity: Any) -> Any:
@@ -160,7 +153,7 @@ class IdentityAdmin(ActionAdmin):
         text = _("Awaits confirmation")
         return link(url("person", "change", identity.match_id), text) if identity.match_id else text
 
-    @admin.action(description=_("Confirm the selected matches"))
+    @action(_("Confirm the matches"))
     def confirm_matches(self, request: HttpRequest, queryset: QuerySet[Identity]) -> HttpResponse:
         pending = queryset.filter(account=None)
 

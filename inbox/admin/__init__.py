@@ -1,3 +1,13 @@
-"""The admin pages that span the packages. Importing a module registers its pages."""
+"""The admin's pages. Importing a module registers them."""
 
-from inbox.admin import approvals, menu, runs, webhooks, workflows  # noqa: F401
+from inbox.admin import (  # noqa: F401
+    approvals,
+    groups_and_roles,
+    jobs,
+    keys,
+    people,
+    runs,
+    services,
+    webhooks,
+    workflows,
+)

@@ -1,27 +1,36 @@
-"""Every approval, and its reassignment. Being an admin gives no vote."""
+"""Every step that asks somebody, and its reassignment. Being an admin gives no vote."""
 
+from collections import Counter
 from datetime import datetime
 from typing import Any
 
-from django import forms
 from django.contrib import admin, messages
 from django.db.models import Q, QuerySet
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
 from django.urls import reverse
+from django.utils.html import format_html
 from django.utils.translation import gettext_lazy as _
-from unfold.widgets import UnfoldAdminTextareaWidget
+from django.utils.translation import ngettext
 
-from identity.admin.base import EMPTY, actor, link
-from identity.models import AuditEntry
+from identity.admin.base import action, actor, answers_to
+from identity.admin.display import badge, joined, link, when
+from identity.admin.forms import Merging
+from identity.directory import Bound
+from identity.models import Account, AuditEntry
 from inbox import readable, wording
-from inbox.admin import backlog, front_page
-from inbox.admin.base import ReadOnlyAdmin, ReasonForm, badge, searched_once, when
+from inbox.admin.base import Names, PickerFilter, ReadOnlyAdmin, ReasonForm, find, named, searched_once
+from inbox.fields.picker import PickerField
+from inbox.people.impact import addressed_to
+from inbox.upkeep import stuck
 from openwop_host.engine.errors import Refusal
 from openwop_host.engine.values import Json, loads
 from openwop_host.runs import eligibility, rerouting, rows, searching
 from openwop_host.runs.models import Gate, is_open
-from openwop_host.runs.routing import Router
+
+MOST_AT_ONCE = 2_000
+_ANYONE = ("user", "former", "service", "group", "role")
+_ASKABLE = ("user", "service", "group", "role")
 
 
 def item_link(gate: Gate) -> str:
@@ -38,9 +47,19 @@ def votes(gate_id: str) -> list[Json]:
         | {
             "at": when(datetime.fromisoformat(vote["at"])),
             "badge": badge(*wording.VOTES.get(vote["action"], (vote["action"], ""))),
+            "through": named([vote["through"]]),
         }
         for vote in rows.votes_of(gate_id)
     ]
+
+
+class ApproverFilter(PickerFilter):
+    title = _("Waiting for")
+    parameter_name = "approver"
+    kinds = _ANYONE
+
+    def matching(self, row: Any) -> Q:
+        return addressed_to(row) & is_open()
 
 
 class StateFilter(admin.SimpleListFilter):
@@ -55,97 +74,147 @@ class StateFilter(admin.SimpleListFilter):
             case "open":
                 return queryset.open()
             case "overdue":
-                return queryset.filter(backlog.is_overdue())
+                return queryset.filter(stuck.is_overdue())
             case "stuck":
-                return queryset.with_ids(backlog.stuck_ids())
+                return queryset.with_ids(stuck.stuck_ids())
             case "closed":
                 return queryset.exclude(is_open())
         return queryset
 
 
-class ReassignForm(ReasonForm):
-    refs = forms.CharField(
-        label=_("Ask these instead"),
-        max_length=30_000,
-        widget=UnfoldAdminTextareaWidget({"rows": 3, "spellcheck": "false"}),
-        help_text=_("One on each line, such as group:finance, role:controller or user:clerk@example.com."),
-    )
+class ReassignForm(Merging, ReasonForm):
+    refs = PickerField(label=_("Ask these instead"), kinds=_ASKABLE)
     field_order = ["refs", "reason"]
 
-    def clean_refs(self) -> list[str]:
-        return self.cleaned_data["refs"].replace(",", " ").split()
+
+class ReassignManyForm(ReasonForm):
+    going = PickerField(
+        label=_("Take away"),
+        kinds=_ANYONE,
+        required=False,
+        help_text=_("Whoever else is asked stays. With nobody here, everyone who is asked now is replaced."),
+    )
+    refs = PickerField(label=_("Ask these instead"), kinds=_ASKABLE)
+    field_order = ["going", "refs", "reason"]
+
+
+def _in_words(refusal: Refusal) -> str:
+    return _("Those %s") % refusal.problem if refusal.field == "refs" else refusal.message
 
 
 @admin.register(Gate)
 class GateAdmin(ReadOnlyAdmin):
-    list_display = ["what", "state", "approvers", "progress", "opened", "why_stuck"]
-    list_filter = [StateFilter]
+    list_display = ["what", "state", "approvers", "progress", "opened"]
+    list_filter = [ApproverFilter, StateFilter]
     ordering = ["-pk"]
+    sortable_by = ()
     search_fields = ["search"]
+    actions = ["reassign"]
+    empty_text = _("Nobody has asked for anything yet.")
 
     def get_search_results(self, request: HttpRequest, queryset: Any, search_term: str) -> tuple[Any, bool]:
         words = searching.fold(search_term).strip()
         return searched_once(queryset, Q(search__contains=words)) if words else queryset, False
 
     def get_changelist_instance(self, request: HttpRequest) -> Any:
-        listed, router = super().get_changelist_instance(request), Router()  # one for the page: it remembers groups
+        listed, reasons = super().get_changelist_instance(request), stuck.Reasons()
+        names = Names(ref for gate in listed.result_list for ref in gate.row.who.eligible)
         for gate in listed.result_list:
-            gate.stuck_cause = backlog.stuck_cause(gate.row, router)
+            gate.why_stuck, gate.asked = reasons.of(gate.row), names.of(gate.row.who.eligible)
         return listed
 
     def detail(self, request: HttpRequest, row: Gate) -> HttpResponse:
-        gate = row.row
-        asked = [ref.ref for ref in gate.who.eligible]
-        form = ReassignForm(request.POST if request.method == "POST" else None, initial={"refs": "\n".join(asked)})
+        gate, asked = row.row, row.row.who.eligible
+        people = Account.objects.filter(pk__in=[ref.id for ref in asked if ref.kind == "user"], is_active=True)
+        staying = [*people, *(ref for ref in asked if ref.kind != "user" and find(ref.ref, [ref.kind]))]
+        form = ReassignForm(request.POST if request.method == "POST" else None, initial={"refs": staying})
         if form.is_valid():
+            refs, reason = [each.ref for each in form.cleaned_data["refs"]], form.cleaned_data["reason"]
             try:
-                rerouting.reassign(actor_id=actor(request).pk, gate_id=gate.id, **form.cleaned_data)
+                rerouting.reassign(actor_id=actor(request).pk, gate_id=gate.id, refs=refs, reason=reason)
             except Refusal as refusal:
-                form.add_error(None, refusal.message)
+                form.add_error(None, _in_words(refusal))
             else:
-                front_page.forget()
-                messages.success(request, _("The item is reassigned."))
+                messages.success(request, _("The request is reassigned."))
                 return redirect(request.path)
-        entries = AuditEntry.objects.filter(target=f"gate:{gate.id}", action="gate.reassigned")
+        entries = AuditEntry.objects.filter(target=f"gate:{gate.id}", action="gate.reassigned").order_by("pk")
+        moves = [{"at": when(each.at), "actor": each.actor} | loads(each.details) for each in entries]
+        pages = [
+            link(reverse("inbox:item", args=[gate.id]), _("In the inbox")),
+            link(reverse("admin:runs_run_change", args=[gate.run_id]), _("Its run")),
+            link(reverse("audit:record", args=[gate.id]), _("Approval record")),
+        ]
+        facts = [
+            (_("State"), state_badge(row)),
+            (_("Approvers"), Names(asked).of(asked)),
+            (_("Approved"), self.progress(row)),
+            (_("Asked"), when(gate.opened_at)),
+            (_("Deadline"), gate.deadline and when(gate.deadline)),
+            (_("See also"), joined(pages)),
+        ]
         return self.page(
             request,
             "item",
+            "operations",
             title=readable.unmasked(gate.title),
-            gate=gate,
-            state=state_badge(row),
-            asked=asked,
-            opened=when(gate.opened_at),
-            deadline=gate.deadline and when(gate.deadline),
-            cause=backlog.stuck_cause(gate, Router()),
+            facts=[fact for fact in facts if fact[1]],
+            cause=stuck.Reasons().of(gate),
             obstacle=rerouting.why_fixed(gate),
             form=form,
             votes=votes(gate.id),
-            moves=[
-                {"at": when(entry.at), "actor": entry.actor} | loads(entry.details)
-                for entry in entries.select_related("actor").order_by("pk")
-            ],
+            moves=[move | {"before": named(move["before"]), "after": named(move["after"])} for move in moves],
         )
 
+    @action(_("Reassign"))
+    def reassign(self, request: HttpRequest, selected: QuerySet[Gate]) -> HttpResponse | None:
+        """Each is moved by itself, so that one which cannot be holds up neither the others nor anyone's vote."""
+        ids = list(selected.values_list("pk", flat=True)[: MOST_AT_ONCE + 1])
+        if len(ids) > MOST_AT_ONCE:
+            messages.error(request, _("Reassign at most %s at a time. Narrow the list first.") % f"{MOST_AT_ONCE:,}")
+            return None
+        found_by = next(filter(None, reversed(request.GET.getlist("approver"))), "")
+        form = ReassignManyForm(answers_to(request), initial={"going": found_by and find(found_by, _ANYONE)})
+        if not form.is_valid():
+            return self.question(
+                request,
+                form=form,
+                title=ngettext("Reassign %d request", "Reassign %d requests", len(ids)) % len(ids),
+                text=_("Votes already cast stand, the number of approvals stays, and requesters still cannot approve."),
+                button=_("Reassign"),
+            )
+        data, left = form.cleaned_data, Counter[str]()
+        going = [Bound(each.kind.replace("service", "user"), each.id, each.ref) for each in data["going"]]
+        for gate_id in ids:
+            try:
+                refs = [each.ref for each in data["refs"]]
+                rerouting.reassign(
+                    actor_id=actor(request).pk, gate_id=gate_id, refs=refs, reason=data["reason"], going=going
+                )
+            except Refusal as refusal:
+                left[_in_words(refusal)] += 1
+        if moved := len(ids) - left.total():
+            messages.success(request, _("Reassigned: %d.") % moved)
+        for cause, count in left.most_common(5):
+            messages.warning(request, _("Left as they were: %(count)d. %(cause)s") % {"count": count, "cause": cause})
+        return None
+
     @admin.display(description=_("Request"))
-    def what(self, gate: Gate) -> str:
-        return item_link(gate)
+    def what(self, gate: Any) -> str:
+        why = format_html('<br><span class="muted small">{}</span>', gate.why_stuck) if gate.why_stuck else ""
+        return format_html("{}{}", item_link(gate), why)
 
     @admin.display(description=_("State"))
-    def state(self, gate: Gate) -> str:
-        return state_badge(gate)
+    def state(self, gate: Any) -> str:
+        return badge(_("Stuck"), "danger") if gate.why_stuck else state_badge(gate)
 
     @admin.display(description=_("Approvers"))
-    def approvers(self, gate: Gate) -> str:
-        return ", ".join(ref.ref for ref in gate.row.who.eligible) or EMPTY
+    def approvers(self, gate: Any) -> str:
+        return gate.asked
 
     @admin.display(description=_("Approved"))
     def progress(self, gate: Gate) -> str:
-        return f"{gate.accepts}/{gate.row.who.needed}"
+        return _("%(done)d of %(needed)d") % {"done": gate.accepts, "needed": gate.row.who.needed}
 
-    @admin.display(description=_("Asked"), ordering="opened_at")
+    @admin.display(description=_("Asked"))
     def opened(self, gate: Gate) -> str:
         return when(gate.opened_at)
-
-    @admin.display(description=_("Why it is stuck"))
-    def why_stuck(self, gate: Any) -> str:
-        return gate.stuck_cause or EMPTY

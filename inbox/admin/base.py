@@ -1,42 +1,30 @@
-"""What the pages for running the service share."""
+"""What our admin pages share, beyond the shell in `identity.admin`."""
 
-from datetime import datetime
+from collections.abc import Collection, Iterable
 from typing import Any
 
 from django import forms
 from django.contrib import admin
 from django.core.paginator import Page, Paginator
 from django.db.models import Q, QuerySet
-from django.http import Http404, HttpRequest, HttpResponse
-from django.template.response import TemplateResponse
-from django.utils import timezone
+from django.http import HttpRequest
 from django.utils.html import format_html
 from django.utils.translation import gettext_lazy as _
-from unfold.admin import ModelAdmin
-from unfold.widgets import UnfoldAdminTextareaWidget
 
-from openwop_host.engine.values import moment
+from identity import directory
+from identity.admin.base import PER_PAGE, Pages
+from identity.admin.display import joined, link, page_of
+from identity.directory import Bound
+from identity.models import Account, Group, Role
+from inbox.fields import names
+from inbox.fields.picker import PickerField
 
-PAGE_SIZE = 50
 _FEW_MATCHES = 500
-
-
-def when(time: int | datetime) -> str:
-    at = timezone.localtime(moment(time) if isinstance(time, int) else time)
-    return format_html('<time datetime="{}">{}</time>', at.isoformat(), f"{at:%Y-%m-%d %H:%M %Z}")
-
-
-def badge(text: Any, tone: str) -> str:
-    return format_html('<span class="ops-badge ops-{}">{}</span>', tone, text)
-
-
-def row_button(address: str, text: Any) -> str:
-    """Posts the list's own form to `address`."""
-    return format_html('<button class="text-link ops-button" formaction="{}">{}</button>', address, text)
+_MODELS: dict[str, Any] = {"user": Account, "group": Group, "role": Role}
 
 
 def paged(request: HttpRequest, name: str, rows: Any) -> Page:
-    return Paginator(rows, PAGE_SIZE).get_page(request.GET.get(name))
+    return Paginator(rows, PER_PAGE).get_page(request.GET.get(name))
 
 
 def searched_once(rows: QuerySet[Any], test: Q) -> QuerySet[Any]:
@@ -45,43 +33,89 @@ def searched_once(rows: QuerySet[Any], test: Q) -> QuerySet[Any]:
     return rows.filter(test if len(ids) > _FEW_MATCHES else Q(pk__in=ids))
 
 
+class Names:
+    """Writes refs as names that lead to their pages. Give it all of a page's refs at once."""
+
+    def __init__(self, refs: Iterable[Bound]) -> None:
+        wanted = set(refs)
+        self._rows = {
+            (kind, pk): row
+            for kind, model in _MODELS.items()
+            for pk, row in model.objects.in_bulk({ref.id for ref in wanted if ref.kind == kind}).items()
+        }
+
+    def of(self, refs: Iterable[Bound]) -> str:
+        found = ((ref, self._rows.get((ref.kind, ref.id))) for ref in refs)
+        return joined(link(page_of(row), row) if row else ref.ref for ref, row in found)
+
+
+def named(refs: Iterable[str]) -> str:
+    """For refs as they were written. One that names nothing now stays as it is."""
+    found = {ref: directory.bind_any(ref) for ref in refs}
+    known = Names(bound for each in found.values() for bound in each)
+    return joined(known.of(each) if len(each) == 1 else ref for ref, each in found.items())
+
+
+def changes(form: forms.BaseForm, name: str) -> tuple[list[Any], list[Any]]:
+    """The rows that were added to a picker, and those that were taken from it."""
+    before = {row.ref: row for row in form[name].initial or ()}
+    after = {each.ref: each for each in form.cleaned_data[name]}
+    added = [each.row() for ref, each in after.items() if ref not in before]
+    return added, [row for ref, row in before.items() if ref not in after]
+
+
+def find(text: str, kinds: Collection[str]) -> Any:
+    """The one row that a ref or a name means, if there is one. It may be a deactivated person."""
+    found: list[tuple[str, int]] = [(bound.kind, bound.id) for bound in directory.bind_any(text) if bound.kind in kinds]
+    if not found:
+        index = names.Index(kinds)
+        found = [(each.kind, each.id) for each in index.exactly(text) or index.like(text)]
+    return _MODELS.get(found[0][0], Account).objects.get(pk=found[0][1]) if len(found) == 1 else None
+
+
+class PickerFilter(admin.SimpleListFilter):
+    """A list's filter by a person, a group or a role, of which there may be too many for a menu."""
+
+    kinds: Collection[str]
+    parameter_name: str
+
+    def __init__(self, request: HttpRequest, params: dict[str, Any], *args: Any) -> None:
+        # The picker sends what was chosen and what is typed, under one name.
+        self.text = next(filter(None, map(str.strip, reversed(params.pop(self.parameter_name, [])))), "")[:300]
+        self.row = find(self.text, self.kinds) if self.text else None
+        super().__init__(request, params | {self.parameter_name: [self.text]} if self.text else params, *args)
+
+    def lookups(self, request: HttpRequest, model_admin: Any) -> list[tuple[str, Any]]:
+        return [(self.text, self.row or _("“%s” names nobody, or more than one") % self.text)] if self.text else []
+
+    def has_output(self) -> bool:
+        return True
+
+    def picker(self) -> str:
+        attrs = {"aria-label": self.title, "placeholder": self.title}
+        return PickerField(kinds=self.kinds, multiple=False).widget.render(self.parameter_name, None, attrs)
+
+    def matching(self, row: Any) -> Q:
+        raise NotImplementedError
+
+    def queryset(self, request: HttpRequest, queryset: QuerySet[Any]) -> QuerySet[Any]:
+        if not self.text:
+            return queryset
+        return queryset.filter(self.matching(self.row)) if self.row else queryset.none()
+
+
 class ReasonForm(forms.Form):
     reason = forms.CharField(
-        label=_("Reason"),
-        max_length=2000,
-        widget=UnfoldAdminTextareaWidget({"rows": 2}),
-        help_text=_("Kept in the audit log."),
+        label=_("Reason"), max_length=2000, widget=forms.Textarea({"rows": 2}), help_text=_("Kept in the audit log.")
     )
 
 
-class ReadOnlyAdmin(ModelAdmin):
-    """Django's list, and a page of our own for each row. Django itself writes nothing."""
+class ReadOnlyAdmin(Pages):
+    """For what runs and jobs have written. Its first column makes its own link."""
 
     list_display_links = None
-    list_per_page = PAGE_SIZE
-    show_facets = admin.ShowFacets.NEVER
-    show_full_result_count = False
 
-    class Media:
-        css = {"all": ["operations/operations.css"]}
 
-    def has_add_permission(self, request: HttpRequest, obj: Any = None) -> bool:
-        return False
-
-    has_change_permission = has_delete_permission = has_add_permission
-
-    def lookup_allowed(self, lookup: str, value: str, request: HttpRequest | None = None) -> bool:
-        # Django lets a URL filter on any column, which would let hidden ones be guessed letter by letter.
-        return lookup in {getattr(entry, "parameter_name", None) for entry in self.list_filter}
-
-    def change_view(self, request: HttpRequest, object_id: str, *args: Any, **kwargs: Any) -> HttpResponse:
-        if "\0" in object_id or (row := self.get_queryset(request).filter(pk=object_id).first()) is None:
-            raise Http404
-        return self.detail(request, row)
-
-    def detail(self, request: HttpRequest, row: Any) -> HttpResponse:
-        raise Http404
-
-    def page(self, request: HttpRequest, template: str, **context: Any) -> HttpResponse:
-        context = {**self.admin_site.each_context(request), "opts": self.opts, **context}
-        return TemplateResponse(request, f"operations/{template}.html", context)
+def row_button(address: str, text: Any) -> str:
+    """Posts the list's own form to `address`."""
+    return format_html('<button class="button" formaction="{}">{}</button>', address, text)

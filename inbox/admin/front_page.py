@@ -1,50 +1,151 @@
-"""The figures and charts on the admin's front page."""
+"""The admin's front page: first steps, what needs attention, and how busy each group is."""
 
 import statistics
 from collections import Counter, defaultdict
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
+from django.conf import settings
 from django.core.cache import cache
 from django.db.models import Case, Count, F, When
-from django.http import HttpRequest
+from django.http import HttpRequest, HttpResponse
 from django.urls import reverse
 from django.utils.translation import gettext as _
 
-from inbox.admin import backlog, jobs
-from inbox.admin.base import when
+from identity.admin.base import page
+from identity.admin.display import when
+from identity.directory import Bound
+from identity.models import Account, Group
+from inbox.admin import jobs, workflows
+from inbox.admin.base import Names
+from inbox.notifications.models import MailServer, Notice
+from inbox.upkeep import stuck
 from openwop_host.engine.tally import DECIDED_BY_PEOPLE
 from openwop_host.jobs.outbox import now_ms
-from openwop_host.runs.models import Gate, is_open
+from openwop_host.runs.models import Gate, Request, is_open
 from openwop_host.runs.rows import load_reach
+from openwop_host.webhooks.models import Delivery, Subscription
 
 DAYS = 30
 BARS = 10
 KEPT_SECONDS = 60
-_CACHE_KEY = "admin-front-page"
+QUICK_TO_COUNT = 2_000  # steps; the counts of a larger store are kept for a while
+_CACHE_KEY = "admin-figures"
 
 
-def forget() -> None:
-    cache.delete(_CACHE_KEY)
+class Figure(NamedTuple):
+    name: str
+    number: int
+    note: str
+    url: str
+    tone: str = "danger"
+
+
+def show(request: HttpRequest) -> HttpResponse:
+    first_steps = None if Request.objects.filter(outcome="approved").exists() else _first_steps()
+    counted, steps = _counted(), reverse("admin:runs_gate_changelist") + "?state="
+    usual = [
+        Figure(_("Open"), counted["open"], _("Waiting for an answer"), steps + "open", ""),
+        Figure(_("Overdue"), counted["overdue"], _("Late, or over a week old"), steps + "overdue", "warning"),
+        Figure(_("Stuck"), len(stuck.stuck_ids()), _("Too few people can decide"), steps + "stuck"),
+    ]
+    unsafe, opened = workflows.needing_attention()
+    troubles = _troubles(len(unsafe), len(opened))
+    return page(
+        request,
+        "admin/index.html",
+        first_steps=first_steps,
+        figures=[*usual, *(figure for figure in troubles if figure.number)],
+        all_well=[figure.name for figure in troubles if not figure.number],
+        is_used=not first_steps or first_steps[2][0],
+        unsafe=unsafe,
+        opened=opened,
+        counted_at=counted.get("at") and when(counted["at"]),
+        days=DAYS,
+        charts=_charts(counted["groups"]),
+    )
+
+
+def _first_steps() -> list[tuple[bool, str, str, str, str]]:
+    people = Account.objects.filter(kind=Account.Kind.PERSON, is_active=True)
+    groups = Group.objects.order_by("pk")
+    group, filled = groups.first(), groups.filter(user__is_active=True).exists()
+    return [
+        (
+            people[1:].exists(),
+            _("Add a colleague"),
+            _("Nobody approves their own request, so it takes two. You get a link to send them."),
+            _("Add a person"),
+            reverse("admin:identity_person_add"),
+        ),
+        (
+            filled,
+            _("Put them in a group"),
+            _("Requests go to a team, such as Finance, so that they never depend on one person."),
+            _("Add members") if group else _("Add a group"),
+            reverse("admin:identity_group_change", args=[group.pk]) if group else reverse("admin:identity_group_add"),
+        ),
+        (
+            Request.objects.exists(),
+            _("Ask that group for something"),
+            _("Use the form now. A program can ask the same way later, with a service account's key."),
+            _("New request"),
+            reverse("requests:new"),
+        ),
+        (
+            False,
+            _("Have it approved"),
+            _("Your colleague signs in and finds it in their inbox."),
+            _("See what is open"),
+            reverse("admin:runs_gate_changelist", query={"state": "open"}),
+        ),
+    ]
+
+
+def _troubles(unsafe: int, opened: int) -> list[Figure]:
+    def listed(model: str, **query: str) -> str:
+        return reverse(f"admin:{model}_changelist", query=query)
+
+    registered = Subscription.objects.filter(removed_at=None)
+    dead = Delivery.objects.filter(state=Delivery.State.DEAD, subscription__in=registered).count()
+    mail = Notice.objects.exclude(error="")
+    if MailServer.objects.exclude(error="").exists():
+        mail |= Notice.objects.filter(due_at__lte=now_ms())
+    failing = mail.count() if settings.INBOX_MAIL_IS_ON else 0
+    return [
+        Figure(
+            _("Dead letters"), dead, _("Events that a webhook never took"), listed("webhooks_delivery", state="dead")
+        ),
+        Figure(_("Failing mail"), failing, _("Notices refused or held up"), listed("notices_mailserver")),
+        Figure(_("Failed jobs"), jobs.troubled().count(), _("Given up, or being retried"), listed("jobs_job")),
+        Figure(_("Unsafe workflows"), unsafe, _("They cannot be started"), "#unsafe"),
+        Figure(_("Workflows to review"), opened, _("The upgrade opened them to everyone"), "#opened", "warning"),
+    ]
+
+
+def _counted() -> dict[str, Any]:
+    if not Gate.objects.order_by("pk").values("pk")[QUICK_TO_COUNT:].exists():
+        return _count()
+    return cache.get_or_set(_CACHE_KEY, lambda: _count() | {"at": now_ms()}, KEPT_SECONDS) or {}
 
 
 def _count() -> dict[str, Any]:
     counts = Gate.objects.filter(outcome="").aggregate(
-        open=Count("pk", filter=is_open()), overdue=Count("pk", filter=backlog.is_overdue())
+        open=Count("pk", filter=is_open()), overdue=Count("pk", filter=stuck.is_overdue())
     )
-    return counts | {"stuck": len(backlog.stuck_ids()), "at": now_ms(), "groups": _busiest_groups()}
+    return counts | {"groups": _busiest_groups()}
 
 
-def _busiest_groups() -> list[tuple[str, int, float | None]]:
-    """Each one's ref, its number of items, and their median time to a decision. People named singly count as ''."""
-    first_id = f"{(now_ms() - DAYS * backlog.DAY_MS) * 1000:014x}"  # a gate's id begins with the time of its run
+def _busiest_groups() -> list[tuple[Bound | None, int, float | None]]:
+    """Each one's ref, its number of steps, and their median time to a decision. People named singly count as None."""
+    first_id = f"{(now_ms() - DAYS * stuck.DAY_MS) * 1000:014x}"  # a gate's id begins with the time of its run
     waited = Case(When(outcome__in=DECIDED_BY_PEOPLE, then=F("closed_at") - F("opened_at")))
     by_reach = defaultdict(list)
     for reach, wait in Gate.objects.filter(pk__gte=first_id).values_list("reach", waited):
         by_reach[reach].append(wait)
-    by_group: dict[str, list[int | None]] = defaultdict(list)
+    by_group: dict[Bound | None, list[int | None]] = defaultdict(list)
     for reach, waits in by_reach.items():
-        for group in {"" if ref.kind == "user" else ref.ref for ref in load_reach(reach).eligible}:
+        for group in {None if ref.kind == "user" else ref for ref in load_reach(reach).eligible}:
             by_group[group] += waits
     volumes = Counter({group: len(waits) for group, waits in by_group.items()})
     return [(group, volume, _median(by_group[group])) for group, volume in volumes.most_common(BARS)]
@@ -56,44 +157,25 @@ def _median(waits: list[int | None]) -> float | None:
 
 
 def _duration(ms: float) -> str:
-    for unit, words in ((backlog.DAY_MS, _("%.1f days")), (3_600_000, _("%.1f h")), (60_000, _("%.0f min"))):
+    for unit, words in ((stuck.DAY_MS, _("%.1f days")), (3_600_000, _("%.1f h")), (60_000, _("%.0f min"))):
         if ms >= unit:
             return words % (ms / unit)
     return _("%.0f s") % (ms / 1000)
 
 
-def _chart(title: str, values: dict[str, Any], show: Callable[[Any], str]) -> dict[str, Any]:
-    longest = max(filter(None, values.values()), default=1)
-    bars = [
-        {
-            "label": group or _("Named people"),
-            "value": _("None decided") if value is None else show(value),
-            "width": f"{100 * (value or 0) / longest:.1f}%",
-            "y": 40 * position,
-        }
-        for position, (group, value) in enumerate(values.items())
-    ]
-    return {"title": title, "bars": bars, "height": 40 * len(bars)}
+def _charts(groups: list[tuple[Bound | None, int, float | None]]) -> list[dict[str, Any]]:
+    names = Names(group for group, *_rest in groups if group)
+    labels = [names.of([group]) if group else _("Named people") for group, *_rest in groups]
 
+    def chart(title: str, values: list[Any], written: Callable[[Any], str]) -> dict[str, Any]:
+        longest = max(filter(None, values), default=1)
+        bars = [
+            (label, _("None decided") if value is None else written(value), f"{100 * (value or 0) / longest:.1f}%")
+            for label, value in zip(labels, values, strict=True)
+        ]
+        return {"title": title, "bars": bars}
 
-def overview(request: HttpRequest, context: dict[str, Any]) -> dict[str, Any]:
-    """Unfold's DASHBOARD_CALLBACK."""
-    counted: Any = cache.get_or_set(_CACHE_KEY, _count, KEPT_SECONDS)
-    items, groups = reverse("admin:runs_gate_changelist") + "?state=", counted["groups"]
-    failed, failed_link = jobs.troubled().count(), reverse("admin:jobs_job_changelist")
-    figures = [
-        (_("Open"), counted["open"], _("Waiting for an answer"), items + "open", ""),
-        (_("Overdue"), counted["overdue"], _("Past the deadline, or over a week old"), items + "overdue", "warning"),
-        (_("Stuck"), counted["stuck"], _("Too few people can decide"), items + "stuck", "danger"),
-        (_("Failed jobs"), failed, _("Given up, or being retried"), failed_link, "danger"),
+    return [
+        chart(_("Requests by group or role"), [volume for _group, volume, _wait in groups], "{:,}".format),
+        chart(_("Median time to a decision"), [wait for *_rest, wait in groups], _duration),
     ]
-    return context | {
-        "overview_template": "operations/overview.html",
-        "figures": [(name, f"{n:,}", note, link, tone if n else "") for name, n, note, link, tone in figures],
-        "counted_at": when(counted["at"]),
-        "days": DAYS,
-        "charts": [
-            _chart(_("Items by group or role"), {group: volume for group, volume, _wait in groups}, "{:,}".format),
-            _chart(_("Median time to decision"), {group: wait for group, _volume, wait in groups}, _duration),
-        ],
-    }

@@ -12,8 +12,9 @@ from django.urls import reverse
 from django.utils.translation import gettext_lazy as _
 
 from identity import audit
-from identity.admin.base import actor
-from inbox.admin.base import ReadOnlyAdmin, badge, row_button, when
+from identity.admin.base import action, actor
+from identity.admin.display import badge, when
+from inbox.admin.base import ReadOnlyAdmin, row_button
 from openwop_host.engine.masking import MASK
 from openwop_host.engine.values import loads
 from openwop_host.jobs import outbox
@@ -42,6 +43,7 @@ class JobAdmin(ReadOnlyAdmin):
     ordering = [F("due_at").asc(nulls_first=True), "key"]
     sortable_by = ()
     actions = ["retry"]
+    empty_text = _("No job has failed.")
 
     def get_queryset(self, request: HttpRequest) -> QuerySet[Job]:
         return troubled()
@@ -51,7 +53,7 @@ class JobAdmin(ReadOnlyAdmin):
             self.retry(request, troubled().filter(pk=row.pk))
         return redirect("admin:jobs_job_changelist")
 
-    @admin.action(description=_("Try again"))
+    @action(_("Try again"))
     def retry(self, request: HttpRequest, selected: QuerySet[Job]) -> None:
         if count := try_again(actor_id=actor(request).pk, jobs=selected):
             messages.success(request, _("Jobs queued again: %d.") % count)

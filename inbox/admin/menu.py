@@ -1,56 +1,71 @@
-"""Our entries in the admin's menu and on its front page."""
+"""The admin's menu. An entry also gives its list's heading."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 from django.conf import settings
-from django.urls import reverse_lazy
-from django.utils.functional import lazy
+from django.http import HttpRequest
+from django.urls import reverse
 from django.utils.translation import gettext_lazy as _
 
-from identity.admin.site import SECTIONS
+from inbox.notifications.models import MailServer
 
 
-def _item(view: str, title: Any, icon: str, summary: Any) -> dict[str, Any]:
-    return {"title": title, "icon": icon, "summary": summary, "link": reverse_lazy(view)}
+class Entry(NamedTuple):
+    url: str
+    title: Any
+    summary: Any
+    note: Any = ""
 
 
-def _list(model: str, title: Any, icon: str, summary: Any) -> dict[str, Any]:
-    return _item(f"admin:{model}_changelist", title, icon, summary)
+_MAIL = "admin:notices_mailserver_changelist"
+SECTIONS: dict[Any, list[tuple[str, Any, Any]]] = {
+    "": [("admin:index", _("Overview"), "")],
+    _("Requests"): [
+        ("admin:runs_gate_changelist", _("Requests"), _("Each step that asks somebody. Being an admin gives no vote.")),
+        ("admin:runs_workflow_changelist", _("Workflows"), _("What can be asked for, and who may ask.")),
+        ("admin:runs_run_changelist", _("Runs"), _("The workflow behind each request, and how far it has come.")),
+    ],
+    _("People"): [
+        ("admin:identity_person_changelist", _("People"), _("Who can sign in, with their groups and roles.")),
+        ("admin:identity_group_changelist", _("Groups"), _("Teams that requests are addressed to.")),
+        ("admin:identity_role_changelist", _("Roles"), _("Duties, held directly or through a group.")),
+        ("admin:identity_cover_changelist", _("Cover"), _("Who stands in for whom, and when.")),
+        ("admin:people_import", _("Import people"), _("Keep people and groups in step with a spreadsheet.")),
+        ("admin:people_reach", _("Who would this reach?"), _("Try refs before a workflow uses them.")),
+    ],
+    _("Programs"): [
+        ("admin:identity_serviceaccount_changelist", _("Service accounts"), _("Scripts and agents that ask.")),
+        ("admin:identity_apikey_changelist", _("API keys"), _("What each program may do, and until when.")),
+        ("admin:webhooks_subscription_changelist", _("Webhooks"), _("Which programs are told of which events.")),
+        ("admin:webhooks_delivery_changelist", _("Deliveries"), _("What was sent to webhooks, and what failed.")),
+        ("api-reference", _("API reference"), ""),
+    ],
+    _("Sign-on"): [
+        ("admin:sso_provider_changelist", _("Identity providers"), _("Sign-in through SAML or OpenID Connect.")),
+        ("admin:sso_identity_changelist", _("Identities"), _("Who is linked, and matches that wait for you.")),
+        ("admin:scim_connection_changelist", _("SCIM connections"), _("Let a directory keep people and groups.")),
+    ],
+    _("Service"): [
+        (_MAIL, _("Mail"), _("What is waiting or was refused.")),
+        ("admin:notices_chataddress_changelist", _("Chat"), _("Announce a group's requests in Slack or Teams.")),
+        ("admin:jobs_job_changelist", _("Failed jobs"), _("Background work that went wrong.")),
+    ],
+}
 
 
-def _mail_summary() -> str:
-    if settings.INBOX_MAIL_IS_ON:
-        return str(_("See what is waiting or refused, and send a test."))
-    return str(_("Mail is off, so nobody is told. See how to turn it on."))
+def _mail_note() -> Any:
+    if not settings.INBOX_MAIL_IS_ON:
+        return _("Mail is off")
+    return _("Mail is delayed") if MailServer.objects.exclude(error="").exists() else ""
 
 
-PEOPLE = [
-    _item(
-        "admin:people_reach", _("Who would this reach?"), "person_search", _("Try refs before a workflow uses them.")
-    ),
-    _item("admin:people_import", _("Import people"), "upload_file", _("Preview and apply a spreadsheet of people.")),
-]
-REQUESTS = [
-    _list("runs_gate", _("Approvals"), "task_alt", _("What is open, closed or stuck. Reassign an item.")),
-    _item("audit:log", _("Audit log"), "verified_user", _("Who approved or changed what, and when.")),
-    _list("runs_run", _("Runs"), "play_circle", _("Find a run, see where it stands, or cancel it.")),
-    _list("runs_workflow", _("Workflows"), "account_tree", _("Upload definitions and see their graphs.")),
-    _list("jobs_job", _("Failed jobs"), "sync_problem", _("Background work that went wrong.")),
-]
-PROGRAMS = [
-    _item("api-reference", _("API reference"), "code", _("Every route that a program can call.")),
-    _list("webhooks_subscription", _("Webhooks"), "webhook", _("Which programs are told of which events.")),
-    _list("webhooks_delivery", _("Deliveries"), "outbox", _("What was sent or failed. Send one again.")),
-]
-NOTICES = [
-    _list("notices_mailserver", _("Mail"), "mail", lazy(_mail_summary, str)()),
-    _list("notices_chataddress", _("Chat"), "forum", _("Announce a group's requests in Slack or Teams.")),
-    _list("identity_cover", _("Cover"), "swap_horiz", _("Who stands in for whom, and when.")),
-]
-
-SECTIONS[0]["items"][3:3] = PEOPLE
-SECTIONS += [
-    {"title": _("Requests"), "items": REQUESTS},
-    {"title": _("Programs"), "items": PROGRAMS},
-    {"title": _("Notices and cover"), "items": NOTICES},
-]
+def menu(request: HttpRequest) -> dict[str, Any]:
+    sections = [
+        (
+            heading,
+            [Entry(reverse(view), title, text, _mail_note() if view == _MAIL else "") for view, title, text in entries],
+        )
+        for heading, entries in SECTIONS.items()
+    ]
+    above = (entry for _heading, entries in sections for entry in entries if request.path.startswith(entry.url))
+    return {"menu": sections, "here": max(above, key=lambda entry: len(entry.url))}

@@ -13,16 +13,17 @@ from django.urls import reverse
 from django.utils.translation import gettext_lazy as _
 
 from identity import callers
-from identity.admin.base import actor, link
+from identity.admin.base import actor
+from identity.admin.display import badge, copyable, link, links, when
 from identity.models import Account
-from inbox import readable
-from inbox.admin import drawing, front_page
+from inbox import readable, wording
+from inbox.admin import drawing
 from inbox.admin.approvals import item_link, state_badge, votes
-from inbox.admin.base import ReadOnlyAdmin, ReasonForm, badge, paged, searched_once, when
+from inbox.admin.base import ReadOnlyAdmin, ReasonForm, paged, searched_once
 from openwop_host.engine.errors import Refusal
 from openwop_host.engine.state import TERMINAL, load_outline
 from openwop_host.runs import actions, catalogue, rows, searching, wire
-from openwop_host.runs.models import Batch, Child, Event, Gate, Run
+from openwop_host.runs.models import Batch, Child, Event, Gate, Request, Run
 
 PAYLOAD_CHARACTERS = 20_000
 _RUN_ID = re.compile(r"(?:^|/|~2f|%2f|:)([0-9a-f]{32})(?![0-9a-f])")  # also inside an item's or event's id, or a URL
@@ -34,7 +35,7 @@ STATUSES = {
     "paused": (_("Paused"), "warning"),
     "completed": (_("Completed"), "success"),
     "failed": (_("Failed"), "danger"),
-    "cancelled": (_("Cancelled"), ""),
+    "cancelled": (_("Withdrawn"), ""),
 }
 
 
@@ -42,16 +43,37 @@ def _status(status: str) -> str:
     return badge(*STATUSES.get(status, (status, "")))
 
 
+def _outcome(outcome: str | None) -> str:
+    return badge(*wording.REQUEST_OUTCOMES[outcome]) if outcome else ""
+
+
+def _facts(run: Run, started_at: int, ended_at: int | None) -> list[tuple[Any, Any]]:
+    request = Request.objects.filter(pk=rows.load_origin(run.origin).request or run.root_id).first()
+    workflow = reverse("admin:runs_workflow_change", args=[run.workflow_id], query={"version": run.definition_id})
+    parent = run.lineage and reverse("admin:runs_run_change", args=[rows.parent_id(run.lineage)])
+    facts = [
+        (_("Outcome of the request"), request and _outcome(request.outcome)),
+        (_("Run status"), _status(run.status)),
+        (_("Workflow"), link(workflow, run.workflow_id)),
+        (_("Owner"), links([run.owner])),
+        (_("Started"), when(started_at)),
+        (_("Ended"), ended_at and when(ended_at)),
+        (_("Part of"), parent and link(parent, _("Its parent run"))),
+        (_("Id"), copyable(wire.wire_id(run.pk))),
+    ]
+    return [fact for fact in facts if fact[1]]
+
+
 def _gates(root_id: Any, run_id: Any) -> QuerySet[Gate]:
     return Gate.objects.filter(root_id=root_id, run_id=run_id).order_by("opened_at", "pk")
 
 
 def _title(run: Any) -> str:
-    return readable.unmasked(run.batch_title or run.gate_title or run.workflow_id)
+    return readable.unmasked(run.request_title or run.batch_title or run.gate_title or run.workflow_id)
 
 
 class StatusFilter(admin.SimpleListFilter):
-    title = _("status")
+    title = _("Run status")
     parameter_name = "status"
 
     def lookups(self, request: HttpRequest, model_admin: Any) -> list[tuple[str, Any]]:
@@ -63,15 +85,18 @@ class StatusFilter(admin.SimpleListFilter):
 
 @admin.register(Run)
 class RunAdmin(ReadOnlyAdmin):
-    list_display = ["what", "workflow", "stands", "owner", "started"]
+    list_display = ["what", "workflow", "outcome", "stands", "owner", "started"]
     list_filter = [StatusFilter]
     ordering = ["-pk"]
     sortable_by = ()
     search_fields = ["id"]
+    empty_text = _("Nobody has asked for anything yet.")
     search_help_text = _("Id, workflow, owner, status or title")
 
     def get_queryset(self, request: HttpRequest) -> QuerySet[Run]:
         titled = Run.objects.annotate(
+            request_outcome=Subquery(Request.objects.filter(pk=OuterRef("pk")).values("outcome")),
+            request_title=Subquery(Request.objects.filter(pk=OuterRef("pk")).values("title")),
             batch_title=Subquery(Batch.objects.filter(pk=OuterRef("pk")).values("title")),
             gate_title=Subquery(_gates(OuterRef("root_id"), OuterRef("pk")).values("title")[:1]),
         )
@@ -102,8 +127,7 @@ class RunAdmin(ReadOnlyAdmin):
             except Refusal as refusal:
                 messages.error(request, refusal.message)
             else:
-                front_page.forget()
-                messages.success(request, _("The run is cancelled."))
+                messages.success(request, _("The run is withdrawn."))
             return redirect(request.path)
         state = load_outline(row.state)
         log = Event.objects.filter(run=row).order_by("sequence").annotate(shown=Left("payload", PAYLOAD_CHARACTERS))
@@ -116,13 +140,9 @@ class RunAdmin(ReadOnlyAdmin):
         return self.page(
             request,
             "run",
+            "operations",
             title=_title(row),
-            run={"workflow": row.workflow_id, "version": row.definition_id, "owner": row.owner},
-            run_id=wire.wire_id(row.pk),
-            parent=row.lineage and rows.parent_id(row.lineage),
-            status=_status(row.status),
-            started=when(state.started_at),
-            ended=state.ended_at and when(state.ended_at),
+            facts=_facts(row, state.started_at, state.ended_at),
             error=state.error,
             graph=drawing.draw(catalogue.compiled(row.definition_id), statuses),
             form=None if row.status in TERMINAL else form,
@@ -149,7 +169,11 @@ class RunAdmin(ReadOnlyAdmin):
     def workflow(self, run: Run) -> str:
         return run.workflow_id
 
-    @admin.display(description=_("Status"))
+    @admin.display(description=_("Outcome"))
+    def outcome(self, run: Any) -> str:
+        return _outcome(run.request_outcome)
+
+    @admin.display(description=_("Run status"))
     def stands(self, run: Run) -> str:
         return _status(run.status)
 

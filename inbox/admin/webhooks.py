@@ -9,9 +9,11 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
 from django.urls import reverse
 from django.utils.translation import gettext_lazy as _
+from django.utils.translation import ngettext
 
-from identity.admin.base import actor, link
-from inbox.admin.base import ReadOnlyAdmin, badge, row_button, when
+from identity.admin.base import action, actor
+from identity.admin.display import badge, joined, link, links, when
+from inbox.admin.base import ReadOnlyAdmin, row_button
 from openwop_host.webhooks import actions, audience
 from openwop_host.webhooks.models import Delivery, Subscription
 
@@ -19,7 +21,7 @@ _STATES = {
     "pending": (_("Pending"), "warning"),
     "delivered": (_("Delivered"), "success"),
     "dead": (_("Dead letter"), "danger"),
-    "dropped": (_("Dropped"), "neutral"),
+    "dropped": (_("Dropped"), ""),
 }
 
 
@@ -33,16 +35,31 @@ class SubscriptionAdmin(ReadOnlyAdmin):
     ordering = ["-created_at"]
     sortable_by = ()
     actions = ["remove"]
+    empty_text = _("A program registers a webhook through the API, with a key that has the scope webhooks:manage.")
 
     def get_queryset(self, request: HttpRequest) -> QuerySet[Subscription]:
         counts = {state: Count("deliveries", filter=Q(deliveries__state=state)) for state in ("pending", "dead")}
         return Subscription.objects.filter(removed_at=None).select_related("key__owner").annotate(**counts)
 
-    @admin.action(description=_("Remove"))
-    def remove(self, request: HttpRequest, selected: QuerySet[Subscription]) -> None:
-        for subscription in selected:
-            actions.remove(actor(request).pk, subscription)
-        messages.success(request, _("Webhooks removed: %d.") % len(selected))
+    @action(_("Remove"), tone="danger")
+    def remove(self, request: HttpRequest, selected: QuerySet[Any]) -> HttpResponse:
+        def remove() -> None:
+            for subscription in selected:
+                actions.remove(actor(request).pk, subscription)
+
+        waiting = {state: sum(getattr(row, state) for row in selected) for state in ("pending", "dead")}
+        lost = _("Deliveries that are dropped: %(pending)d. Dead letters that can never be sent again: %(dead)d.")
+        return self.confirm(
+            request,
+            remove,
+            title=ngettext("Remove this webhook?", "Remove these webhooks?", len(selected)),
+            rows=[f"{_host(row)} ({row.key.owner})" for row in selected[:50]],
+            text=_("The receiver is told of no more events. Only its program can register it again."),
+            cautions=[lost % waiting] if any(waiting.values()) else [],
+            button=_("Remove"),
+            tone="danger",
+            done=_("Webhooks removed: %d.") % len(selected),
+        )
 
     @admin.display(description=_("Receiver"))
     def receiver(self, row: Subscription) -> str:
@@ -50,7 +67,7 @@ class SubscriptionAdmin(ReadOnlyAdmin):
 
     @admin.display(description=_("Owner and key"))
     def owner(self, row: Subscription) -> str:
-        return f"{row.key.owner} ({row.key})"
+        return joined([links([row.key.owner]), links([row.key])])
 
     @admin.display(description=_("Events"))
     def event_types(self, row: Subscription) -> str:
@@ -90,13 +107,14 @@ class DeliveryAdmin(ReadOnlyAdmin):
     ordering = ["-id"]
     sortable_by = ()
     actions = ["send_again"]
+    empty_text = _("Nothing has been sent to a webhook yet.")
 
-    def change_view(self, request: HttpRequest, object_id: str, *args: Any, **kwargs: Any) -> HttpResponse:
-        if request.method == "POST" and object_id.isdecimal():
-            self.send_again(request, Delivery.objects.filter(pk=int(object_id[:19])))
+    def detail(self, request: HttpRequest, row: Delivery) -> HttpResponse:
+        if request.method == "POST":
+            self.send_again(request, Delivery.objects.filter(pk=row.pk))
         return redirect("admin:webhooks_delivery_changelist")
 
-    @admin.action(description=_("Send again"))
+    @action(_("Send again"))
     def send_again(self, request: HttpRequest, selected: QuerySet[Delivery]) -> None:
         if count := actions.send_again(actor(request).pk, selected):
             messages.success(request, _("Deliveries queued again: %d.") % count)

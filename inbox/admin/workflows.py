@@ -11,16 +11,15 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect
 from django.urls import reverse
 from django.utils.translation import gettext_lazy as _
-from unfold.decorators import action
-from unfold.widgets import UnfoldAdminTextareaWidget
 
-from identity.admin.base import actor, link
-from inbox.admin import drawing
-from inbox.admin.base import ReadOnlyAdmin, paged, when
+from identity import authority
+from identity.admin.base import action, actor
+from identity.admin.display import badge, link, when
+from inbox.admin import access, drawing
+from inbox.admin.base import ReadOnlyAdmin, paged
 from openwop_host.engine.compiler import compile_workflow
-from openwop_host.engine.errors import Refusal
+from openwop_host.engine.errors import Fault, Refusal
 from openwop_host.engine.parsing import parse_json, parse_yaml
-from openwop_host.engine.values import loads
 from openwop_host.runs import catalogue
 from openwop_host.runs.models import Definition, Workflow
 
@@ -34,7 +33,7 @@ class UploadForm(forms.Form):
         label=_("Or paste the definition"),
         required=False,
         strip=False,
-        widget=UnfoldAdminTextareaWidget({"rows": 18, "spellcheck": "false"}),
+        widget=forms.Textarea({"rows": 18, "spellcheck": "false"}),
         help_text=_("An id that exists gets a new version. Runs that have begun keep theirs."),
     )
 
@@ -50,20 +49,51 @@ class UploadForm(forms.Form):
 
 
 def _written(definition: Definition, member: str) -> str:
-    return loads(definition.document)[member]
+    return catalogue.compiled(definition.pk).document[member]
+
+
+def _link(row: Workflow) -> str:
+    return link(reverse("admin:runs_workflow_change", args=[row.pk]), _written(row.current, "name"))
+
+
+def needing_attention() -> tuple[list[tuple[str, list[Fault]]], list[str]]:
+    """Links to the unsafe workflows, with their faults, and to those that the upgrade opened to everyone."""
+    unsafe, stored = catalogue.unsafe(), Workflow.objects.select_related("current").order_by("pk")
+    opened = [_link(row) for row in stored.filter(opened_by_upgrade=True)]
+    return [(_link(row), unsafe[row.pk]) for row in stored.filter(pk__in=unsafe)], opened
+
+
+class StateFilter(admin.SimpleListFilter):
+    title = _("State")
+    parameter_name = "state"
+
+    def lookups(self, request: HttpRequest, model_admin: Any) -> list[tuple[str, Any]]:
+        return [("unsafe", _("Unsafe")), ("review", _("To review")), ("off", _("Switched off"))]
+
+    def queryset(self, request: HttpRequest, queryset: QuerySet[Workflow]) -> QuerySet[Workflow]:
+        match self.value():
+            case "unsafe":
+                return queryset.filter(pk__in=catalogue.unsafe())
+            case "review":
+                return queryset.filter(opened_by_upgrade=True)
+            case "off":
+                return queryset.filter(switched_off=True)
+        return queryset
 
 
 @admin.register(Workflow)
 class WorkflowAdmin(ReadOnlyAdmin):
-    list_display = ["workflow", "name", "version", "stored"]
+    list_display = ["workflow", "id", "starters", "state", "version", "stored"]
     ordering = ["pk"]
     search_fields = ["id"]
+    search_help_text = _("Id")
+    list_filter = [StateFilter]
     actions_list = ["upload"]
 
     def get_queryset(self, request: HttpRequest) -> QuerySet[Workflow]:
         return Workflow.objects.select_related("current")
 
-    @action(description=_("Upload a workflow"), url_path="upload", icon="upload")
+    @action(_("Upload a workflow"), tone="primary")
     def upload(self, request: HttpRequest) -> HttpResponse:
         form = UploadForm(request.POST, request.FILES) if request.method == "POST" else UploadForm()
         if form.is_valid():
@@ -76,19 +106,39 @@ class WorkflowAdmin(ReadOnlyAdmin):
             else:
                 messages.success(request, _CHANGES[change] % workflow.id)
                 return redirect("admin:runs_workflow_change", workflow.id)
-        return self.page(request, "upload", title=_("Upload a workflow"), form=form)
+        return self.page(request, "form_page", title=_("Upload a workflow"), form=form, button=_("Check and store"))
 
     def detail(self, request: HttpRequest, row: Workflow) -> HttpResponse:
+        form = access.AccessForm(row, None)
+        if request.method == "POST":
+            with authority.change():
+                form = access.AccessForm(self.row(request, row.pk), request.POST)
+                if form.is_valid():
+                    off = form.cleaned_data["switched_off"]
+                    catalogue.set_access(row.pk, actor_id=actor(request).pk, refs=form.refs, switched_off=off)
+                    messages.success(request, _("Saved."))
+                    return redirect(request.path)
         versions = Definition.objects.filter(workflow_id=row.pk).order_by("-created_at")
-        shown = get_object_or_404(versions, digest=request.GET.get("version", row.current_id).replace("\0", ""))
+        shown = get_object_or_404(versions, digest=request.GET.get("version", row.current_id))
         workflow, page = catalogue.compiled(shown.digest), paged(request, "page", versions)
+        facts = [
+            (_("State"), self.state(row)),
+            (_("Who may start it"), access.who_may_start(row)),
+            (_("Id"), row.pk),
+            (_("Version"), workflow.document["version"]),
+            (_("Description"), workflow.document.get("description")),
+            (_("See also"), link(reverse("admin:runs_run_changelist", query={"q": row.pk}), _("Its runs"))),
+        ]
         return self.page(
             request,
             "workflow",
+            "operations",
             title=workflow.document["name"],
             row=row,
             shown=shown,
-            document=workflow.document,
+            form=form,
+            facts=[fact for fact in facts if fact[1]],
+            faults=catalogue.rule_faults(workflow),
             graph=drawing.draw(workflow),
             source=json.dumps(workflow.shown_document(), indent=2, ensure_ascii=False),
             page=page,
@@ -97,11 +147,21 @@ class WorkflowAdmin(ReadOnlyAdmin):
 
     @admin.display(description=_("Workflow"))
     def workflow(self, row: Workflow) -> str:
-        return link(reverse("admin:runs_workflow_change", args=[row.pk]), row.pk)
+        return _link(row)
 
-    @admin.display(description=_("Name"))
-    def name(self, row: Workflow) -> str:
-        return _written(row.current, "name")
+    @admin.display(description=_("Who may start it"))
+    def starters(self, row: Workflow) -> Any:
+        return access.who_may_start(row)
+
+    @admin.display(description=_("State"))
+    def state(self, row: Workflow) -> str:
+        if row.switched_off:
+            return badge(_("Switched off"))
+        if catalogue.rule_faults(catalogue.compiled(row.current_id)):
+            return badge(_("Unsafe"), "danger")
+        if row.opened_by_upgrade:
+            return badge(_("To review"), "warning")
+        return badge(_("Built in"), "info") if catalogue.is_built_in(row.pk) else badge(_("On"), "success")
 
     @admin.display(description=_("Version"))
     def version(self, row: Workflow) -> str:

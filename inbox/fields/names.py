@@ -11,7 +11,8 @@ from identity import emails
 from identity.models import Account, Group, Role
 from openwop_host.runs.searching import fold
 
-KINDS = ("user", "group", "role", "service")
+KINDS = ("user", "group", "role", "service", "former")  # the last is for people who were deactivated
+FOR_ADMINS = ("service", "former")
 SHOWN = 8
 _KEYED: dict[str, type[Group | Role]] = {"group": Group, "role": Role}
 
@@ -35,7 +36,8 @@ class Named(NamedTuple):
         """What tells two of one name apart."""
         if self.kind == "user":
             return self.key if self.name else ""
-        return {"group": _("Group"), "role": _("Role"), "service": _("Service")}[self.kind]
+        kind = {"group": _("Group"), "role": _("Role"), "service": _("Service")}[self.kind]
+        return kind if self.key == self.label.lower().replace(" ", "-") else f"{kind} {self.key}"
 
     def row(self) -> Any:
         """The Account, Group or Role."""
@@ -47,11 +49,13 @@ def _rows(kind: str, keys: Collection[str] | None = None) -> Iterator[Named]:
         found: Any = _KEYED[kind].objects.values_list("pk", "key", "label")
         column = "key"
     else:
-        column = "email" if kind == "user" else "service_name"
-        found = Account.objects.filter(Q((f"{column}__isnull", False)), is_active=True)
+        column = "service_name" if kind == "service" else "email"
+        found = Account.objects.filter(Q((f"{column}__isnull", False)), is_active=kind != "former")
         found = found.values_list("pk", column, "name")
     if keys is not None:
         found = found.filter(Q((f"{column}__in", keys)))
+    if kind == "former":
+        return (Named("user", pk, email, _("%s (deactivated)") % (name or email)) for pk, email, name in found)
     return (Named(kind, *row) for row in found)
 
 
@@ -63,9 +67,9 @@ def by_ref(refs: Iterable[str], kinds: Collection[str]) -> dict[str, Named]:
         if colon or "@" in kind:
             wanted[ref] = (kind, key) if colon else ("user", kind)
     found = {
-        (kind, named.key): named
+        (named.kind, named.key): named
         for kind in kinds
-        if (keys := [key for of, key in wanted.values() if of == kind and "\0" not in key])
+        if (keys := [key for of, key in wanted.values() if of == kind.replace("former", "user") and "\0" not in key])
         for named in _rows(kind, keys)
     }
     return {ref: found[pair] for ref, pair in wanted.items() if pair in found}

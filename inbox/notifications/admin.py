@@ -9,35 +9,22 @@ from django.contrib import admin, messages
 from django.db.models import QuerySet
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
-from django.template.response import TemplateResponse
 from django.urls import path
 from django.utils.translation import gettext_lazy as _
-from unfold.admin import ModelAdmin
-from unfold.decorators import action
-from unfold.widgets import UnfoldAdminPasswordWidget, UnfoldAdminTextInputWidget
 
-from identity.admin import pickers
-from identity.admin.base import EMPTY, ActionAdmin, actor
+from identity.admin.base import ActionAdmin, Pages, action, actor
+from identity.admin.display import EMPTY
 from identity.models import Cover
+from inbox.fields.picker import PickerField
 from inbox.notifications import chat, chat_services, covering, sending
 from inbox.notifications.chat_services import ChatError
 from inbox.notifications.models import ChatAddress, MailServer, Notice
 
 
-def mail_warning(request: HttpRequest | None = None) -> list[str] | None:
-    """Unfold shows this label at the top of every admin page."""
-    if not settings.INBOX_MAIL_IS_ON:
-        return [str(_("Mail is off")), "warning"]
-    return [str(_("Mail is delayed")), "danger"] if MailServer.objects.exclude(error="").exists() else None
-
-
 @admin.register(MailServer)
-class MailAdmin(ModelAdmin):
+class MailAdmin(Pages):
     def get_urls(self) -> list[Any]:
         return [path("", self.admin_site.admin_view(self.overview), name="notices_mailserver_changelist")]
-
-    def has_add_permission(self, request: HttpRequest) -> bool:
-        return False
 
     def overview(self, request: HttpRequest) -> HttpResponse:
         if request.method == "POST" and settings.INBOX_MAIL_IS_ON:
@@ -48,27 +35,27 @@ class MailAdmin(ModelAdmin):
             else:
                 messages.success(request, _("The mail server took a test mail for %s.") % actor(request).email)
             return redirect(request.path)
+        server = MailServer.objects.first()
+        working = _("Mail is delayed") if server and server.error else _("Mail is on")
         context = {
             "title": _("Mail"),
-            "state": (mail_warning() or [str(_("Mail is on"))])[0],
+            "state": working if settings.INBOX_MAIL_IS_ON else _("Mail is off"),
             "is_on": settings.INBOX_MAIL_IS_ON,
             "is_kept": settings.INBOX_MAIL_IS_KEPT,
             "sender": settings.DEFAULT_FROM_EMAIL,
-            "server": MailServer.objects.first(),
+            "server": server,
             "waiting": Notice.objects.filter(due_at__isnull=False).count(),
             "refused": Notice.objects.exclude(error="").select_related("person").order_by("-created_at")[:20],
         }
-        return TemplateResponse(
-            request, "notifications/admin_mail.html", self.admin_site.each_context(request) | context
-        )
+        return self.page(request, "admin_mail", "notifications", **context)
 
 
 class ChatForm(forms.ModelForm):
-    group = pickers.One("groups", label=_("Group"))
+    group = PickerField(label=_("Group"), kinds=["group"], multiple=False)
     new_address = forms.CharField(
         label=_("Address"),
         max_length=2000,
-        widget=UnfoldAdminPasswordWidget({"autocomplete": "new-password"}),
+        widget=forms.PasswordInput({"autocomplete": "new-password"}),
         help_text=_(
             "The webhook URL from Slack, Microsoft Teams, Discord, Google Chat or Mattermost, or its apprise form. "
             "It is never shown again. Everyone in the channel will see the titles and amounts of the group's requests."
@@ -81,7 +68,11 @@ class ChatForm(forms.ModelForm):
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
-        self.fields["group"].disabled = bool(self.instance.pk)
+        if self.instance.pk:
+            del self.fields["group"]
+
+    def clean_group(self) -> Any:
+        return self.cleaned_data["group"].row()
 
     def clean_new_address(self) -> str:
         try:
@@ -97,7 +88,8 @@ class ChatAdmin(ActionAdmin):
     fields = ["group", "new_address"]
     list_display = ["group", "service", "problem"]
     ordering = ["group__key"]
-    actions_row = actions_detail = ["send_test", "remove"]
+    empty_text = _("No group has a chat address yet.")
+    actions_detail = ["send_test", "remove"]
 
     def save_model(self, request: HttpRequest, obj: Any, form: forms.ModelForm, change: bool) -> None:
         saved = chat.set_address(actor=actor(request), group=obj.group, address=form.cleaned_data["new_address"])
@@ -107,12 +99,12 @@ class ChatAdmin(ActionAdmin):
     def problem(self, row: ChatAddress) -> str:
         return row.error or EMPTY
 
-    @action(description=_("Send a test message"), url_path="test")
+    @action(_("Send a test message"), url_path="test")
     def send_test(self, request: HttpRequest, object_id: str) -> HttpResponse:
         row = self.row(request, object_id)
         if request.method != "POST":  # not `confirm`, which would hold a transaction open while the service answers
             text = _("Everyone in the channel of %s will see it.") % row.group
-            return self.page(request, "confirm", title=_("Send a test message?"), text=text, button=_("Send"))
+            return self.question(request, title=_("Send a test message?"), text=text, button=_("Send"))
         try:
             chat.send_test(row)
         except ChatError as error:
@@ -121,7 +113,7 @@ class ChatAdmin(ActionAdmin):
             messages.success(request, _("%s took the test message.") % row.service)
         return redirect(self.list_url)
 
-    @action(description=_("Remove"), url_path="remove")
+    @action(_("Remove"), tone="danger")
     def remove(self, request: HttpRequest, object_id: str) -> HttpResponse:
         row = self.row(request, object_id)
         return self.confirm(
@@ -131,22 +123,29 @@ class ChatAdmin(ActionAdmin):
             text=_("Requests for %s will no longer be announced in chat.") % row.group,
             button=_("Remove"),
             done=_("The chat address is removed."),
+            after=self.list_url,
         )
 
 
 class CoverForm(forms.ModelForm):
-    absent = pickers.One("people", label=_("Who is away"))
-    deputy = pickers.One("people", label=_("Stand-in"))
-    first_day = forms.DateField(label=_("First day"), widget=UnfoldAdminTextInputWidget({"type": "date"}))
+    absent = PickerField(label=_("Who is away"), kinds=["user"], multiple=False)
+    deputy = PickerField(label=_("Stand-in"), kinds=["user"], multiple=False)
+    first_day = forms.DateField(label=_("First day"), widget=forms.TextInput({"type": "date"}))
     last_day = forms.DateField(
         label=_("Last day"),
-        widget=UnfoldAdminTextInputWidget({"type": "date"}),
+        widget=forms.TextInput({"type": "date"}),
         help_text=_("Whole days, in the time zone of the person who is away."),
     )
 
     class Meta:
         model = Cover
         fields = ["absent", "deputy"]
+
+    def clean_absent(self) -> Any:
+        return self.cleaned_data["absent"].row()
+
+    def clean_deputy(self) -> Any:
+        return self.cleaned_data["deputy"].row()
 
 
 @admin.register(Cover)
@@ -157,6 +156,8 @@ class CoverAdmin(ActionAdmin):
     list_display_links = None
     search_fields = ["absent__email", "absent__name", "deputy__email", "deputy__name"]
     actions = ["end"]
+    add_title = add_button = _("Arrange cover")
+    empty_text = _("Nobody is standing in for anyone.")
 
     def get_queryset(self, request: HttpRequest) -> QuerySet[Cover]:
         return covering.not_over()
@@ -164,15 +165,15 @@ class CoverAdmin(ActionAdmin):
     def create(self, request: HttpRequest, form: forms.ModelForm) -> Cover:
         return covering.arrange(actor=actor(request), **form.cleaned_data)
 
-    def change_view(self, request: HttpRequest, *args: Any, **kwargs: Any) -> HttpResponse:
+    def detail(self, request: HttpRequest, row: Cover) -> HttpResponse:
         return redirect(self.list_url)  # cover is ended and arranged anew, so that the log shows both
 
     def response_add(self, request: HttpRequest, obj: Cover, *args: Any, **kwargs: Any) -> HttpResponse:
         words = {"deputy": obj.deputy, "absent": obj.absent}
         messages.success(request, _("%(deputy)s will stand in for %(absent)s.") % words)
-        return redirect(request.path if "_addanother" in request.POST else self.list_url)
+        return redirect(self.list_url)
 
-    @admin.action(description=_("End the selected cover"))
+    @action(_("End the cover"))
     def end(self, request: HttpRequest, selected: QuerySet[Cover]) -> HttpResponse:
         def end_them() -> None:
             for arranged in selected:

@@ -1,4 +1,4 @@
-"""Which open items and workflows a change would leave without enough approvers.
+"""Which requests and workflows a change would leave without enough approvers.
 
 The change is really made and then rolled back, so the answer comes from the rules that will judge it afterwards.
 """
@@ -9,13 +9,14 @@ from functools import reduce
 from operator import or_
 
 from django.db import transaction
-from django.db.models import QuerySet
+from django.db.models import Q, QuerySet
 from django.urls import reverse
-from guardian.shortcuts import get_objects_for_group, get_objects_for_user
 
-from identity.admin.hooks import Casualty, Loss, Stranded
+from identity import grants
+from identity.admin.hooks import Affected, Impact, Loss
 from identity.models import Account, Group, Role
 from inbox import readable
+from inbox.upkeep import later_steps
 from openwop_host.engine.errors import Refusal
 from openwop_host.engine.inputs import variables_read
 from openwop_host.engine.nodes.routed import Routed
@@ -27,47 +28,81 @@ from openwop_host.runs.routing import Router
 from openwop_host.runs.rows import Origin
 
 SHOWN = 25
-DECIDE = "runs.decide_gate"
 MOST_ROWS = 30  # with more, it is quicker to judge every routing than to search for the affected ones
 
+Holder = Account | Group | Role
 
-def stranded_by(loss: Loss) -> Stranded | None:
+
+def impact_of(loss: Loss) -> Impact | None:
     """What is stuck already does not count."""
-    gates, workflows = _open_gates(loss.rows), _workflows()
+    affected = models.Gate.objects.open()
+    if few := len(loss.rows) <= MOST_ROWS:
+        affected = affected.filter(reduce(or_, map(addressed_to, loss.rows), Q(pk__in=[])))
+    held = [each for row in loss.rows for kind in _with_what_they_bring(row) for each in kind] if few else None
+    steps, workflows, ahead = _by_case(affected), _workflows(), later_steps.look_ahead(held)
     with transaction.atomic():
         loss.make()
-        stuck, faults = eligibility.stuck_among(gates, Router()), _faults(workflows)
+        stuck, faults = eligibility.stuck_among([*steps, *ahead.cases], Router()), _faults(workflows)
+        # The change may have handed some of them on.
+        ids = [gate_id for case in stuck for gate_id in steps.get(case, ())]
+        unmoved = _by_case(models.Gate.objects.with_ids(ids))
+        causes_now = eligibility.stuck_among(unmoved, Router())
+        causes = {gate_id: cause for case, cause in causes_now.items() for gate_id in unmoved[case]}
         transaction.set_rollback(True)
-    for case in eligibility.stuck_among(stuck, Router()):
-        del stuck[case]
+    for gate_id, fallbacks in ahead.fallbacks.items():
+        if not all(case in stuck for case in fallbacks):
+            causes.pop(gate_id, None)
+    stuck_before = eligibility.stuck_among(stuck, Router())
+    for case in stuck_before:
+        for gate_id in steps.get(case, ()):
+            causes.pop(gate_id, None)
     faulty_before = _faults(workflows) if faults else {}
-    broken = [Casualty(key[0], "", cause) for key, cause in faults.items() if key not in faulty_before]
-    causes = {gate_id: cause for case, cause in stuck.items() for gate_id in gates[case]}
-    if not causes and not broken:
+    broken = [
+        Affected(name, reverse("admin:runs_workflow_change", args=[name]), cause)
+        for (name, node_id), cause in faults.items()
+        if (name, node_id) not in faulty_before
+    ]
+    later = {
+        step.request_id: f"{step.name}: {stuck[step.choices[0]]}"
+        for step in ahead.steps
+        if all(case in stuck for case in step.choices) and not all(case in stuck_before for case in step.choices)
+    }
+    if not (causes or later or broken or ahead.unchecked):
         return None
-    first = models.Gate.objects.filter(pk__in=sorted(causes)[:SHOWN]).order_by("pk").values_list("pk", "title")
-    items = [Casualty(readable.unmasked(title), reverse("inbox:item", args=[pk]), causes[pk]) for pk, title in first]
-    return Stranded(len(causes), items, broken)
+    listed = _first(models.Gate, causes, "inbox:item"), _first(models.Request, later, "admin:runs_run_change")
+    return Impact(len(causes), listed[0], len(later), listed[1], ahead.unchecked, broken)
 
 
-def _addressed_to(row: Account | Group | Role) -> QuerySet[models.Gate]:
-    if isinstance(row, Account):
-        return get_objects_for_user(row, DECIDE, with_superuser=False, accept_global_perms=False)
-    if isinstance(row, Group):
-        return get_objects_for_group(row, DECIDE, accept_global_perms=False)
-    grants = models.RoleGrant.objects.filter(role=row)  # guardian knows no roles, only their holders
-    return models.Gate.objects.filter(pk__in=grants.values("content_object"))
+def _first(model: type[models.Gate | models.Request], causes: dict[str, str], page: str) -> list[Affected]:
+    first = model.objects.filter(pk__in=sorted(causes)[:SHOWN]).order_by("pk").values_list("pk", "title")
+    return [Affected(readable.unmasked(title), reverse(page, args=[pk]), causes[pk]) for pk, title in first]
 
 
-def _open_gates(rows: Sequence[Account | Group | Role]) -> dict[Case, list[str]]:
-    """The ids of the open gates that could be affected."""
-    affected = models.Gate.objects.open()
-    if len(rows) <= MOST_ROWS:
-        affected &= reduce(or_, map(_addressed_to, rows), affected.none())
-    gates = defaultdict(list)
-    for gate_id, reach, barred, accepts in affected.values_list("pk", "reach", "barred", "accepts"):
-        gates[reach, barred, accepts].append(gate_id)
-    return gates
+def _with_what_they_bring(row: Holder) -> list[Sequence[Holder]]:
+    """Accounts, groups and roles."""
+    if isinstance(row, Role):
+        return [[], [], [row]]
+    groups = [row] if isinstance(row, Group) else list(Group.objects.filter(user=row.pk))
+    roles = [*grants.roles_of(row), *Role.objects.filter(group_grants__group__in=[group.pk for group in groups])]
+    return [[row] if isinstance(row, Account) else [], groups, roles]
+
+
+def addressed_to(row: Holder, *, by_name: bool = False) -> Q:
+    """The open steps that ask them, also through a group or a role unless `by_name`. They need not be active."""
+    tables = {"user": models.UserGrant, "group": models.GroupGrant, "role": models.RoleGrant}
+    found = Q(pk__in=[])
+    for (column, table), held in zip(tables.items(), _with_what_they_bring(row), strict=True):
+        if ids := [each.pk for each in held if each == row or not by_name]:
+            asked = table._default_manager.filter(permission__codename="decide_gate", **{f"{column}__in": ids})
+            found |= Q(pk__in=asked.values("content_object"))
+    return found
+
+
+def _by_case(steps: QuerySet[models.Gate]) -> dict[Case, list[str]]:
+    found = defaultdict(list)
+    for gate_id, reach, barred, accepts in steps.values_list("pk", "reach", "barred", "accepts"):
+        found[reach, barred, accepts].append(gate_id)
+    return found
 
 
 def _workflows() -> list[Workflow]:

@@ -8,11 +8,10 @@ from django.core.paginator import Paginator
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect
 from django.utils.translation import gettext_lazy as _
-from unfold.widgets import UnfoldAdminFileFieldWidget, UnfoldAdminSelectWidget
 
 from identity import emails, people_file, people_import, people_plan, spreadsheets
 from identity.admin import hooks
-from identity.admin.base import actor
+from identity.admin.base import ACCEPTED, actor
 from identity.models import Account
 from inbox.models import PeopleUpload
 from inbox.people import uploads
@@ -31,7 +30,7 @@ MEANINGS = {
 
 
 class UploadForm(forms.Form):
-    file = forms.FileField(required=False, widget=UnfoldAdminFileFieldWidget({"accept": spreadsheets.ACCEPT}))
+    file = forms.FileField(required=False, widget=forms.FileInput({"accept": spreadsheets.ACCEPT}))
 
 
 class ColumnsForm(forms.Form):
@@ -47,7 +46,7 @@ class ColumnsForm(forms.Form):
                 initial=meaning,
                 required=False,
                 help_text=example,
-                widget=UnfoldAdminSelectWidget,
+                widget=forms.Select,
             )
 
 
@@ -108,12 +107,12 @@ def _sync(request: HttpRequest, upload: PeopleUpload, plan: people_plan.Plan, pr
     """Asks again if the removals would strand requests, or reach many people or the admin who is asking."""
     me, many, asked = actor(request), "many" in request.POST, "confirmed" in request.POST
     if previewed == plan.digest:  # if not, the job says so
-        stranded = None if "strand" in request.POST else hooks.stranded_by(hooks.Loss(*people_import.as_loss(plan)))
+        impact = None if ACCEPTED in request.POST else hooks.impact_of(hooks.Loss(*people_import.as_loss(plan)))
         myself = me.email in plan.former_admins
-        if stranded or (plan.deactivates_many and not many) or (myself and not asked):
+        if impact or (plan.deactivates_many and not many) or (myself and not asked):
             title = _("Apply the removals in %s?") % upload.name
-            warned = "strand" in request.POST
-            return page(request, "sync", title=title, plan=plan, stranded=stranded, warned=warned, myself=myself)
+            warned = ACCEPTED in request.POST
+            return page(request, "sync", title=title, plan=plan, impact=impact, warned=warned, myself=myself)
     uploads.start(actor=me, upload=upload, previewed=previewed, sync=True, even_many=many)
     return redirect(request.path)
 

@@ -7,18 +7,18 @@ from django.core.paginator import Paginator
 from django.http import HttpRequest, HttpResponse
 from django.urls import path
 from django.utils.translation import gettext_lazy as _
-from unfold.widgets import UnfoldAdminTextareaWidget
 
 from identity import directory
-from identity.admin.base import links
+from identity.admin.display import links
 from identity.models import Account
+from inbox.admin.base import Names
 from inbox.people import importing, reach, shell
 from inbox.people.shell import PER_PAGE
 from openwop_host.engine import limits
 
 
 class ReachForm(forms.Form):
-    refs = forms.CharField(max_length=4000, widget=UnfoldAdminTextareaWidget({"rows": 2}))
+    refs = forms.CharField(max_length=4000, widget=forms.Textarea({"rows": 2}))
 
     def clean_refs(self) -> list[str]:
         refs = reach.split(self.cleaned_data["refs"])
@@ -39,13 +39,21 @@ def who_would_this_reach(request: HttpRequest) -> HttpResponse:
     page = Paginator(ids, PER_PAGE).get_page(request.GET.get("page"))
     accounts = Account.objects.in_bulk(list(page))
     absent = directory.members({pk for deputy in page for pk in deputies.get(deputy, [])})
+    names = Names(reached.sizes)
+    called = {bound.ref: names.of([bound]) for bound in reached.sizes}
     rows = [
-        (links([accounts[pk]]), accounts[pk].ref, holders.get(pk, []), [absent[a].label for a in deputies.get(pk, [])])
+        (
+            links([accounts[pk]]),
+            accounts[pk].email or accounts[pk].ref,
+            [called[ref] for ref in holders.get(pk, [])],
+            [absent[each].label for each in deputies.get(pk, [])],
+        )
         for pk in page
     ]
+    sizes = [(called[bound.ref], size) for bound, size in reached.sizes.items()]
     by_cover = len(deputies.keys() - holders.keys())
     return shell.page(
-        request, "reach", title=title, form=form, reached=reached, page=page, rows=rows, by_cover=by_cover
+        request, "reach", title=title, form=form, reached=reached, sizes=sizes, page=page, rows=rows, by_cover=by_cover
     )
 
 

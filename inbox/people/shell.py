@@ -5,8 +5,8 @@ from typing import Any, cast
 from django.contrib import admin
 from django.http import HttpRequest, HttpResponse
 
-from identity.admin.accounts import PersonAdmin
 from identity.models import Person
+from inbox.admin.people import PersonAdmin
 
 PER_PAGE = 50
 

@@ -29,8 +29,16 @@ def reroute(tree: Tree, gate: GateRow, eligible: list[Bound]) -> None:
     rerouted.send(None, gate=gate, added=added)
 
 
-def reassign(*, actor_id: int, gate_id: str, refs: Sequence[str], reason: str) -> None:
-    """Ask `refs` in place of whoever is asked now. Votes stand, and the quorum and the requesters stay."""
+def reassign(
+    *,
+    actor_id: int,
+    gate_id: str,
+    refs: Sequence[str],
+    reason: str,
+    going: Sequence[Bound] = (),
+    even_short: bool = False,
+) -> None:
+    """Ask `refs` in place of `going`, or of everyone who is asked now. Votes, the quorum and the requesters stay."""
     if not reason.strip():
         raise invalid("reason", "is required")
     if not 0 < len(refs) <= limits.REFS:
@@ -44,10 +52,14 @@ def reassign(*, actor_id: int, gate_id: str, refs: Sequence[str], reason: str) -
         if obstacle := why_fixed(gate):
             raise Refusal("run_state_conflict", obstacle)
         before = [ref.ref for ref in gate.who.eligible] + gate.who.unknown
-        eligible = list(dict.fromkeys(_bind(ref) for ref in refs))
+        leaving = {ref[:2] for ref in going or gate.who.eligible}
+        staying = [ref for ref in gate.who.eligible if ref[:2] not in leaving and gates.still_exists(ref)]
+        if going and leaving.isdisjoint(ref[:2] for ref in gate.who.eligible):
+            raise Refusal("run_state_conflict", "It does not name those who were to be taken away.")
+        eligible = list({ref[:2]: ref for ref in [*staying, *map(_bind, refs)]}.values())
         gate.who.unknown = []
         reroute(tree, gate, eligible)
-        if cause := eligibility.stuck_cause(gate, tree.router):
+        if not even_short and (cause := eligibility.stuck_cause(gate, tree.router)):
             barred = "Requesters, those who have voted and those who approve another step do not count."
             raise invalid("refs", f"reach too few people. {cause} {barred}")
         after = [ref.ref for ref in eligible]
@@ -57,9 +69,11 @@ def reassign(*, actor_id: int, gate_id: str, refs: Sequence[str], reason: str) -
 def why_fixed(gate: GateRow) -> str | None:
     """Why a gate cannot be reassigned to anyone."""
     if eligibility.outcome(gate):
-        return "This item is no longer open."
+        return "This request is no longer open."
     if gate.kind not in ROUTED_KINDS:
-        return "This item waits for another system, not for a person."
+        return "This request waits for another system, not for a person."
+    if gate.settings.is_correction:
+        return "It waits for its requester to correct it, which nobody else can do."
     if gate.who.requester_unknown:
         return "Its requester is not known, so they could not be kept from approving. Cancel the run and ask again."
     return None

@@ -1,9 +1,9 @@
-# ruff: noqa: F811
 import json
 from itertools import combinations
 
 import pytest
 from django.core.files.uploadedfile import SimpleUploadedFile
+from django.utils.html import strip_tags
 
 from identity import actions, callers
 from identity.models import AuditEntry
@@ -17,7 +17,7 @@ from openwop_host.jobs.models import Job
 from openwop_host.runs import eligibility, rerouting, rows, wire
 from openwop_host.runs.actions import admit, start_run
 from openwop_host.runs.models import Definition, Event, Gate, PinnedRef, Run
-from tests.pages.conftest import ask, batch, signed_in  # noqa: F401
+from tests.admin.pressing import words
 
 DAY = 86_400_000
 UPLOAD = "/admin/runs/workflow/upload/"
@@ -38,11 +38,6 @@ edges:
   - {id: c, sourceNodeId: review, targetNodeId: shelve, triggerRule: any_failed}
   - {id: d, sourceNodeId: review, targetNodeId: draft, loopback: {on: refine, maxIterations: 3}}
 """
-
-
-@pytest.fixture
-def admin(cast, signed_in):
-    return signed_in(cast.admin)
 
 
 def item(gate):
@@ -69,15 +64,10 @@ def test_the_front_page_counts_and_charts(cast, ask, admin, clock, signed_in):
     accept(cast.analyst, decided)
     actions.remove_member(actor=None, group=cast.finance, account=cast.clerk)
     context = admin.get("/admin/").context
-    assert [figure[:2] for figure in context["figures"]] == [
-        ("Open", "4"),
-        ("Overdue", "2"),
-        ("Stuck", "1"),
-        ("Failed jobs", "0"),
-    ]
-    volume, wait = ({bar["label"]: bar["value"] for bar in chart["bars"]} for chart in context["charts"])
-    assert volume == {"group:finance": "4", "Named people": "1"}
-    assert wait == {"group:finance": "8.0 days", "Named people": "None decided"}
+    assert [figure[:2] for figure in context["figures"]] == [("Open", 4), ("Overdue", 2), ("Stuck", 1)]
+    volume, wait = ({strip_tags(label): value for label, value, _ in chart["bars"]} for chart in context["charts"])
+    assert volume == {"Finance": "4", "Named people": "1"}
+    assert wait == {"Finance": "8.0 days", "Named people": "None decided"}
 
 
 def test_a_stuck_item_is_reassigned_and_its_vote_stands(cast, ask, admin, signed_in):
@@ -89,7 +79,7 @@ def test_a_stuck_item_is_reassigned_and_its_vote_stands(cast, ask, admin, signed
     events = list(Event.objects.values_list("payload"))
 
     page = admin.post(
-        item(gate), {"refs": "role:controller\nrequester@example.com", "reason": "Both left"}, follow=True
+        item(gate), {"refs": ["role:controller", "requester@example.com"], "reason": "Both left"}, follow=True
     )
 
     assert "Both left" in page.text
@@ -113,14 +103,14 @@ def test_a_stuck_item_is_reassigned_and_its_vote_stands(cast, ask, admin, signed
     ("refs", "reason", "cause"),
     [
         ("role:controller group:finance", " ", "required"),
-        ("group:finance group:nothing", "Why", "group:nothing names no person"),
+        ("group:finance group:nothing", "Why", "No match for “group:nothing”"),
         ("role:controller", "Why", "too few people"),
         ("role:controller requester@example.com", "Why", "too few people"),
     ],
 )
 def test_a_bad_reassignment_changes_nothing(ask, admin, cast, signed_in, refs, reason, cause):
     gate = ask(requiredApprovals=2)
-    assert cause in admin.post(item(gate), {"refs": refs, "reason": reason}).text
+    assert cause in admin.post(item(gate), {"refs": refs.split(), "reason": reason}).text
     assert rows.get_gate(gate.id) == gate
     assert gate.title in signed_in(cast.clerk).get("/inbox/").text
 
@@ -186,11 +176,11 @@ def test_runs_are_found_by_whatever_the_admin_has(cast, ask, admin):
     admin.post(UPLOAD, {"text": RELEASE})
     other = start(cast, "release").id
 
-    def found(words):
-        return {run.pk for run in admin.get("/admin/runs/run/", {"q": words}).context["cl"].result_list}
+    def found(typed):
+        return {run.pk for run in admin.get("/admin/runs/run/", {"q": typed}).context["cl"].result_list}
 
-    for words in (gate.run_id, wire.wire_id(gate.run_id), wire.path_id(gate.run_id), gate.id, "BÜRO"):
-        assert found(words) == {gate.run_id}
+    for typed in (gate.run_id, wire.wire_id(gate.run_id), wire.path_id(gate.run_id), gate.id, "BÜRO"):
+        assert found(typed) == {gate.run_id}
     assert found("release") == {other}
     assert found("service:billing") == found("waiting-approval") == {gate.run_id, other}
     assert found("completed") == set()
@@ -203,12 +193,21 @@ def test_a_run_shows_no_secret_and_is_cancelled_with_a_reason(cast, admin):
     page = admin.get(url).text
     assert "top-secret" in str(rows.get_run(run.id).load_state())
     assert "top-secret" not in page
-    assert all(words in page for words in ("run.started", "node suspended", "node completed"))
+    assert all(shown in page for shown in ("run.started", "node suspended", "node completed"))
     admin.post(url, {"reason": ""})
     assert Run.objects.get().status == "waiting-approval"
     admin.post(url, {"reason": "Sent twice"})
     assert Run.objects.get().status == "cancelled"
+    assert "Outcome of the request Withdrawn" in words(admin.get(url))
     assert "Sent twice" in AuditEntry.objects.get(action="run.cancelled", actor=cast.admin).details
+
+
+def test_a_run_that_completed_shows_that_its_request_was_rejected(cast, admin):
+    admin.post(UPLOAD, {"text": RELEASE})
+    run = start(cast, "release")
+    decide(caller=callers.from_session(cast.clerk.member), run_id=run.id, node_id="review", value={"action": "reject"})
+    assert "Rejected Run status Completed" in words(admin.get(f"/admin/runs/run/{run.id}/change/"))
+    assert "release Rejected Completed" in words(admin.get("/admin/runs/run/"))
 
 
 def test_children_are_paged(batch, admin):

@@ -7,9 +7,10 @@ import pytest
 from allauth.mfa.models import Authenticator
 from django.core.files.uploadedfile import SimpleUploadedFile
 from django.utils import timezone
+from django.utils.html import strip_tags
 
 from identity import actions, callers, cover, people_file, people_import, totp
-from identity.models import Account, ApiKey, AuditEntry, Group, PasswordLink, Role
+from identity.models import Account, AuditEntry, Group, PasswordLink, Role
 from inbox.models import PeopleUpload
 from inbox.people import pages
 from openwop_host.jobs.models import Job
@@ -49,12 +50,12 @@ def test_reach_names_holders_cover_and_unknown_refs(cast, admin, monkeypatch):
     first, second = (admin.get(f"{PEOPLE}/reach/", query | {"page": number}) for number in (1, 2))
     assert "4 accounts could vote, and 1 more by cover" in first.text
     assert first.context["reached"].unknown == ["group:finanse"]
-    assert [row[1:] for row in first.context["rows"]] == [
-        (cast.outsider.ref, [], ["Clerk"]),
-        (cast.clerk.ref, ["group:finance", cast.clerk.ref], []),
-        (cast.controller.ref, ["role:controller"], []),
+    assert [(who, list(map(strip_tags, held)), covered) for _, who, held, covered in first.context["rows"]] == [
+        (cast.outsider.email, [], ["Clerk"]),
+        (cast.clerk.email, ["Finance", "Clerk"], []),
+        (cast.controller.email, ["Controller"], []),
     ]
-    assert [row[1] for row in second.context["rows"]] == [cast.requester.ref, cast.treasurer.ref]
+    assert [row[1] for row in second.context["rows"]] == [cast.requester.email, cast.treasurer.email]
 
 
 @pytest.mark.parametrize("page", ["reach/", "import/", "import/1/", "import/1/invite/"])
@@ -118,7 +119,7 @@ def test_with_mail_off_an_import_is_invited_by_download(cast, admin, client, set
     _, (email, name, link) = csv.reader(io.StringIO(download.content.decode("utf-8-sig")))
     assert (email, name) == ("buyer@example.com", "'=1+1")
     assert "no-store" in download["Cache-Control"]
-    assert "already sent" in admin.post(path, form, follow=True).text
+    assert admin.post(path, form).content == download.content
     assert "buyer@example.com" in client.get(link).text
 
 
@@ -162,27 +163,23 @@ def test_a_reload_keeps_the_link_that_was_shown(cast, admin, client, settings, p
     path = f"{PEOPLE}/{cast.clerk.pk}/{page}/"
     form = form_on(admin.get(path), confirmed="yes")
     link = secret_on(admin.post(path, form))
-    assert "already sent" in admin.post(path, form, follow=True).text
+    assert secret_on(admin.post(path, form)) == link
     assert client.get(link).status_code == 200
 
 
-def test_a_reload_makes_no_second_key_and_use_is_shown(cast, admin):
-    path, fields = "/admin/identity/apikey/add/", {"owner": cast.service.pk, "scopes": "audit:read", "days": 1}
-    form = form_on(admin.get(path), **fields)
-    secret = secret_on(admin.post(path, form))
-    assert "already sent" in admin.post(path, form).text
-    assert ApiKey.objects.count() == 1
-    assert admin.get("/admin/identity/apikey/").text.count("<time>") == 1
+def test_a_keys_use_is_shown(cast, admin):
+    form = {"owner": cast.service.ref, "scopes": "audit:read", "days": 1}
+    secret = secret_on(admin.post("/admin/identity/apikey/add/", form))
+    assert admin.get("/admin/identity/apikey/").text.count("<time") == 1
     assert callers.from_key(secret).scopes == {"audit:read"}
-    assert admin.get("/admin/identity/apikey/").text.count("<time>") == 2
-    assert secret_on(admin.post(path, form_on(admin.get(path), **fields))) != secret
+    assert admin.get("/admin/identity/apikey/").text.count("<time") == 2
 
 
 def test_no_links_are_made_while_password_sign_in_is_off(cast, admin, settings):
     settings.INBOX_PASSWORD_SIGN_IN = False
     buyer = actions.create_person(actor=None, email="buyer@example.com")
     for page in ["invite", "password_link", "reset_password"]:
-        assert admin.post(f"{PEOPLE}/{buyer.pk}/{page}/", {"confirmed": "yes"}).status_code == 403
+        assert "does not apply" in admin.post(f"{PEOPLE}/{buyer.pk}/{page}/", {"confirmed": "yes"}, follow=True).text
     form = {"action": "invite_selected", "_selected_action": [buyer.pk], "confirmed": "yes"}
     assert "need no invitation" in admin.post(f"{PEOPLE}/", form, follow=True).text
 

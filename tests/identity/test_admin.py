@@ -7,14 +7,11 @@ from django.test.utils import CaptureQueriesContext
 
 from identity import actions, callers, directory
 from identity.models import Account, ApiKey, AuditEntry, Group, Role
+from tests.admin.pressing import filled, press, secret_on
 from tests.cast import person
 from tests.identity.conftest import logged, sign_in
 
 AT = "/admin/identity"
-
-
-def secret_on(page):
-    return re.search(r'id="secret">([^<]+)<', page.text)[1]
 
 
 def bulk(browser, model, action, *rows):
@@ -24,7 +21,7 @@ def bulk(browser, model, action, *rows):
 
 def test_only_the_role_admin_opens_the_site(cast, admin):
     outsider = sign_in(cast.outsider.email)
-    for path in ["/admin/", "/admin/choices/people/", f"{AT}/person/{cast.clerk.pk}/password_link/"]:
+    for path in ["/admin/", f"{AT}/group/", f"{AT}/person/{cast.clerk.pk}/password_link/"]:
         assert outsider.get(path, follow=True).status_code == 403
         assert admin.get(path).status_code == 200
     assert admin.get("/admin/auth/group/").status_code == 404
@@ -59,7 +56,7 @@ def test_pages_cost_the_same_with_more_rows(cast, admin):
 
 
 def test_a_new_person_is_offered_a_link(cast, admin, client):
-    created = admin.post(f"{AT}/person/add/", {"email": "Buyer@example.com", "in_groups": [cast.finance.pk]})
+    created = admin.post(f"{AT}/person/add/", {"email": "Buyer@example.com", "in_groups": "Finance"})
     assert admin.get(created.url).status_code == 200
     assert not logged("person.password_link_issued")
     link = secret_on(admin.post(created.url, {"confirmed": "yes"}))
@@ -75,7 +72,7 @@ def test_a_refused_form_keeps_what_was_typed(cast, admin):
 
 
 def test_an_edit_is_logged_with_before_and_after(cast, admin):
-    form = {"email": cast.clerk.email, "name": "Senior Clerk", "initial-in_groups": [cast.finance.pk]}
+    form = {"email": cast.clerk.email, "name": "Senior Clerk"}
     admin.post(f"{AT}/person/{cast.clerk.pk}/change/", form)
     change = {"before": {"name": "Clerk"}, "after": {"name": "Senior Clerk"}}
     assert logged("person.changed") == [(cast.admin, cast.clerk.ref, change)]
@@ -91,37 +88,28 @@ def test_forms_and_filters_show_what_is_held(cast, admin):
         ("group", cast.finance, "roles", role),
         ("role", role, "groups", cast.finance),
     ]:
-        page = admin.get(f"{AT}/{model}/{row.pk}/change/").text
-        assert f'name="initial-{field}" value="{held.pk}"' in page
-        assert f'<option value="{held.pk}" selected>{held.label}' in page
+        page = admin.get(f"{AT}/{model}/{row.pk}/change/")
+        assert filled(page, "Save")[field] == [held.ref]
 
     def listed(**query):
         return set(admin.get(f"{AT}/person/", query).context["cl"].result_list)
 
     members = set(Account.objects.filter(groups=cast.finance.pk))
-    assert listed(group="finance") == members
-    assert listed(role="controller") == members | {cast.controller}
-
-
-def test_a_stale_page_does_not_restore_a_membership(cast, admin):
-    actions.remove_member(actor=None, group=cast.finance, account=cast.clerk)
-    shown = {"in_groups": [cast.finance.pk], "initial-in_groups": [cast.finance.pk]}
-    assert admin.post(f"{AT}/person/{cast.clerk.pk}/change/", {"email": cast.clerk.email, **shown}).status_code == 302
-    assert not cast.clerk.groups.exists()
+    assert listed(holding="group:finance") == members
+    assert listed(holding="Controller") == members | {cast.controller}
 
 
 def test_a_service_gets_its_requester_policy(cast, admin):
-    form = {"service_name": "deploy", "must_name_requester": "on", "standing_requesters": [cast.clerk.pk]}
+    form = {"name": "Deploy", "must_name_requester": "on", "requesters": cast.clerk.ref}
     admin.post(f"{AT}/serviceaccount/add/", form)
     assert directory.requester_policy(Account.objects.get(service_name="deploy").pk) == (True, [cast.clerk.pk])
     assert logged("service.requesters_changed")[0][2] == {"before": [], "after": [cast.clerk.ref]}
 
 
 def test_a_group_keeps_its_key_even_after_deletion(cast, admin):
-    admin.post(f"{AT}/group/add/", {"key": "legal", "label": "Legal", "add_accounts": [cast.clerk.pk]})
+    page = press(admin.get(f"{AT}/group/add/"), "Add", label="Legal")
     group = Group.objects.get(key="legal")
-    form = {"key": "law", "label": "Law", "add_accounts": [cast.analyst.pk], "remove_accounts": [cast.clerk.pk]}
-    admin.post(f"{AT}/group/{group.pk}/change/", form)
+    press(press(page, "Add", picked=cast.analyst), "Save", key="law", label="Law")
     bulk(admin, "group", "delete_selected", group)
     before = {"label": "Law", "holders": [cast.analyst.ref], "roles": []}
     assert logged("group.deleted") == [(cast.admin, "group:legal", {"before": before})]
@@ -136,8 +124,8 @@ def test_a_groups_page_leads_to_its_history(cast, admin):
 
 def test_accounts_and_built_in_roles_cannot_be_deleted(cast, admin):
     auditor = Role.objects.get(key="auditor")
-    for model, row in [("person", cast.clerk), ("role", auditor)]:
-        assert admin.post(f"{AT}/{model}/{row.pk}/delete/", {"post": "yes"}).status_code == 403
+    assert admin.post(f"{AT}/person/{cast.clerk.pk}/delete/", {"confirmed": "yes"}).status_code == 404
+    assert "does not apply" in admin.post(f"{AT}/role/{auditor.pk}/delete/", {"confirmed": "yes"}, follow=True).text
     assert "built in" in bulk(admin, "role", "delete_selected", auditor, cast.controller_role).text
     assert Role.objects.filter(key="controller").exists()
 
@@ -156,9 +144,9 @@ def test_the_last_admin_stays(cast, admin, route):
             "person/",
             {"action": "deactivate_selected", "_selected_action": [cast.clerk.pk, me.pk], "confirmed": 1},
         ),
-        "leave": (f"person/{me.pk}/change/", {"email": me.email, "name": "Renamed", "initial-in_groups": [it.pk]}),
-        "remove": (f"group/{it.pk}/change/", {"label": "it", "remove_accounts": [me.pk]}),
-        "withdraw": (f"role/{role.pk}/change/", {"label": "Admin", "initial-groups": [it.pk]}),
+        "leave": (f"person/{me.pk}/change/", {"email": me.email, "name": "Renamed"}),
+        "remove": (f"group/{it.pk}/change/", {"members": "remove", "_selected_action": me.pk, "confirmed": "yes"}),
+        "withdraw": (f"role/{role.pk}/change/", {"label": "Admin"}),
         "delete": (f"group/{it.pk}/delete/", {"confirmed": "yes"}),
         "bulk delete": ("group/", {"action": "delete_selected", "_selected_action": [it.pk], "confirmed": "yes"}),
     }[route]
@@ -174,11 +162,11 @@ def test_bulk_deactivation_logs_each_person(cast, admin):
 
 
 def test_a_key_is_shown_once_and_can_be_revoked(cast, admin):
-    form = {"owner": cast.service.pk, "scopes": ["runs:read"], "workflows": "approval, other", "days": 30}
+    form = {"owner": cast.service.ref, "scopes": ["runs:read"], "workflows": ["approval", "approval-batch"], "days": 30}
     page = admin.post(f"{AT}/apikey/add/", form)
     secret, key = secret_on(page), ApiKey.objects.get()
     caller = callers.from_key(secret)
-    assert (caller.scopes, caller.workflows) == ({"runs:read"}, {"approval", "other"})
+    assert (caller.scopes, caller.workflows) == ({"runs:read"}, {"approval", "approval-batch"})
     assert round((key.expires_at - key.created_at).total_seconds() / 86400) == 30
     assert "no-store" in page["Cache-Control"]
     assert "messages" not in page.cookies
@@ -193,11 +181,6 @@ def test_a_key_is_shown_once_and_can_be_revoked(cast, admin):
 
 
 def test_a_person_gets_no_admin_scope_without_the_role(cast, admin):
-    page = admin.post(f"{AT}/apikey/add/", {"owner": cast.clerk.pk, "scopes": ["runs:admin"]})
+    page = admin.post(f"{AT}/apikey/add/", {"owner": cast.clerk.ref, "scopes": ["runs:admin"]})
     assert "needs the role admin" in page.text
     assert not ApiKey.objects.exists()
-
-
-def test_the_remove_picker_offers_members_only(cast, admin):
-    found = admin.get("/admin/choices/accounts/", {"holding": "group:finance", "term": "user:c"}).json()["results"]
-    assert {row["id"] for row in found} == set(cast.finance.user_set.values_list("pk", flat=True))

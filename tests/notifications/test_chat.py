@@ -18,7 +18,7 @@ LIST = "/admin/notices/chataddress/"
 def channel(cast, pages, settings):
     with Receiver() as receiver:
         settings.INBOX_EGRESS_ALLOW = [receiver.host]
-        form = {"group": cast.finance.pk, "new_address": f"mmost://{receiver.host}/{TOKEN}?redirect=yes"}
+        form = {"group": cast.finance.ref, "new_address": f"mmost://{receiver.host}/{TOKEN}?redirect=yes"}
         assert pages(cast.admin).post(f"{LIST}add/", form).status_code == 302
         chat.forget()  # a test never commits
         yield receiver
@@ -114,7 +114,7 @@ def test_the_egress_rules_hold_when_sending(api, channel, settings, clock):
     ],
 )
 def test_other_addresses_are_refused(cast, pages, address, cause):
-    page = pages(cast.admin).post(f"{LIST}add/", {"group": cast.finance.pk, "new_address": address}).text
+    page = pages(cast.admin).post(f"{LIST}add/", {"group": cast.finance.ref, "new_address": address}).text
     assert cause in page and TOKEN not in page
     assert not ChatAddress.objects.exists()
 

@@ -68,9 +68,9 @@ def test_only_those_concerned_end_cover(cast, pages):
 
 def test_an_admin_arranges_and_ends_cover_for_anyone(cast, pages, smtp):
     admin, url = pages(cast.admin), "/admin/identity/cover/"
-    form = {"absent": cast.clerk.pk, "deputy": cast.clerk.pk, "first_day": day(0), "last_day": day(1)}
+    form = {"absent": cast.clerk.ref, "deputy": cast.clerk.ref, "first_day": day(0), "last_day": day(1)}
     assert "Nobody can stand in for themselves" in admin.post(f"{url}add/", form).text
-    page = admin.post(f"{url}add/", form | {"deputy": cast.outsider.pk}, follow=True).text
+    page = admin.post(f"{url}add/", form | {"deputy": cast.outsider.ref}, follow=True).text
     assert "Outsider will stand in for Clerk" in page
     run_jobs()
     assert smtp.readers() == ["clerk", "outsider"]

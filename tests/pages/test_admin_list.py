@@ -33,7 +33,8 @@ def test_gates_that_are_alike_are_judged_once(cast, ask, signed_in, monkeypatch)
 def test_the_list_is_read_only_and_for_admins(cast, ask, signed_in):
     gate, admin = ask(), signed_in(cast.admin)
     assert LIST in admin.get("/admin/").text
-    assert admin.get(f"{LIST}add/").status_code == admin.post(f"{LIST}{gate.id}/delete/").status_code == 403
+    assert admin.get(f"{LIST}add/").status_code == 403
+    assert admin.post(f"{LIST}{gate.id}/delete/").status_code == 404
     assert f"/inbox/{gate.id}/" in admin.post(f"{LIST}{gate.id}/change/", {"outcome": "granted"}).text
     assert rows.get_gate(gate.id) == gate
     assert signed_in(cast.clerk).get(LIST, follow=True).status_code == 403

@@ -225,7 +225,7 @@ def test_pages_allow_only_the_sites_own_files(cast, signed_in):
     admin = signed_in(cast.admin)
     for path in ("/inbox/", "/accounts/login/", "/nowhere/"):
         assert admin.get(path)["Content-Security-Policy"].startswith("default-src 'none'; script-src 'self';")
-    assert "Content-Security-Policy" not in admin.get("/admin/")
+    assert admin.get("/admin/")["Content-Security-Policy"].startswith("default-src 'none'; script-src 'self';")
 
 
 @pytest.mark.parametrize("path", ["/api/approvals", "/inbox/export/"])

@@ -86,7 +86,7 @@ def test_a_reload_neither_makes_a_second_connection_nor_replaces_the_secret(idp,
         path = f"/admin/scim/connection/{path}/"
         form["csrfmiddlewaretoken"] = str(browser.get(path).context["csrf_token"])
         idp.secret = re.search(r"owi_scim_\w+", browser.post(path, form).text)[0]
-        assert "already sent" in browser.post(path, form, follow=True).text
+        assert idp.secret in browser.post(path, form, follow=True).text
         idp.get("Users")
 
     send_twice("add", provider=idp.provider.pk, label="Staff")

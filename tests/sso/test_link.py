@@ -100,9 +100,7 @@ def test_an_admin_adds_a_provider_from_its_metadata(client, admin):
     form = {"key": "corp", "label": "Corp", "protocol": "saml", "enabled": "on", "creates_people": "on"}
     for bad, error in [({"metadata": "<a"}, b"not SAML metadata"), ({}, b"Give the issuer")]:
         assert error in admin.post("/admin/sso/provider/add/", form | bad).content
-    provider = (
-        admin.post("/admin/sso/provider/add/", form | {"metadata": metadata}, follow=True).context["cl"].queryset[0]
-    )
+    provider = admin.post("/admin/sso/provider/add/", form | {"metadata": metadata}, follow=True).context["row"]
     assert provider.our_url("acs") in client.get("/accounts/sso/corp/metadata/").text
     assert sign_in(client, provider).status_code == 302
     moved = form | {"metadata": metadata.replace("urn:corp", "urn:other")}

@@ -36,7 +36,7 @@ class Command(MigratingCommand):
         people = people_file.interpret(sheet, _columns(sheet.header, options["column"]))
         if people.ignored_columns:
             self.stderr.write(f"Ignored columns: {', '.join(people.ignored_columns)}")
-        stranded = _stranded_by(people_plan.plan(people)) if sync else None
+        impact = _impact_of(people_plan.plan(people)) if sync else None
         if dry_run:
             plan = people_plan.plan(people)
             lines = people_import.in_lines(plan.changes) or (
@@ -51,9 +51,9 @@ class Command(MigratingCommand):
         if sync and plan.spared_admins:
             lines.append(f"Kept, or no admin would be left: {', '.join(plan.spared_admins)}")
         self.stdout.write("\n".join([f"Rows read: {len(people.rows)}", *lines]))
-        if stranded:
-            self.stderr.write(f"Open requests that this leaves stuck: {stranded.item_count}")
-            for each in (*stranded.items, *stranded.workflows):
+        if impact:
+            self.stderr.write(f"Open requests that this leaves stuck: {impact.open_count}")
+            for each in (*impact.open_steps, *impact.later_steps, *impact.workflows):
                 self.stderr.write(f"{each.name}: {each.cause}")
 
     def _apply(self, people: people_file.PeopleFile, **how: bool) -> people_plan.Plan:
@@ -70,8 +70,8 @@ class Command(MigratingCommand):
             self.stderr.write(f"Stored {done} of {total} changes", style_func=str, ending=ending)
 
 
-def _stranded_by(plan: people_plan.Plan) -> hooks.Stranded | None:
-    return hooks.stranded_by(hooks.Loss(*people_import.as_loss(plan))) if plan.removals else None
+def _impact_of(plan: people_plan.Plan) -> hooks.Impact | None:
+    return hooks.impact_of(hooks.Loss(*people_import.as_loss(plan))) if plan.removals else None
 
 
 def _columns(header: list[str], choices: list[str]) -> list[str]:
