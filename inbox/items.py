@@ -13,9 +13,8 @@ from identity.models import Account
 from openwop_host.approvals.models import Message
 from openwop_host.engine.errors import Refusal
 from openwop_host.engine.gate_settings import GateSettings
-from openwop_host.engine.values import ABSENT, Json, loads, timestamp
+from openwop_host.engine.values import ABSENT, Json, timestamp
 from openwop_host.runs import eligibility, rows, story, wire
-from openwop_host.runs.models import Vote
 from openwop_host.runs.rows import GateRow
 
 
@@ -41,10 +40,7 @@ def gate_or_404(caller: Caller, gate_id: str) -> GateRow:
 
 
 def votes_by_gate(gate_ids: Sequence[str]) -> defaultdict[str, list[Json]]:
-    votes = defaultdict(list)
-    for gate_id, record in Vote.objects.filter(gate_id__in=gate_ids).order_by("id").values_list("gate_id", "record"):
-        votes[gate_id].append(loads(record))
-    return votes
+    return rows.votes_by_gate(gate_ids)
 
 
 def summaries(gates: Sequence[GateRow]) -> list[Json]:
@@ -70,6 +66,7 @@ def summaries(gates: Sequence[GateRow]) -> list[Json]:
             "requiredApprovals": gate.who.needed,
             "openedAt": timestamp(gate.opened_at),
             "deadline": timestamp(gate.deadline) if gate.deadline else None,
+            "dueAt": timestamp(gate.settings.due_at) if gate.settings.due_at else None,
             "closedAt": timestamp(gate.closed_at) if gate.closed_at else None,
         }
         for gate in gates
@@ -95,6 +92,9 @@ def details(gates: Sequence[GateRow]) -> list[Json]:
 def _asked(settings: GateSettings) -> Json:
     members = {
         "description": settings.description,
+        "step": settings.step_name or None,
+        "labels": settings.labels or None,
+        "notes": settings.notes or None,
         "actions": settings.actions or None,
         "editableFields": settings.editable_fields,
         "questions": settings.questions or None,

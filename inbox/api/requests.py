@@ -194,6 +194,9 @@ def _step(step: Step, votes: dict[str, list[Json]]) -> Json:
         "nodeId": step.node_id,
         "approvalId": step.gate.id if step.gate else None,
         "status": step.state,
+        "because": step.because or None,
+        "fallback": step.fallback or None,
+        "rule": step.rule or None,
         "votes": [
             {name: value for name, value in vote.items() if step.readable or name not in _PRIVATE}
             | {"lapsed": gate.lapsed or not tally.stands(vote, gate.version)}

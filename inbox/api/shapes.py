@@ -46,9 +46,13 @@ _SUMMARY: dict[str, Json] = {
     "requiredApprovals": INTEGER,
     "openedAt": TIME,
     "deadline": or_null(TIME),
+    "dueAt": told(or_null(TIME), "When a policy's step is late."),
     "closedAt": or_null(TIME),
 }
 _ASKED: dict[str, Json] = {
+    "step": told(STRING, "Its name, in a policy."),
+    "labels": told(OBJECT, "Of a policy's fields."),
+    "notes": told(OBJECT, "Beside a policy's values: a name, or a converted amount."),
     "description": STRING,
     "artifactData": told(ANY, "After any edits."),
     "actions": listed(one_of(*ACTIONS)),
@@ -67,6 +71,9 @@ _STEP = record(
     nodeId=STRING,
     approvalId=told(or_null(STRING), "Its item, once it has opened."),
     status=one_of("not_started", "skipped", "not_reached", "pending", *_ENDINGS),
+    because=told(or_null(STRING), "Why a policy's step applies."),
+    fallback=told(or_null(STRING), "Why it goes to others than it names."),
+    rule=told(or_null(STRING), "By which it was granted with no vote."),
     votes=listed(
         record(*_VOTE_OPTIONS, "contentDigest", **_VOTE_MEMBERS, lapsed=told(BOOLEAN, "It no longer counts."))
     ),

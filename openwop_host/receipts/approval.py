@@ -25,11 +25,7 @@ class _Variables(msgspec.Struct):
 
 class Approval:
     def __init__(self, story: Story) -> None:
-        self.story, self.request = story, story.request
-
-    @cached_property
-    def run(self) -> Run:
-        return Run.objects.defer("state").get(pk=self.request.current_run_id)
+        self.story, self.request, self.run = story, story.request, story.run
 
     @cached_property
     def granting(self) -> list[Step]:

@@ -1,6 +1,5 @@
 """What a receipt says. It is made when it is read, so that a vote costs nothing more."""
 
-from collections import defaultdict
 from collections.abc import Sequence
 
 from django.conf import settings
@@ -8,11 +7,10 @@ from django.conf import settings
 from identity import directory
 from identity.callers import Caller
 from openwop_host.engine import tally
-from openwop_host.engine.values import Json, loads
+from openwop_host.engine.values import Json
 from openwop_host.receipts import choosers, content, keys
 from openwop_host.receipts.approval import Approval
-from openwop_host.runs import catalogue, outcomes
-from openwop_host.runs.models import Vote
+from openwop_host.runs import catalogue, outcomes, rows
 from openwop_host.runs.rows import GateRow
 from openwop_host.runs.story import Step, Story
 
@@ -26,9 +24,7 @@ def receipts(caller: Caller, stories: Sequence[Story]) -> dict[str, str]:
     if not (approvals := [approval for approval in map(Approval, own) if approval.has_receipt()]):
         return {}
     gate_ids = [gate.id for each in approvals for step in each.story.steps for gate in step.rounds]
-    votes: Votes = defaultdict(list)
-    for gate_id, record in Vote.objects.filter(gate__in=gate_ids).order_by("id").values_list("gate", "record"):
-        votes[gate_id].append(loads(record))
+    votes = rows.votes_by_gate(gate_ids)
     people = directory.members({key for each in approvals for key in (each.request.owner_id, each.request.asker_id)})
     sign = keys.signer()
     return {each.request.pk: sign(_claims(each, people, votes)) for each in approvals}

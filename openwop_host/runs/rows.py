@@ -1,5 +1,6 @@
 """Runs and gates as plain records, and the SQL that reads them on the hot path."""
 
+from collections import defaultdict
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, fields
 from functools import cached_property
@@ -222,6 +223,14 @@ def votes_of(gate_id: str) -> list[Json]:
     return [
         loads(row[0]) for row in sql.fetch("SELECT record FROM runs_vote WHERE gate_id = %s ORDER BY id", [gate_id])
     ]
+
+
+def votes_by_gate(gate_ids: Sequence[str]) -> defaultdict[str, list[Json]]:
+    votes = defaultdict(list)
+    select = f"SELECT gate_id, record FROM runs_vote WHERE gate_id IN ({sql.slots(gate_ids)}) ORDER BY id"
+    for gate_id, record in sql.fetch(select, gate_ids) if gate_ids else ():
+        votes[gate_id].append(loads(record))
+    return votes
 
 
 def who_voted(gate_id: str) -> list[tuple[int, int | None]]:

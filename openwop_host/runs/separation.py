@@ -67,6 +67,8 @@ def _sharing(workflow: Workflow) -> list[Node]:
 def keep_apart(tree: Tree, run: LiveRun) -> Step | None:
     """Bring the open steps of this run's request up to date. Returns a step that is left short of people, if any."""
     open_gates = [gate for gate in tree.open_steps(run) if not gate.who.allow_repeat_approver]
+    if not open_gates and run.machine.state.outcome and not run.row.lineage:
+        return None
     accepts = standing_accepts(run)
     spent = {gate.id: _spent_at(gate, accepts) for gate in open_gates}
     needed = [

@@ -8,6 +8,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from typing import TypeVar
 
 from identity import directory, sql
 from identity.callers import Caller
@@ -21,6 +22,8 @@ from openwop_host.engine.workflow import Workflow
 from openwop_host.runs import catalogue, eligibility, outcomes, rows
 from openwop_host.runs.models import Child, Gate, Request, Run
 from openwop_host.runs.rows import GateRow
+
+M = TypeVar("M", Request, Run)
 
 
 @dataclass
@@ -39,12 +42,28 @@ class Step:
         """The round that counts."""
         return self.rounds[-1] if self.rounds and not self.rounds[-1].lapsed else None
 
+    # These say something about the data, so they are empty for those who may not see it.
+
+    @property
+    def because(self) -> str:
+        return self.planned.because if self.planned and self.readable else ""
+
+    @property
+    def fallback(self) -> str:
+        source = self.gate.settings if self.gate else self.planned
+        return source.fallback if source and self.readable else ""
+
+    @property
+    def rule(self) -> str:
+        return self.gate.settings.rule if self.gate and self.readable else ""
+
 
 @dataclass
 class Story:
     request: Request
     steps: list[Step]
     questions: list[GateRow]  # its clarifications and holds that the caller may see; they are no steps
+    run: Run  # its current one, whose state is read only on demand
 
     @cached_property
     def last(self) -> Step | None:
@@ -83,18 +102,18 @@ class Story:
 
 def of(caller: Caller, request_id: str) -> Story:
     """One that the caller may not see is answered exactly as one that does not exist."""
-    if not (found := of_many(caller, list(Request.objects.filter(pk=request_id)))):
+    if not (found := of_many(caller, _by_id(Request, [request_id]))):
         raise Refusal("not_found", "There is no such request.")
     return found[0]
 
 
 def of_many(caller: Caller, requests: Sequence[Request]) -> list[Story]:
     """Those that the caller may see. Only requests with child runs, or other people's, cost queries of their own."""
-    current = Run.objects.defer("state").in_bulk([request.current_run_id for request in requests])
+    current = {run.pk: run for run in _by_id(Run, [request.current_run_id for request in requests], without="state")}
     runs = {request.pk: current[request.current_run_id] for request in requests}
     origins = {key: rows.load_origin(run.origin) for key, run in runs.items()}
-    own, by_request = Gate.objects.of_requests(requests).order_by("opened_at", "version"), defaultdict(list)
-    for gate in own.rows():
+    by_request = defaultdict(list)
+    for gate in _gates_of(requests):
         by_request[gate.request_id].append(gate)
     sees_all, stories = sees_everyones(caller) or directory.holds_role(caller.id, "admin", "auditor"), []
     workflows = [(run, catalogue.compiled(run.definition_id)) for run in runs.values()]
@@ -114,11 +133,32 @@ def of_many(caller: Caller, requests: Sequence[Request]) -> list[Story]:
     return stories
 
 
+def _by_id(model: type[M], ids: list[str], without: str = "") -> list[M]:
+    """Clients poll for their requests, and building the ORM's queries would be most of what that costs."""
+    names = [field.attname for field in model._meta.concrete_fields if field.attname != without]
+    select = f"SELECT {', '.join(names)} FROM {model._meta.db_table} WHERE {names[0]} IN ({sql.slots(ids)})"
+    return [model.from_db("default", names, values) for values in sql.fetch(select, ids)] if ids else []
+
+
+def _gates_of(requests: Sequence[Request]) -> list[GateRow]:
+    """`GateQuerySet.of_requests`, oldest first."""
+    by_clause = {
+        "root_id = request_id AND root_id": [each.pk for each in requests if each.pk == each.root_id],
+        "NOT (request_id = root_id) AND request_id": [e.pk for e in requests if e.pk != e.root_id or e.corrected_by],
+    }
+    found = [
+        GateRow(*values)
+        for clause, ids in by_clause.items()
+        for values in (sql.fetch(f"{rows.GATES.select} WHERE {clause} IN ({sql.slots(ids)})", ids) if ids else ())
+    ]
+    return sorted(found, key=lambda gate: (gate.opened_at, gate.version))
+
+
 def whole(request: Request) -> Story:
     """For the server's own use, whoever is asking."""
     run = Run.objects.defer("state").get(pk=request.current_run_id)
     copied = rows.load_origin(run.origin).copied
-    own = Gate.objects.of_requests([request]).order_by("opened_at", "version").rows()
+    own = _gates_of([request])
     story = _story(request, run, [*(Gate.objects.filter(pk__in=copied).rows() if copied else ()), *own], {})
     for step in story.steps:
         step.readable = True
@@ -136,7 +176,7 @@ def may_read(caller: Caller, gate: GateRow) -> bool:
     """`eligibility.may_see`, widened to the other rounds and steps that have the same content."""
     if eligibility.may_see(caller, gate):
         return True
-    found = of_many(caller, list(Request.objects.filter(pk=gate.request_id)))
+    found = of_many(caller, _by_id(Request, [gate.request_id]))
     return any(
         step.readable and gate.id in (each.id for each in step.rounds) for story in found for step in story.steps
     )
@@ -160,7 +200,7 @@ def _story(request: Request, run: Run, gates: list[GateRow], states: dict[str, d
         elif step.state != "skipped":
             step.state = "not_started" if request.outcome == outcomes.PENDING else "not_reached"
     return Story(
-        request, found, [gate for gate in gates if gate.kind != "approval" and not gate.settings.is_correction]
+        request, found, [gate for gate in gates if gate.kind != "approval" and not gate.settings.is_correction], run
     )
 
 

@@ -23,6 +23,7 @@ def test_a_large_invoice_goes_through_every_step(api):
     assert (request["outcome"], request["title"]) == ("approved", "Invoice 42 from Acme")
     assert (request["artifactData"], request["amount"]) == (invoice(250_000), eur(250_000))
     assert request["receipt"] and set(states(api.requester, run_id).values()) == {"granted"}
+    assert [step["because"] for step in request["steps"][1:3]] == [None, "Total is over 10,000 EUR"]
     assert len(api.requester.run(run_id)["variables"]["result"]["votes"]) == 5
     assert Gate.objects.get(node_id="step-3").row.settings.because == "Total is over 10,000 EUR"
     refs = [
