@@ -102,7 +102,7 @@ def for_variable(workflow: Workflow, name: str, caller: Caller, currency: str, e
             return FilesField(caller, initial=initial, **options)
         case "array" if kinds := [kind for setting, kind in REF_KINDS.items() if _feeds(workflow, name, setting)]:
             return PickerField(kinds=kinds[:1], initial=refs_of(kinds[0], initial), **options)
-        case "object" if _feeds(workflow, name, "amount"):
+        case "object" if _feeds(workflow, name, "amount") and (initial is None or "value" in initial):
             return money.MoneyField(currency=currency, initial=initial, **options)
         case "string":
             is_long = _feeds(workflow, name, "description") or "\n" in (initial or "")
