@@ -4,10 +4,12 @@ Only listeners that belong to a running process are missing here: the job runner
 the relay add themselves to `outbox.listeners` and `tree.listeners` when they start, and leave when they stop.
 """
 
+from allauth.mfa.signals import authentication_failed
+from django.contrib.auth.signals import user_login_failed
 from django.db.models.signals import post_migrate
 
 from identity import actions as identity_actions
-from identity import authority, totp
+from identity import authority, failed_sign_ins, totp
 from identity import signals as identity_signals
 from identity.admin import hooks as admin_hooks
 from identity.scim import groups as scim_groups
@@ -128,6 +130,8 @@ def connect() -> None:
     identity_signals.sign_in_changed.connect(sign_in_mail.sign_in_changed)
     for signal in totp.CHANGES:
         signal.connect(totp.audit_change)
+    user_login_failed.connect(failed_sign_ins.wrong_password)
+    authentication_failed.connect(failed_sign_ins.wrong_code)
     post_migrate.connect(housekeeping.start_recurring_jobs)
 
     admin_hooks.impact_of = impact.impact_of

@@ -1,6 +1,5 @@
 """The way to an identity provider and back, and the page behind a recovery link."""
 
-import logging
 import secrets
 import time
 from collections.abc import Callable
@@ -22,13 +21,12 @@ from django.views.decorators.cache import never_cache
 from django.views.decorators.csrf import csrf_exempt
 from django.views.decorators.http import require_GET, require_POST
 
-from identity import audit, authority, confirmation
+from identity import audit, authority, confirmation, failed_sign_ins
 from identity.models import Account
 from identity.sso import recovery
 from identity.sso.authentication import CLOCK_SLACK_SECONDS, Claims, Refused, Unverified, admit
 from identity.sso.models import Provider
 
-log = logging.getLogger(__name__)
 View = Callable[..., HttpResponse]
 
 PENDING = "sso_pending"  # in the session: the sign-ins that this browser has begun, one for each tab
@@ -52,7 +50,7 @@ def _with_provider(*protocols: str) -> Callable[[View], View]:
             try:
                 return view(request, provider)
             except Unverified as error:
-                log.warning("Sign-in through %s failed: %.500r", provider.ref, str(error))
+                failed_sign_ins.log(request, f"through {provider.ref}: {str(error)!r:.500}")
                 if request.user.is_staff and _tester(key) == request.user.pk:
                     return render(request, "socialaccount/tested.html", {"provider": provider, "cause": error})
                 reason = _(

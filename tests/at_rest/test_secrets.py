@@ -1,12 +1,13 @@
 import hashlib
 import io
+import logging
 from pathlib import Path
 
 import pytest
 from allauth.mfa.totp.internal.auth import TOTP, generate_totp_secret
 from django.core.management import call_command
 
-from identity import actions, encryption, totp
+from identity import actions, encryption, failed_sign_ins, totp
 from identity.audit import keys
 from openwop_host.engine.compiler import compile_workflow
 from openwop_host.engine.parsing import parse_yaml
@@ -90,3 +91,24 @@ def test_a_password_reset_revokes_the_persons_keys(api, cast):
     assert refusal(api.clerk.get("/api/approvals"))[:2] == (401, "credential_revoked")
     assert [actor for actor, *_ in logged("key.revoked")] == [cast.admin]
     assert api.analyst.inbox() == []
+
+
+def test_failed_sign_ins_are_logged_up_to_a_bound(cast, caplog, monkeypatch):
+    monkeypatch.setattr(failed_sign_ins, "LINES_PER_MINUTE", 4)
+    monkeypatch.setattr(failed_sign_ins, "time", type("Still", (), {"monotonic": lambda: -60}))
+    TOTP.activate(cast.analyst, generate_totp_secret())
+    with caplog.at_level(logging.WARNING, failed_sign_ins.logger.name):
+        sign_in(cast.analyst.email).post("/accounts/two-step/code/", {"code": "wrong"})
+        for email in ["Clerk@example.com", "hunter2@example.com", *["clerk@example.com"] * 3, "other@example.com"]:
+            sign_in(email, "hunter2")
+    assert caplog.messages == [
+        "Failed sign-in from 127.0.0.1: wrong code for user:analyst@example.com",
+        "Failed sign-in from 127.0.0.1: wrong password for user:clerk@example.com",
+        "Failed sign-in from 127.0.0.1: wrong password for an unknown account",
+        "Failed sign-in from 127.0.0.1: wrong password for user:clerk@example.com",
+        "Further failed sign-ins in this minute are not logged",
+    ]
+    assert logged("person.sign_in_failed") == [
+        (None, "user:analyst@example.com", {"address": "127.0.0.1", "wrong": "code"}),
+        (None, "user:clerk@example.com", {"address": "127.0.0.1", "wrong": "password"}),
+    ]

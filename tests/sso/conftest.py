@@ -21,3 +21,9 @@ def client_for(client):
         return browser
 
     return client_for
+
+
+@pytest.fixture(autouse=True)
+def room_in_the_log(monkeypatch):
+    """Earlier tests may have used up this minute's lines."""
+    monkeypatch.setattr("identity.failed_sign_ins._failures", 0)
