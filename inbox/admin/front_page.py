@@ -19,7 +19,7 @@ from identity.models import Account, Group
 from inbox.admin import jobs, workflows
 from inbox.admin.base import Names
 from inbox.notifications.models import MailServer, Notice
-from inbox.upkeep import stuck
+from inbox.upkeep import calls, stuck
 from openwop_host.engine.tally import DECIDED_BY_PEOPLE
 from openwop_host.jobs.outbox import now_ms
 from openwop_host.runs.models import Gate, Request, is_open
@@ -112,7 +112,11 @@ def _troubles(unsafe: int, opened: int) -> list[Figure]:
     if MailServer.objects.exclude(error="").exists():
         mail |= Notice.objects.filter(due_at__lte=now_ms())
     failing = mail.count() if settings.INBOX_MAIL_IS_ON else 0
+    failed_calls = len(calls.failing_run_ids())
     return [
+        Figure(
+            _("Failed calls"), failed_calls, _("Approved, but not carried out"), listed("runs_run", calls="failing")
+        ),
         Figure(
             _("Dead letters"), dead, _("Events that a webhook never took"), listed("webhooks_delivery", state="dead")
         ),

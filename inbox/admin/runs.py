@@ -6,7 +6,7 @@ from typing import Any
 
 from django.contrib import admin, messages
 from django.db.models import OuterRef, Q, QuerySet, Subquery
-from django.db.models.functions import Left
+from django.db.models.functions import Coalesce, Left
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
 from django.urls import reverse
@@ -20,6 +20,8 @@ from inbox import readable, wording
 from inbox.admin import drawing
 from inbox.admin.approvals import item_link, state_badge, votes
 from inbox.admin.base import ReadOnlyAdmin, ReasonForm, paged, searched_once
+from inbox.upkeep import calls
+from inbox.upkeep.models import Retry
 from openwop_host.engine.errors import Refusal
 from openwop_host.engine.state import TERMINAL, load_outline
 from openwop_host.runs import actions, catalogue, rows, searching, wire
@@ -48,9 +50,10 @@ def _outcome(outcome: str | None) -> str:
 
 
 def _facts(run: Run, started_at: int, ended_at: int | None) -> list[tuple[Any, Any]]:
-    request = Request.objects.filter(pk=rows.load_origin(run.origin).request or run.root_id).first()
+    request = Request.objects.filter(pk=calls.request_id_of(run)).first()
     workflow = reverse("admin:runs_workflow_change", args=[run.workflow_id], query={"version": run.definition_id})
     parent = run.lineage and reverse("admin:runs_run_change", args=[rows.parent_id(run.lineage)])
+    retried = Retry.objects.filter(run=run.pk).first()
     facts = [
         (_("Outcome of the request"), request and _outcome(request.outcome)),
         (_("Run status"), _status(run.status)),
@@ -59,9 +62,15 @@ def _facts(run: Run, started_at: int, ended_at: int | None) -> list[tuple[Any, A
         (_("Started"), when(started_at)),
         (_("Ended"), ended_at and when(ended_at)),
         (_("Part of"), parent and link(parent, _("Its parent run"))),
+        (_("Retry of"), retried and link(_page_of(retried.failed_id) or "", _("The run that failed"))),
         (_("Id"), copyable(wire.wire_id(run.pk))),
     ]
     return [fact for fact in facts if fact[1]]
+
+
+def _of_request(column: str) -> Coalesce:
+    own, retried = Request.objects.filter(pk=OuterRef("pk")), Retry.objects.filter(run=OuterRef("pk"))
+    return Coalesce(Subquery(own.values(column)), Subquery(retried.values(f"request__{column}")))
 
 
 def _gates(root_id: Any, run_id: Any) -> QuerySet[Gate]:
@@ -83,10 +92,62 @@ class StatusFilter(admin.SimpleListFilter):
         return searched_once(queryset, Q(status=self.value())) if self.value() in STATUSES else queryset
 
 
+class CallsFilter(admin.SimpleListFilter):
+    title = _("Calls")
+    parameter_name = "calls"
+
+    def lookups(self, request: HttpRequest, model_admin: Any) -> list[tuple[str, Any]]:
+        return [("failing", _("Failing after approval"))]
+
+    def queryset(self, request: HttpRequest, queryset: QuerySet[Run]) -> QuerySet[Run]:
+        return queryset.filter(pk__in=calls.failing_run_ids()) if self.value() else queryset
+
+
+def _page_of(run_id: str | None) -> str | None:
+    return run_id and reverse("admin:runs_run_change", args=[run_id])
+
+
+def _failed_call(run_id: str) -> dict[str, Any] | None:
+    run = rows.get_run(run_id)
+    if not run or not (trouble := calls.trouble_of(run)):
+        return None
+    handled = Retry.objects.filter(failed=run_id).first()
+    return {
+        "name": catalogue.compiled(run.definition_id).nodes[trouble.node_id].name,
+        "cause": calls.in_words(trouble.error),
+        "reply": trouble.error.get("details", {}).get("body"),
+        "attempts": trouble.attempts,
+        "next_attempt": trouble.next_attempt and when(trouble.next_attempt),
+        "obstacle": calls.why_no_retry(run, trouble),
+        "may_repeat": calls.may_repeat(run, trouble),
+        "is_child": bool(run.lineage),
+        "is_handled": bool(handled),
+        "retry": handled and _page_of(handled.run_id),
+    }
+
+
+def _act_on_call(request: HttpRequest, run_id: str) -> HttpResponse:
+    actor_id = actor(request).pk
+    try:
+        match request.POST["call"]:
+            case "retry":
+                run_id = calls.retry(actor_id=actor_id, run_id=run_id)
+                messages.success(request, _("This new run makes the call again. Reload to see how it went."))
+            case "now":
+                calls.try_now(actor_id=actor_id, run_id=run_id)
+                messages.success(request, _("The call is being made. Reload to see how it went."))
+            case "dismiss":
+                calls.dismiss(actor_id=actor_id, run_id=run_id)
+                messages.success(request, _("It is no longer counted among the failed calls."))
+    except Refusal as refusal:
+        messages.error(request, refusal.message)
+    return redirect("admin:runs_run_change", run_id)
+
+
 @admin.register(Run)
 class RunAdmin(ReadOnlyAdmin):
     list_display = ["what", "workflow", "outcome", "stands", "owner", "started"]
-    list_filter = [StatusFilter]
+    list_filter = [StatusFilter, CallsFilter]
     ordering = ["-pk"]
     sortable_by = ()
     search_fields = ["id"]
@@ -95,8 +156,8 @@ class RunAdmin(ReadOnlyAdmin):
 
     def get_queryset(self, request: HttpRequest) -> QuerySet[Run]:
         titled = Run.objects.annotate(
-            request_outcome=Subquery(Request.objects.filter(pk=OuterRef("pk")).values("outcome")),
-            request_title=Subquery(Request.objects.filter(pk=OuterRef("pk")).values("title")),
+            request_outcome=_of_request("outcome"),
+            request_title=_of_request("title"),
             batch_title=Subquery(Batch.objects.filter(pk=OuterRef("pk")).values("title")),
             gate_title=Subquery(_gates(OuterRef("root_id"), OuterRef("pk")).values("title")[:1]),
         )
@@ -119,6 +180,8 @@ class RunAdmin(ReadOnlyAdmin):
         return searched_once(queryset, matching), False
 
     def detail(self, request: HttpRequest, row: Run) -> HttpResponse:
+        if "call" in request.POST:
+            return _act_on_call(request, row.pk)
         form = ReasonForm(request.POST if request.method == "POST" else None)
         if form.is_valid():
             caller = replace(callers.from_session(actor(request).member), scopes=frozenset({"runs:admin"}))
@@ -143,6 +206,7 @@ class RunAdmin(ReadOnlyAdmin):
             "operations",
             title=_title(row),
             facts=_facts(row, state.started_at, state.ended_at),
+            call=_failed_call(row.pk),
             error=state.error,
             graph=drawing.draw(catalogue.compiled(row.definition_id), statuses),
             form=None if row.status in TERMINAL else form,

@@ -11,6 +11,7 @@ from identity.callers import Caller
 from inbox import items
 from inbox.api.shapes import OUTCOME, REQUEST
 from inbox.requests import corrections
+from inbox.upkeep import calls
 from openwop_host.api import run_requests
 from openwop_host.api.base import ApiView
 from openwop_host.api.operations import JSON, Number, Reply, operation, query
@@ -155,8 +156,12 @@ def describe(caller: Caller, stories: Sequence[Story]) -> list[Json]:
     used = uses.of_many([each.request.pk for each in stories if each.request.outcome == outcomes.APPROVED])
     revoked = {key for key, use in used.items() if use.kind == Use.Kind.REVOKED}
     receipts = claims.receipts(caller, [each for each in stories if each.request.pk not in revoked])
+    executions = calls.executions([each.request for each in stories])
     return [
-        _request(each, people, votes) | {"receipt": receipts.get(each.request.pk)} | _use(used.get(each.request.pk))
+        _request(each, people, votes)
+        | {"execution": executions.get(each.request.pk)}
+        | {"receipt": receipts.get(each.request.pk)}
+        | _use(used.get(each.request.pk))
         for each in stories
     ]
 

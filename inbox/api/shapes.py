@@ -79,6 +79,8 @@ _STEP = record(
     ),
 )
 USE_MEMBERS: dict[str, Json] = {"at": TIME, "by": _MEMBER}
+_RUN_STANDS = {"runId": BOUND_ID, "status": STRING, "error": or_null(record(code=STRING, message=STRING))}
+_EXECUTION = record(**_RUN_STANDS, retries=listed(record(**_RUN_STANDS, retryOf=BOUND_ID, at=TIME)))
 REQUEST = named(
     "Request",
     record(
@@ -98,6 +100,7 @@ REQUEST = named(
         artifactData=told(ANY, "After any edits."),
         attachments=listed(ATTACHMENT),
         steps=listed(_STEP),
+        execution=told(or_null(_EXECUTION), "Once approved: the run that carries it out, after any retries."),
         receipt=told(or_null(STRING), "A JWT, for the owner of an approved request that is not revoked."),
         redeemed=or_null(record(**USE_MEMBERS)),
         revoked=or_null(record(**USE_MEMBERS)),

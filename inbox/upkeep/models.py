@@ -17,3 +17,12 @@ class Survey(models.Model):
 class Rotation(models.Model):
     old = models.OneToOneField("identity.ApiKey", models.PROTECT, primary_key=True, related_name="+")
     new = models.OneToOneField("identity.ApiKey", models.PROTECT, related_name="+")
+
+
+class Retry(models.Model):
+    """What an admin did about a run that ended on a failed call. Without a `run`, they dismissed it."""
+
+    failed = models.OneToOneField("runs.Run", models.PROTECT, primary_key=True, related_name="+")
+    run = models.OneToOneField("runs.Run", models.PROTECT, null=True, related_name="+")
+    request = models.ForeignKey("runs.Request", models.PROTECT, related_name="+")
+    at = models.BigIntegerField()

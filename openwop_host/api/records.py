@@ -59,4 +59,4 @@ def _entry(attempt: Attempt) -> Json:
         "keying": effect.keying or "activity-recipe",
         "state": attempt.state,
         "at": timestamp(attempt.at),
-    } | ({"providerKey": effect.id} if effect.keying == "activity-recipe" else {})
+    } | ({"providerKey": effect.key} if effect.keying == "activity-recipe" else {})

@@ -22,11 +22,22 @@ MOST_SENDS = 10  # of one attempt with a key, so that a reply that we cannot sto
 State = Attempt.State
 
 
+def _effect_id(run_id: str, node_id: str, visit: int) -> str:
+    return hashlib.sha256(encode([settings.INBOX_TENANT, run_id, node_id, visit])).hexdigest()
+
+
+def take_over(source_id: str, run_id: str, visits: dict[str, int]) -> None:
+    """Has a new run send, on these visits to its nodes, the very requests and keys that another run sent."""
+    for node_id, visit in visits.items():
+        if effect := Effect.objects.filter(id=_effect_id(source_id, node_id, visit)).first():
+            effect.taken_over, effect.id, effect.run_id = effect.key, _effect_id(run_id, node_id, visit), run_id
+            effect.save(force_insert=True)
+
+
 def claim(tree: Tree, run: LiveRun, command: CallHttp) -> None:
-    identity = encode([settings.INBOX_TENANT, run.row.id, command.node_id, command.visit])
     # A retry keeps the first request, even if a variable has changed since: one key, one request.
     effect, _ = Effect.objects.get_or_create(
-        id=hashlib.sha256(identity).hexdigest(),
+        id=_effect_id(run.row.id, command.node_id, command.visit),
         defaults={
             "run_id": run.row.id,
             "node_id": command.node_id,
@@ -64,7 +75,7 @@ def carry_out(payload: Json) -> None:
         attempt.save(update_fields=["sends"])
         _record(tree, attempt, State.CLAIMED)
 
-    answer, in_doubt = sending.send(request, effect.id)
+    answer, in_doubt = sending.send(request, effect.key)
 
     with drive(run_id) as tree:
         unsuccessful = State.ESCAPED if in_doubt or sent_before else State.RELEASED

@@ -7,10 +7,15 @@ class Effect(models.Model):
     """What one visit to a node does to the world outside, however often it is tried."""
 
     id = models.CharField(max_length=64, primary_key=True, help_text="Also the Idempotency-Key that we make for it.")
+    taken_over = models.CharField(max_length=64, db_default="", help_text="In a retry, the key of the failed run.")
     run = models.ForeignKey(Run, models.PROTECT, related_name="effects")
     node_id = models.CharField(max_length=128)
     keying = models.CharField(max_length=20, help_text="Empty when no key is sent.")
     request = models.TextField(help_text="A `Request`, as JSON. Every attempt sends this one.")
+
+    @property
+    def key(self) -> str:
+        return self.taken_over or self.id
 
 
 class Attempt(models.Model):

@@ -161,6 +161,16 @@ class Machine:
             else:
                 self.deliver(node_id, progress.activation, None)
 
+    def hurry(self) -> None:
+        """Make at once each attempt that is waiting for its time."""
+        self._refuse_if_ended()
+        if self.state.paused:
+            raise Refusal("run_state_conflict", "This run is paused.", runStatus="paused")
+        for node in self.workflow.order:
+            if (progress := self.state.node(node.id)).retrying:
+                self._start(node, attempt=progress.attempt + 1)
+                self.advance()
+
     def cancel(self, outcome: str = "cancelled", **payload: Any) -> None:
         self._refuse_if_ended()
         self._end("run.cancelled", payload, outcome)

@@ -48,12 +48,29 @@ def fork(caller: Caller, source_id: str, mode: str, from_sequence: int, overlay:
         if mode == "replay":
             _replay(run, source_id, record, from_sequence)
         else:
-            pinned = PinnedRef.objects.filter(run=source.root_id).values_list("email", "person")
-            origin.secret_pins = tree.peek(source.root_id).origin.secret_pins
-            PinnedRef.objects.bulk_create([PinnedRef(run_id=run_id, email=e, person_id=p) for e, p in pinned], 300)
+            _copy_pins(tree, source, run)
             _branch(tree, run, record[: max(from_sequence, 1)], overlay, restarted=from_sequence == 0)
         audit.record(caller.id, "run.forked", f"run:{source_id}", mode=mode, fromSeq=from_sequence, fork=run_id)
     return row
+
+
+def carry_on(tree: Tree, source: RunRow, history: list[Event], request_id: str) -> LiveRun:
+    """A branch that is part of the source's own request, to do what was approved there and was not done."""
+    before, run_id = tree.peek(source.id).origin, new_run_id()
+    origin = Origin(before.requesters, before.requested_by, before.callback_url, before.workflows, source.id)
+    origin.request, origin.carries_out, origin.personal = request_id, request_id, before.personal
+    named = source.workflow_id, source.definition_id, source.owner_id
+    run = tree.add(RunRow(run_id, *named, run_id, source.root_workflow_id, "", dumps(origin)), origin)
+    tree.router.root_id = source.root_id
+    _copy_pins(tree, source, run)
+    _branch(tree, run, history, {}, restarted=False)
+    return run
+
+
+def _copy_pins(tree: Tree, source: RunRow, run: LiveRun) -> None:
+    pinned = PinnedRef.objects.filter(run=source.root_id).values_list("email", "person")
+    run.origin.secret_pins = tree.peek(source.root_id).origin.secret_pins
+    PinnedRef.objects.bulk_create([PinnedRef(run_id=run.row.id, email=e, person_id=p) for e, p in pinned], 300)
 
 
 def _check_branch(caller: Caller, source: RunRow) -> None:

@@ -32,6 +32,7 @@ def record(tree: Tree) -> None:
     """Write the row of each new request, and the outcome of each that this transaction has settled."""
     # A child that its parent can do without settles nothing until their join fires, which moves the parent.
     moved = [run for run in tree.runs.values() if run.machine.events and not run.origin.optional]
+    moved = [run for run in moved if run.origin.carries_out != run.request_id]  # that one was settled before
     new, decided = [], []
     for head_id in dict.fromkeys(map(outcomes.head_of, moved)):
         outcome, run = outcomes.outcome(tree, head_id), tree.peek(head_id)

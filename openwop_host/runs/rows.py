@@ -34,6 +34,7 @@ class Origin(msgspec.Struct, omit_defaults=True):
     parent_request: str | None = None  # the request that its own is an item of
     optional: bool = False  # a join above it, within its request, can fire without it
     free_edits: bool = True  # false when a run above it relies on the data
+    carries_out: str = ""  # the id of an approved request, whose failed call its root run makes again
     copied: list[str] = []  # the gates that a fork took over as decided
     personal: bool = False  # started by a person who is no admin, so it may choose only what is open to them
     by_form: bool = False  # so there is a person to ask for a correction

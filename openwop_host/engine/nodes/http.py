@@ -20,6 +20,8 @@ _HEADER_NAME = re.compile(r"[A-Za-z0-9!#$%&'*+.^_`|~-]{1,128}")
 _OUR_HEADERS = ("host", "content-length", "transfer-encoding", "connection", "upgrade", "expect")
 _SECRET_OPENING = re.compile(r"\{\{\s*secrets?\.")
 _EXCERPT = 1_000
+# About a quarter of an hour, so that a short outage does not waste an approval.
+_PATIENT = {"maxAttempts": 12, "maxDelayMs": 300_000}
 
 
 class CallsHttp(NodeType):
@@ -66,7 +68,7 @@ class CallsHttp(NodeType):
         keying = None if settings.get("idempotency", {}).get("mode") == "disabled" else "activity-recipe"
         if "idempotency-key" in given:
             keying = "business-identity"
-        retry = settings.get("retry", {})
+        retry = settings.get("retry", _PATIENT if keying and self.acts(method) else {})
         request = Request(
             method,
             calls.fill_url(url, settings.get("variables", {})),
@@ -84,6 +86,10 @@ class CallsHttp(NodeType):
         progress = step.progress
         command = CallHttp(step.node.id, progress.activation, progress.visits, progress.attempt + 1, request)
         step.machine.commands.append(command)
+
+    def acts(self, method: str) -> bool:
+        """Whether the call carries something out, and does not only ask."""
+        return False
 
     def receive(self, step: Step, reply: Answer) -> None:
         if reply.succeeded and not reply.failure:
@@ -111,6 +117,9 @@ class Fetch(CallsHttp):
             yield Fault(f"{node.field}.config.method", "must be POST, PUT, PATCH or DELETE to send a body")
         if calls.SECRET.search(dumps(node.config.get("body"))):
             yield Fault(f"{node.field}.config.body", "cannot hold a secret; only url and headers can")
+
+    def acts(self, method: str) -> bool:
+        return method not in ("GET", "HEAD")
 
     def start(self, step: Step) -> None:
         self.call(step, step.settings.real.get("method", "GET"), step.settings.real.get("body"))
