@@ -2,15 +2,17 @@
 
 import hashlib
 from collections.abc import Callable
+from functools import lru_cache
 from itertools import pairwise
 
 import jwt
 import rfc8785
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
+from django.conf import settings
 from django.db import transaction
 from jwt.utils import base64url_decode, base64url_encode
 
-from identity import audit
+from identity import audit, sql
 from openwop_host.engine import limits
 from openwop_host.engine.errors import invalid
 from openwop_host.engine.values import Json, encode, loads
@@ -59,6 +61,13 @@ def published() -> list[Json]:
 
 
 def signer() -> Callable[[Json], str]:
+    newest = sql.fetch("SELECT private FROM receipts_receiptkey ORDER BY number DESC LIMIT 1")
+    return _signer(newest[0][0], settings.SECRET_KEY) if newest else _signer.__wrapped__("", "")
+
+
+@lru_cache(maxsize=1)
+def _signer(stored_key: str, secret_key: str) -> Callable[[Json], str]:
+    """The arguments only say when it must be made again."""
     key = _current()
     private, header = Ed25519PrivateKey.from_private_bytes(base64url_decode(key.private)), {"kid": _jwk(key)["kid"]}
     return lambda claims: jwt.api_jws.encode(encode(claims), private, ALGORITHM, header)

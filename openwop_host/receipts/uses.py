@@ -5,7 +5,7 @@ from typing import Any
 
 from django.db import transaction
 
-from identity import audit, directory
+from identity import audit, directory, sql
 from identity.callers import Caller
 from openwop_host.engine.errors import Refusal
 from openwop_host.engine.values import ABSENT, Json, same, timestamp
@@ -23,7 +23,10 @@ def of(request_id: str) -> Use | None:
 
 
 def of_many(request_ids: Collection[str]) -> dict[str, Use]:
-    return Use.objects.select_related("account").in_bulk(request_ids)
+    # Most have none when they are read, which SQL finds in a tenth of the ORM's time.
+    select = f"SELECT request_id FROM receipts_use WHERE request_id IN ({sql.slots(request_ids)})"
+    used = [key for (key,) in sql.fetch(select, list(request_ids))] if request_ids else []
+    return Use.objects.select_related("account").in_bulk(used) if used else {}
 
 
 def describe(use: Use) -> Json:
