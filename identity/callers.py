@@ -13,7 +13,7 @@ from django.contrib.auth import HASH_SESSION_KEY
 from django.contrib.sessions.backends.base import SessionBase
 from django.db import DatabaseError, transaction
 
-from identity import directory, sql
+from identity import confirmation, directory, sql
 from identity.directory import Member
 from identity.models import Account
 from identity.sessions import ENDS_AT, stored_key
@@ -48,6 +48,7 @@ class SignIn(NamedTuple):
     session_key: str  # as its row has it, which signs nobody in
     auth_hash: str
     ends_at: float
+    confirmed_by: confirmation.How | None = None  # if they had just shown who they are when they sent the request
 
 
 @dataclass(frozen=True, slots=True)
@@ -62,6 +63,10 @@ class Caller:
     @property
     def id(self) -> int:
         return self.member.id
+
+    @property
+    def confirmed_by(self) -> confirmation.How | None:
+        return self.sign_in.confirmed_by if self.sign_in else None
 
     def may_use(self, workflow_id: str) -> bool:
         return not self.workflows or workflow_id in self.workflows
@@ -90,7 +95,12 @@ def from_session(member: Member, session: SessionBase | None = None) -> Caller:
     """Without the session, only the account's own end is noticed by `still_holds`."""
     sign_in = None
     if session:
-        sign_in = SignIn(stored_key(session.session_key or ""), session[HASH_SESSION_KEY], session.get(ENDS_AT, inf))
+        sign_in = SignIn(
+            stored_key(session.session_key or ""),
+            session[HASH_SESSION_KEY],
+            session.get(ENDS_AT, inf),
+            confirmation.fresh(session),
+        )
     return Caller(member, "session", frozenset(SCOPES) - ADMIN_SCOPES, sign_in=sign_in)
 
 
@@ -98,7 +108,7 @@ def still_holds(caller: Caller) -> bool:
     """Whether the credential would be accepted now. Ask inside the transaction that relies on it."""
     if caller.key_id:
         return caller.key_id in of_keys([caller.key_id])
-    session_key, auth_hash, ends_at = caller.sign_in or ("", "", inf)
+    session_key, auth_hash, ends_at, _ = caller.sign_in or SignIn("", "", inf)
     found = sql.fetch(
         """SELECT password, times_deactivated, EXISTS (SELECT 1 FROM django_session WHERE session_key = %s)
         FROM identity_account WHERE id = %s AND is_active""",

@@ -8,6 +8,7 @@ from openwop_host.runs import eligibility, rows
 from openwop_host.runs.eligibility import Standing
 from openwop_host.runs.rows import GateRow
 
+MUST_CONFIRM = "confirmation_required"
 Voters = dict[int, Standing]
 
 
@@ -50,9 +51,22 @@ def check_action(caller: Caller, gate: GateRow, action: str) -> None:
     offered = gate.settings.actions
     if action != "answer" and ("accept" if action == "override" else action) not in offered:
         raise invalid("resumeValue.action", f"this gate offers {', '.join(offered)}", reason="action_not_offered")
+    if action != "ask" and gate.settings.confirm_identity and caller.lane != "session":
+        message = "This needs a person to confirm who they are, so an API key cannot decide it. Use the inbox."
+        raise Refusal("forbidden", message, reason="key_cannot_confirm")
     if action not in ("ask", "override") and eligibility.is_barred(caller.id, gate):
         voter = rows.last_vote(gate.id, caller.id)["voter"]
         mine = voter["subjectId"] == caller.member.subject_id
         said = "You have already voted on this" if mine else f"{voter['name']} has already voted for you"
         message = f"{said}, and a vote cannot be changed."
         raise Refusal("run_state_conflict", message, reason="already_voted", runStatus="waiting-approval")
+
+
+def must_confirm(caller: Caller, gate: GateRow) -> bool:
+    return gate.settings.confirm_identity and not caller.confirmed_by
+
+
+def check_confirmed(caller: Caller, gate: GateRow) -> None:
+    """The buttons show all the same, since pressing one leads to the confirmation."""
+    if must_confirm(caller, gate):
+        raise Refusal("forbidden", "Confirm that it is you, then decide.", reason=MUST_CONFIRM)

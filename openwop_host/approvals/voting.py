@@ -100,6 +100,7 @@ def content_digest(settings: GateSettings, content: object) -> str:
 
 def record(caller: Caller, gate: GateRow, through: Standing, ballot: Ballot, now: int) -> Json:
     """Append a vote and its audit entry."""
+    allowed.check_confirmed(caller, gate)  # last, so that nobody confirms for a vote that is then refused
     entry: Json = {
         "voter": caller.member.describe(),
         "action": ballot.action,
@@ -109,7 +110,8 @@ def record(caller: Caller, gate: GateRow, through: Standing, ballot: Ballot, now
         "version": gate.version,
         "contentDigest": content_digest(gate.settings, gate.content),
     }
-    optional = {"comment": ballot.comment, "override": ballot.override}
+    optional: Json = {"comment": ballot.comment, "override": ballot.override}
+    optional["confirmedBy"] = caller.confirmed_by if gate.settings.confirm_identity else None
     entry |= {key: value for key, value in optional.items() if value}
     entry |= {key: ballot.members[key] for key in ("refineFeedback", "answers") if key in ballot.members}
     if through.covering:

@@ -39,9 +39,6 @@ def compile_workflow(written: Any, *, fixture: bool = False, stored: bool = Fals
     faults += _condition_faults(workflow)
     if not (fixture or stored):
         faults += [fault for node in nodes.values() for fault in node.type.unsupported(node)]
-    if policy and not stored:
-        asking = (step for step in policy.steps if step.confirm_identity)
-        faults += [Fault(f"{step.path}.confirmIdentity", "is not available yet") for step in asking]
     refuse_faults(faults)
     if not fixture:
         mark_what_chooses_gates(workflow)

@@ -39,6 +39,7 @@ class GateSettings(msgspec.Struct, rename="camel", omit_defaults=True):
     due_at: int | None = None  # after which it is late
     is_correction: bool = False  # it waits for a requester to correct what was sent back
     loopback: Json | None = None
+    confirm_identity: bool = False
     corrections: int = 0  # how often the request was corrected before this gate's run
 
     @property

@@ -93,6 +93,7 @@ class Step:
         self.emit("node.suspended", private, interruptId=machine.wire_id(interrupt_id), kind=kind, key=key, reason=kind)
         deadline = min(filter(None, [private.get("dueAt"), self.state.deadline]), default=None)
         settings = settings or GateSettings()
+        settings.confirm_identity |= self.node.config.get("confirmIdentity") is True
         title = data.get("title") or settings.title or self.node.name
         command = OpenInterrupt(interrupt_id, node_id, visit, title, request, deadline, routing, settings)
         machine.commands.append(command)

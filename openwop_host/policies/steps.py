@@ -7,7 +7,7 @@ from identity import audit, directory
 from openwop_host.approvals import voting
 from openwop_host.engine.commands import CloseInterrupt
 from openwop_host.engine.errors import invalid
-from openwop_host.engine.nodes.policy import last_change, routed
+from openwop_host.engine.nodes.policy import last_change, needs_confirmation, routed
 from openwop_host.engine.policy import calendars
 from openwop_host.engine.policy.commands import AskStep, CarryVote, Opening
 from openwop_host.engine.policy.lookups import Party
@@ -31,11 +31,16 @@ def ask(tree: Tree, run: LiveRun, command: AskStep) -> None:
         return
     planned, carried = planned_step(routed(machine.state), node_id), None
     organisation = Directory(tree.router, _barred(tree, run, node_id))
+    written, confirms = policy.step(node_id), needs_confirmation(policy, routed(machine.state), node_id)
+
+    def may_count(gate_id: str) -> bool:
+        return not confirms or "confirmedBy" in rows.votes_of(gate_id)[-1]
+
     for index, choice in list(enumerate(planned.choices))[planned.chosen :]:
         person = choice.person if policy.count_once and planned.count == 1 else None
         if person and _is_asked_alone(run, person):
             return  # `ask_those_waiting` comes back to it
-        if person and (gate_id := _approved_alone(tree, run, person)):
+        if person and (gate_id := _approved_alone(tree, run, person)) and may_count(gate_id):
             carried = "same_person", gate_id
         if carried or len(organisation.people(choice.parties, planned.count)) >= planned.count:
             planned.chosen = index
@@ -45,8 +50,8 @@ def ask(tree: Tree, run: LiveRun, command: AskStep) -> None:
             cause = planned.choices[planned.chosen].shortfall(planned.count)
             raise invalid("runId", f"nobody is left for the step {planned.name}. {cause}", reason="too_few_approvers")
     if not carried and planned.editor and _edit_stands(run, planned, organisation):
-        carried = "edit", last_change(machine.state)["gate"]
-    written = policy.step(node_id)
+        edited_at = last_change(machine.state)["gate"]
+        carried = ("edit", edited_at) if may_count(edited_at) else None
     due_at = calendars.due_at(policy.calendar, written.within, tree.now) if written.within else None
     machine.deliver(node_id, command.activation, Opening(planned, due_at, carried))
     if due_at and written.late != "reject":

@@ -21,7 +21,7 @@ from openwop_host.engine.policy import fields
 from openwop_host.engine.policy.commands import AskStep, CarryVote, CheckChange, Opening, RouteRequest
 from openwop_host.engine.policy.lookups import Party
 from openwop_host.engine.policy.model import RESULT, SUBMISSION, Policy
-from openwop_host.engine.policy.routing import Planned, Route, planned_step
+from openwop_host.engine.policy.routing import Planned, Route, planned_step, planned_steps
 from openwop_host.engine.schemas import ANY, OBJECT
 from openwop_host.engine.state import RunState
 from openwop_host.engine.step import Step
@@ -131,6 +131,12 @@ def refs_by_setting(parties: Iterable[Party], attribute: str = "key", prefix: st
     return refs
 
 
+def needs_confirmation(policy: Policy, route: Json, node_id: str) -> bool:
+    """Whether this step has `confirmIdentity`, or a later one that its approval will count for."""
+    later = (other.id for other in planned_steps(route).values() if other.same_as == node_id)
+    return any(policy.step(each).confirm_identity for each in (node_id, *later))
+
+
 def routing_of(planned: Planned) -> Routing:
     return Routing(
         refs_by_setting(planned.parties) | refs_by_setting(planned.late, prefix="escalation."), planned.count
@@ -170,6 +176,7 @@ class PolicyStep(_OfPolicy):
             fallback=planned.fallback,
             chosen_by_caller=bool(written.by.field and not written.by.column),
             due_at=opening.due_at,
+            confirm_identity=needs_confirmation(policy, routed(step.state), step.node.id),
         )
         left = opening.due_at - machine.now if opening.due_at else 0
         settings.escalate_after_ms = left if written.late == "add" else 0

@@ -26,9 +26,10 @@ class Routed(NodeType):
         "audience": closed(subjects=REFS, groups=REFS, roles=REFS),
         REQUESTED_BY: NAME,
         "allowSelfApproval": BOOLEAN,
+        "confirmIdentity": BOOLEAN,
         "timeoutMs": DURATION,
     }
-    config_only: ClassVar[tuple[str, ...]] = ("allowSelfApproval",)
+    config_only: ClassVar[tuple[str, ...]] = ("allowSelfApproval", "confirmIdentity")
     routing_settings: ClassVar[tuple[str, ...]] = (*ELIGIBILITY, "audience", REQUESTED_BY)
     can_be_disabled = False
     always_asks: ClassVar[bool] = True
