@@ -104,6 +104,8 @@ if INBOX_MAIL_IS_KEPT:
     EMAIL_BACKEND = "inbox.notifications.demo_mail.Backend"
 elif INBOX_MAIL_IS_ON:
     vars().update(environ.Env.email_url_config(_mail))
+    if _mail.startswith("smtp"):
+        EMAIL_BACKEND = "inbox.notifications.smtp.Backend"
 EMAIL_TIMEOUT = 20
 DEFAULT_FROM_EMAIL = text(
     "INBOX_FROM_EMAIL",

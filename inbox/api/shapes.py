@@ -8,7 +8,16 @@ from openwop_host.runs.outcomes import OUTCOMES
 
 _MEMBER = named("Member", record(subjectId=STRING, ref=STRING, name=STRING))
 ATTACHMENT = named("Attachment", record(id=STRING, name=STRING, size=INTEGER, sha256=STRING, mediaType=STRING))
-_VOTE_OPTIONS = ("comment", "override", "refineFeedback", "answers", "onBehalfOf", "carried", "carriedFrom")
+_VOTE_OPTIONS = (
+    "comment",
+    "override",
+    "refineFeedback",
+    "answers",
+    "onBehalfOf",
+    "confirmedBy",
+    "carried",
+    "carriedFrom",
+)
 _VOTE_MEMBERS: dict[str, Json] = {
     "voter": _MEMBER,
     "action": STRING,
@@ -22,6 +31,7 @@ _VOTE_MEMBERS: dict[str, Json] = {
     "refineFeedback": OBJECT,
     "answers": ANY,
     "onBehalfOf": _MEMBER,
+    "confirmedBy": told(STRING, "Where the gate has confirmIdentity: passkey, code, password or sso."),
     "carried": told(one_of("edit", "same_person"), "Why a vote that was cast at another gate of a policy counts here."),
     "carriedFrom": told(STRING, "The id of that approval."),
 }
