@@ -141,6 +141,11 @@ class Scene:
             "resolveInterruptByToken": {"resumeValue": 1},
             "uploadAttachment": {"file": b"text"},
         }.get(name, operation.example)
+        if name in ("previewPolicy", "deleteWorkflow"):
+            fields = {"supplier": {"type": "text"}, "total": {"type": "money", "currency": "EUR"}}
+            load({"policy": "stored", "fields": fields, "steps": [{"name": "Finance", "by": "group:finance"}]})
+        if name == "resubmitRequest":
+            self.clerk.vote(run_id, "refine", refineFeedback={"scope": "whole"})
         if name == "resumeRun":
             owner.post(f"{run}:pause")
         if name in ("getApproval", "listRunApprovals", "waitForUpdates", "listRuns", "forkRun", "pollRunEvents"):
