@@ -27,9 +27,9 @@ def gate_opened(tree: Tree, run: LiveRun, command: OpenInterrupt) -> None:
         outbox.schedule("tell-opened", gate_ids[0], {"gateIds": gate_ids})
 
 
-def gate_rerouted(gate: GateRow, **kwargs: Any) -> None:
+def gate_rerouted(gate: GateRow, by: int | None, **kwargs: Any) -> None:
     if _anyone_listens():
-        outbox.schedule("tell-opened", f"{gate.id}:rerouted", {"gateIds": [gate.id]})
+        outbox.schedule("tell-opened", f"{gate.id}:rerouted", {"gateIds": [gate.id], "by": by})
 
 
 def gate_closed(tree: Tree, run: LiveRun, command: CloseInterrupt) -> None:

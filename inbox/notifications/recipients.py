@@ -36,7 +36,7 @@ def tell_opened(payload: Json) -> None:
         chat.tell(topic, gates)
         if settings.INBOX_MAIL_IS_ON:
             first = gates[0]
-            voters = set().union(*map(cache.voters, gates)) - _has_just_sent(first)
+            voters = set().union(*map(cache.voters, gates)) - _has_just_sent(first) - {payload.get("by")}
             queue.tell(voters, Notice.Kind.ASKED, topic, first.id, useless_after=act_by(gates))
             audience = set().union(*map(cache.audience, gates)) - {first.who.requesters[0]}
             queue.tell(audience, Notice.Kind.INFORMED, topic, first.id)

@@ -21,12 +21,12 @@ rerouted = Signal()
 ROUTED_KINDS = ("approval", "clarification", "low-confidence")
 
 
-def reroute(tree: Tree, gate: GateRow, eligible: list[Bound]) -> None:
+def reroute(tree: Tree, gate: GateRow, eligible: list[Bound], by: int | None = None) -> None:
     added = [ref for ref in eligible if ref not in gate.who.eligible]
     tree.touch(gate)
     gates.regrant(gate, eligible)
     tree.touch(gate)
-    rerouted.send(None, gate=gate, added=added)
+    rerouted.send(None, gate=gate, added=added, by=by)
 
 
 def reassign(
@@ -58,7 +58,7 @@ def reassign(
             raise Refusal("run_state_conflict", "It does not name those who were to be taken away.")
         eligible = list({ref[:2]: ref for ref in [*staying, *map(_bind, refs)]}.values())
         gate.who.unknown = []
-        reroute(tree, gate, eligible)
+        reroute(tree, gate, eligible, by=actor_id)
         if not even_short and (cause := eligibility.stuck_cause(gate, tree.router)):
             barred = "Requesters, those who have voted and those who approve another step do not count."
             raise invalid("refs", f"reach too few people. {cause} {barred}")

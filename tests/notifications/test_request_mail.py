@@ -6,7 +6,8 @@ from identity import callers
 from inbox.requests import withdrawing
 from openwop_host.engine.values import moment
 from openwop_host.jobs import outbox
-from openwop_host.runs.models import Request
+from openwop_host.runs import rerouting
+from openwop_host.runs.models import Gate, Request
 from tests.client import Api, path_of
 from tests.clock import run_jobs
 from tests.notifications.mail_server import html, text
@@ -101,6 +102,16 @@ def test_nobody_is_mailed_about_their_own_act(api, cast, smtp):
     api.requester.vote(api.service.start(define(gate("gate", allowSelfApproval=True)), **MINE))
     run_jobs()
     assert not smtp.to("requester")
+
+
+def test_an_admin_who_takes_a_request_over_is_not_told_so(api, cast, smtp):
+    api.service.ask()
+    run_jobs()
+    smtp.mails.clear()
+    refs = [cast.admin.ref, cast.outsider.ref]
+    rerouting.reassign(actor_id=cast.admin.pk, gate_id=Gate.objects.get().pk, refs=refs, reason="Finance is away")
+    run_jobs()
+    assert smtp.readers() == ["outsider"]
 
 
 @pytest.mark.parametrize(("hours", "at_once"), [(0.25, True), (4, True), (25, True), (28, False)])
