@@ -34,12 +34,16 @@ READS = {
     "few": "/inbox/ /inbox/?view=info /inbox/?q=absent /inbox/export/ /inbox/{wide}/",
     "approver0": "/inbox/?view=others /inbox/?view=decided /inbox/?view=decided&outcome=rejected",
     "requester": "/inbox/?view=mine",
-    "admin": "/inbox/audit/ /inbox/audit/?q=absent /inbox/{gate}/record/ /admin/ /admin/runs/gate/ "
+    "admin": "/inbox/audit/ /inbox/audit/?q=absent /inbox/{gate}/record/ /admin/ /admin/?counts "
+    "/admin/runs/gate/ "
     "/admin/runs/gate/?state=open /admin/runs/gate/?state=stuck /admin/runs/gate/?q=absent "
     "/admin/runs/gate/{gate}/change/ /admin/runs/run/ /admin/runs/run/?status=failed /admin/runs/run/?q=absent "
     "/admin/runs/run/{run}/change/ /admin/runs/workflow/ /admin/jobs/job/ /admin/identity/person/ "
     "/admin/identity/person/?q=staff77 /admin/identity/group/ /admin/identity/group/{staff}/change/ "
-    "/admin/identity/role/ /admin/identity/apikey/",
+    "/admin/identity/group/{staff}/change/?q=staff77 /admin/identity/person/?holding=group:staff "
+    "/admin/identity/person/{approver}/change/ /admin/identity/person/{approver}/deactivate/ "
+    "/admin/runs/gate/?approver=approver1@example.com /admin/runs/gate/?approver=few@example.com "
+    "/admin/runs/run/?calls=failing /admin/identity/role/ /admin/identity/apikey/",
     "APPROVER": "/api/approvals /api/approvals/{gate}",
     "SERVICE": "/runs /runs?status=failed /runs?workflowId=bench-noop /runs/{path_id} "
     "/runs/{path_id}/events/poll /api/runs/{path_id}/approvals /healthz",
@@ -146,7 +150,7 @@ class Store:
         sealing.seal_all()
 
     def work(self) -> dict[str, Callable[[], Any]]:
-        from identity.models import Group
+        from identity.models import Account, Group
         from openwop_host.runs.models import Gate
 
         run, wide = self.start(), self.start(approverGroupRefs=["group:staff"])
@@ -156,6 +160,7 @@ class Store:
             "path_id": _path_id(run),
             "gate": gate,
             "wide": wide,
+            "approver": Account.objects.get(email="approver1@example.com").pk,
             "staff": Group.objects.get(key="staff").pk,
         }
         reads = {

@@ -7,14 +7,34 @@ from django.contrib.admin.templatetags.admin_list import result_headers
 from django.contrib.admin.utils import lookup_field
 from django.contrib.admin.views.main import PAGE_VAR, SEARCH_VAR
 from django.core.exceptions import ValidationError
+from django.core.paginator import Paginator
 from django.db.models import QuerySet
 from django.http import HttpRequest
+from django.utils.functional import cached_property
 from django.utils.text import capfirst
 
 from identity.admin import display
 
 SELECTED = "_selected_action"
 EVERY_MATCH = "select_across"
+COUNTED_AHEAD = 1_000
+
+
+class ShortSightedPaginator(Paginator):
+    """Counts only some way past the page, for lists in which counting would cost more than all else."""
+
+    def __init__(self, request: HttpRequest, rows: QuerySet[Any], per_page: int) -> None:
+        super().__init__(rows, per_page)
+        number = request.GET.get(PAGE_VAR, "")
+        self._most = per_page * (int(number) if number.isdecimal() and len(number) < 9 else 1) + COUNTED_AHEAD
+
+    @cached_property
+    def count(self) -> int:
+        return self.object_list.values("pk")[: self._most].count()  # type: ignore[attr-defined]
+
+    @property
+    def has_more(self) -> bool:
+        return self.count == self._most
 
 
 class Chip(NamedTuple):

@@ -62,7 +62,7 @@ def once(request: HttpRequest, view: Callable[[], HttpResponse]) -> HttpResponse
 def _was_refused(request: HttpRequest) -> bool:
     # Reading the storage itself would count as showing its messages.
     told = getattr(messages.get_messages(request), "_queued_messages", [])
-    return any(message.level >= messages.WARNING for message in told)
+    return bool(told) and all(message.level >= messages.WARNING for message in told)
 
 
 def _again(request: HttpRequest, address: str | None, answer: Any, cipher: Fernet) -> HttpResponse:

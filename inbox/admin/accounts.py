@@ -115,7 +115,7 @@ class AccountAdmin(ActionAdmin):
     @admin.display(description=_("Open requests"))
     def open_requests(self, account: Account) -> Any:
         most = 1000  # counting on would read each of them
-        if not (count := len(Gate.objects.open().filter(addressed_to(account)).values_list("pk")[:most])):
+        if not (count := len(Gate.objects.open().filter(addressed_to(account, most=most)).values_list("pk")[:most])):
             return _("None")
         words = ngettext("%d is addressed to them", "%d are addressed to them", count) % count
         address = reverse("admin:runs_gate_changelist", query={"approver": account.ref})
@@ -153,11 +153,15 @@ class AccountAdmin(ActionAdmin):
                 form.hand_over(actor(request))
             actions.deactivate(actor=actor(request), accounts=leavers)
 
+        def switch_off() -> None:
+            Account.objects.filter(pk__in=accounts.values("pk")).update(is_active=False)
+
         one = len(leavers) == 1
         return self.confirm(
             request,
             deactivate,
             weakened=leavers,
+            rehearse=switch_off if len(leavers) > MOST_LEAVERS else None,
             form=form,
             title=_("Deactivate %s?") % (leavers[0] if one else _("these %d") % len(leavers)),
             rows=None if one else accounts,

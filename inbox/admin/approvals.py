@@ -5,7 +5,7 @@ from datetime import datetime
 from typing import Any
 
 from django.contrib import admin, messages
-from django.db.models import Q, QuerySet
+from django.db.models import Exists, OuterRef, Q, QuerySet
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
 from django.urls import reverse
@@ -21,7 +21,7 @@ from identity.models import Account, AuditEntry
 from inbox import readable, wording
 from inbox.admin.base import Names, PickerFilter, ReadOnlyAdmin, ReasonForm, find, named, searched_once
 from inbox.fields.picker import PickerField
-from inbox.people.impact import addressed_to
+from inbox.people.impact import addressed_to, grants_to
 from inbox.upkeep import stuck
 from openwop_host.engine.errors import Refusal
 from openwop_host.engine.values import Json, loads
@@ -29,6 +29,7 @@ from openwop_host.runs import eligibility, rerouting, rows, searching
 from openwop_host.runs.models import Gate, is_open
 
 MOST_AT_ONCE = 2_000
+FEW_STEPS = 5_000
 _ANYONE = ("user", "former", "service", "group", "role")
 _ASKABLE = ("user", "service", "group", "role")
 
@@ -59,7 +60,11 @@ class ApproverFilter(PickerFilter):
     kinds = _ANYONE
 
     def matching(self, row: Any) -> Q:
-        return addressed_to(row) & is_open()
+        grants = list(grants_to(row))
+        if not any(each.values("pk")[FEW_STEPS:].exists() for each in grants):
+            return addressed_to(row) & is_open()
+        # With so many, the newest steps soon fill a page.
+        return Q(*(Exists(each.filter(sort_key=OuterRef("sort_key"))) for each in grants), _connector=Q.OR) & is_open()
 
 
 class StateFilter(admin.SimpleListFilter):

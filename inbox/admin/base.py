@@ -12,6 +12,7 @@ from django.utils.html import format_html
 from django.utils.translation import gettext_lazy as _
 
 from identity import directory
+from identity.admin import lists
 from identity.admin.base import PER_PAGE, Pages
 from identity.admin.display import joined, link, page_of
 from identity.directory import Bound
@@ -114,6 +115,9 @@ class ReadOnlyAdmin(Pages):
     """For what runs and jobs have written. Its first column makes its own link."""
 
     list_display_links = None
+
+    def get_paginator(self, request: HttpRequest, queryset: Any, per_page: int, *args: Any, **kwargs: Any) -> Any:
+        return lists.ShortSightedPaginator(request, queryset, per_page)
 
 
 def row_button(address: str, text: Any) -> str:

@@ -35,7 +35,7 @@ _CACHE_KEY = "admin-figures"
 
 class Figure(NamedTuple):
     name: str
-    number: int
+    number: int | None  # while it has not been counted
     note: str
     url: str
     tone: str = "danger"
@@ -43,10 +43,10 @@ class Figure(NamedTuple):
 
 def show(request: HttpRequest) -> HttpResponse:
     first_steps = None if Request.objects.filter(outcome="approved").exists() else _first_steps()
-    counted, steps = _counted(), reverse("admin:runs_gate_changelist") + "?state="
+    counted, steps = _counted(at_any_cost="counts" in request.GET), reverse("admin:runs_gate_changelist") + "?state="
     usual = [
-        Figure(_("Open"), counted["open"], _("Waiting for an answer"), steps + "open", ""),
-        Figure(_("Overdue"), counted["overdue"], _("Late, or over a week old"), steps + "overdue", "warning"),
+        Figure(_("Open"), counted.get("open"), _("Waiting for an answer"), steps + "open", ""),
+        Figure(_("Overdue"), counted.get("overdue"), _("Late, or over a week old"), steps + "overdue", "warning"),
         Figure(_("Stuck"), len(stuck.stuck_ids()), _("Too few people can decide"), steps + "stuck"),
     ]
     unsafe, opened = workflows.needing_attention()
@@ -55,6 +55,7 @@ def show(request: HttpRequest) -> HttpResponse:
         request,
         "admin/index.html",
         first_steps=first_steps,
+        mail_is_on=settings.INBOX_MAIL_IS_ON,
         figures=[*usual, *(figure for figure in troubles if figure.number)],
         all_well=[figure.name for figure in troubles if not figure.number],
         is_used=not first_steps or first_steps[2][0],
@@ -62,7 +63,7 @@ def show(request: HttpRequest) -> HttpResponse:
         opened=opened,
         counted_at=counted.get("at") and when(counted["at"]),
         days=DAYS,
-        charts=_charts(counted["groups"]),
+        charts=counted and _charts(counted["groups"]),
     )
 
 
@@ -127,9 +128,12 @@ def _troubles(unsafe: int, opened: int) -> list[Figure]:
     ]
 
 
-def _counted() -> dict[str, Any]:
+def _counted(*, at_any_cost: bool) -> dict[str, Any]:
+    """Empty if that would hold the page up. Its script then asks again."""
     if not Gate.objects.order_by("pk").values("pk")[QUICK_TO_COUNT:].exists():
         return _count()
+    if not at_any_cost:
+        return cache.get(_CACHE_KEY, {})
     return cache.get_or_set(_CACHE_KEY, lambda: _count() | {"at": now_ms()}, KEPT_SECONDS) or {}
 
 

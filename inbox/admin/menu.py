@@ -20,12 +20,12 @@ class Entry(NamedTuple):
 _MAIL = "admin:notices_mailserver_changelist"
 SECTIONS: dict[Any, list[tuple[str, Any, Any]]] = {
     "": [("admin:index", _("Overview"), "")],
-    _("Requests"): [
+    _("Approvals"): [
         ("admin:runs_gate_changelist", _("Requests"), _("Each step that asks somebody. Being an admin gives no vote.")),
         ("admin:runs_workflow_changelist", _("Workflows"), _("What can be asked for, and who may ask.")),
         ("admin:runs_run_changelist", _("Runs"), _("The workflow behind each request, and how far it has come.")),
     ],
-    _("People"): [
+    _("Organisation"): [
         ("admin:identity_person_changelist", _("People"), _("Who can sign in, with their groups and roles.")),
         ("admin:identity_group_changelist", _("Groups"), _("Teams that requests are addressed to.")),
         ("admin:identity_role_changelist", _("Roles"), _("Duties, held directly or through a group.")),

@@ -25,7 +25,7 @@ from inbox.upkeep.models import Retry
 from openwop_host.engine.errors import Refusal
 from openwop_host.engine.state import TERMINAL, load_outline
 from openwop_host.runs import actions, catalogue, rows, searching, wire
-from openwop_host.runs.models import Batch, Child, Event, Gate, Request, Run
+from openwop_host.runs.models import HAS_RARE_STATUS, USUAL_STATUSES, Batch, Child, Event, Gate, Request, Run, Workflow
 
 PAYLOAD_CHARACTERS = 20_000
 _RUN_ID = re.compile(r"(?:^|/|~2f|%2f|:)([0-9a-f]{32})(?![0-9a-f])")  # also inside an item's or event's id, or a URL
@@ -89,7 +89,9 @@ class StatusFilter(admin.SimpleListFilter):
         return [(status, words) for status, (words, _tone) in STATUSES.items()]
 
     def queryset(self, request: HttpRequest, queryset: QuerySet[Run]) -> QuerySet[Run]:
-        return searched_once(queryset, Q(status=self.value())) if self.value() in STATUSES else queryset
+        if (status := self.value()) not in STATUSES:
+            return queryset
+        return queryset.filter(Q() if status in USUAL_STATUSES else HAS_RARE_STATUS, status=status)
 
 
 class CallsFilter(admin.SimpleListFilter):
@@ -170,10 +172,12 @@ class RunAdmin(ReadOnlyAdmin):
             return queryset.filter(pk=found[1]), False
         name = words.removeprefix("user:").removeprefix("service:")
         owners = Account.objects.filter(Q(email__icontains=name) | Q(service_name=name) | Q(name__icontains=name))
+        # The database reads every run for a test on one of its columns, so only those that can match are made.
+        workflows = list(Workflow.objects.filter(pk__icontains=words).values_list("pk", flat=True))
         matching = (
-            Q(workflow_id__icontains=words)
-            | Q(status=words)
-            | Q(owner__in=owners)
+            (Q(workflow_id__in=workflows) if workflows else Q())
+            | (Q(status=words) if words in STATUSES else Q())
+            | (Q(owner__in=owners) if owners.exists() else Q())
             | Q(pk__in=Gate.objects.filter(search__contains=words).values("run_id"))
             | Q(pk__in=Batch.objects.filter(search__contains=words).values("pk"))
         )

@@ -20,7 +20,7 @@ from inbox.admin.base import ReadOnlyAdmin, paged
 from openwop_host.engine.compiler import compile_workflow
 from openwop_host.engine.errors import Fault, Refusal
 from openwop_host.engine.parsing import parse_json, parse_yaml
-from openwop_host.runs import catalogue
+from openwop_host.runs import catalogue, searching
 from openwop_host.runs.models import Definition, Workflow
 
 LARGEST_BYTES = 2**20
@@ -86,12 +86,18 @@ class WorkflowAdmin(ReadOnlyAdmin):
     list_display = ["workflow", "id", "starters", "state", "version", "stored"]
     ordering = ["pk"]
     search_fields = ["id"]
-    search_help_text = _("Id")
+    search_help_text = _("Name or id")
     list_filter = [StateFilter]
     actions_list = ["upload"]
 
     def get_queryset(self, request: HttpRequest) -> QuerySet[Workflow]:
         return Workflow.objects.select_related("current")
+
+    def get_search_results(self, request: HttpRequest, queryset: Any, search_term: str) -> tuple[Any, bool]:
+        words = searching.fold(search_term).split()
+        texts = {row.pk: searching.fold(f"{row.pk} {_written(row.current, 'name')}") for row in queryset if words}
+        found = [pk for pk, text in texts.items() if all(word in text for word in words)]
+        return queryset.filter(pk__in=found) if words else queryset, False
 
     @action(_("Upload a workflow"), tone="primary")
     def upload(self, request: HttpRequest) -> HttpResponse:
@@ -140,7 +146,9 @@ class WorkflowAdmin(ReadOnlyAdmin):
             facts=[fact for fact in facts if fact[1]],
             faults=catalogue.rule_faults(workflow),
             graph=drawing.draw(workflow),
-            source=json.dumps(workflow.shown_document(), indent=2, ensure_ascii=False),
+            source=json.dumps(
+                workflow.policy.source if workflow.policy else workflow.shown_document(), indent=2, ensure_ascii=False
+            ),
             page=page,
             versions=[(each.digest, _written(each, "version"), when(each.created_at)) for each in page],
         )

@@ -7,7 +7,9 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from functools import reduce
 from operator import or_
+from typing import Any
 
+from django.contrib.auth.models import Permission
 from django.db import transaction
 from django.db.models import Q, QuerySet
 from django.urls import reverse
@@ -87,15 +89,19 @@ def _with_what_they_bring(row: Holder) -> list[Sequence[Holder]]:
     return [[row] if isinstance(row, Account) else [], groups, roles]
 
 
-def addressed_to(row: Holder, *, by_name: bool = False) -> Q:
-    """The open steps that ask them, also through a group or a role unless `by_name`. They need not be active."""
+def grants_to(row: Holder, *, by_name: bool = False) -> Iterator[QuerySet[Any]]:
+    """What puts open steps in their inbox, also through a group or a role unless `by_name`. They need not be active."""
     tables = {"user": models.UserGrant, "group": models.GroupGrant, "role": models.RoleGrant}
-    found = Q(pk__in=[])
+    deciding = Permission.objects.filter(codename="decide_gate").values_list("pk", flat=True).get()
     for (column, table), held in zip(tables.items(), _with_what_they_bring(row), strict=True):
         if ids := [each.pk for each in held if each == row or not by_name]:
-            asked = table._default_manager.filter(permission__codename="decide_gate", **{f"{column}__in": ids})
-            found |= Q(pk__in=asked.values("content_object"))
-    return found
+            yield table._default_manager.filter(permission=deciding, **{f"{column}__in": ids})
+
+
+def addressed_to(row: Holder, *, by_name: bool = False, most: int | None = None) -> Q:
+    """`most` limits how many steps are read from each kind of grant."""
+    asked = (Q(pk__in=each.values("content_object")[:most]) for each in grants_to(row, by_name=by_name))
+    return reduce(or_, asked, Q(pk__in=[]))
 
 
 def _by_case(steps: QuerySet[models.Gate]) -> dict[Case, list[str]]:

@@ -39,6 +39,11 @@ class Workflow(models.Model):
     opened_by_upgrade = models.BooleanField(db_default=False, help_text="To everyone, and no admin has looked since.")
 
 
+USUAL_STATUSES = ("waiting-approval", "completed")
+# Repeating it in a query tells the planner that the index has the rows.
+HAS_RARE_STATUS = ~models.Q(status=USUAL_STATUSES[0]) & ~models.Q(status=USUAL_STATUSES[1])
+
+
 class Run(models.Model):
     id = models.CharField(max_length=32, primary_key=True)  # sorts by time of creation
     workflow_id = models.CharField(max_length=128)
@@ -53,7 +58,11 @@ class Run(models.Model):
     state = models.TextField()  # last, because SQLite must page through it to reach any later column
 
     class Meta:
-        indexes = [models.Index(fields=["owner", "id"], name="run_by_owner")]
+        indexes = [
+            models.Index(fields=["owner", "id"], name="run_by_owner"),
+            # Partial, so that a plain approval never writes to it.
+            models.Index(fields=["status", "id"], condition=HAS_RARE_STATUS, name="run_by_rare_status"),
+        ]
 
 
 class RequestQuerySet(models.QuerySet["Request"]):

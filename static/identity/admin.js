@@ -1,4 +1,4 @@
-// The admin's pages work without this script. It adds copying, ticking every row, and a guard against double clicks.
+// The admin's pages work without this script. It adds copying, ticking every row, late figures and a guard against double clicks.
 
 for (const control of document.querySelectorAll("[data-scripted]")) control.hidden = false;
 
@@ -37,6 +37,13 @@ for (const { form } of document.querySelectorAll("[data-tick-all]")) {
 document.querySelector("[data-send-on-pick]")?.addEventListener("change", (event) => {
   if (event.target.matches("name-picker")) event.currentTarget.requestSubmit();
 });
+
+for (const link of document.querySelectorAll("[data-load-into]")) {
+  fetch(link.href).then((response) => response.text()).then((text) => {
+    const loaded = new DOMParser().parseFromString(text, "text/html").querySelector(link.dataset.loadInto);
+    if (loaded) link.closest(link.dataset.loadInto).replaceWith(loaded);
+  });
+}
 
 // The server counts a form once anyway. This keeps the first answer, with its message, on the screen.
 document.addEventListener("submit", (event) => {

@@ -1,5 +1,8 @@
 from identity import actions, grants
 from identity.models import Account, Group
+from identity.scim import connections
+from identity.scim.models import ScimGroup
+from identity.sso.models import Provider
 from tests.admin.pressing import press, words
 
 AT = "/admin/identity/group"
@@ -62,3 +65,12 @@ def test_keys_are_made_from_names(admin):
     press(admin.get("/admin/identity/serviceaccount/add/"), "Add", name="Deploy Bot")
     assert Group.objects.filter(key="okonomi-ost").exists()
     assert Account.objects.filter(service_name="deploy-bot").exists()
+
+
+def test_a_group_that_a_directory_keeps_says_so_and_is_not_handed_on(cast, admin):
+    provider = Provider.objects.create(key="corp", label="Corp", issuer="urn:corp")
+    connection, _ = connections.create(actor=None, provider=provider, label="Staff")
+    ScimGroup.objects.create(connection=connection, group=cast.finance, display_name="Finance")
+    assert "The directory Staff keeps this group" in words(admin.get(f"{AT}/{cast.finance.pk}/change/"))
+    assert "Delete it in the directory instead." in words(admin.get(f"{AT}/{cast.finance.pk}/delete/"))
+    assert "Their groups" not in words(admin.get(f"/admin/identity/person/{cast.clerk.pk}/deactivate/"))

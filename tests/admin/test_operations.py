@@ -6,8 +6,10 @@ from django.core.files.uploadedfile import SimpleUploadedFile
 from django.utils.html import strip_tags
 
 from identity import actions, callers
+from identity.admin import lists
 from identity.models import AuditEntry
-from inbox.admin import drawing
+from inbox.admin import approvals, drawing, front_page
+from inbox.notifications.models import Notice
 from openwop_host.approvals.decide import decide
 from openwop_host.engine.compiler import compile_workflow
 from openwop_host.engine.errors import Refusal
@@ -17,7 +19,8 @@ from openwop_host.jobs.models import Job
 from openwop_host.runs import eligibility, rerouting, rows, wire
 from openwop_host.runs.actions import admit, start_run
 from openwop_host.runs.models import Definition, Event, Gate, PinnedRef, Run
-from tests.admin.pressing import words
+from openwop_host.webhooks.models import Delivery, Subscription
+from tests.admin.pressing import press, words
 
 DAY = 86_400_000
 UPLOAD = "/admin/runs/workflow/upload/"
@@ -68,6 +71,39 @@ def test_the_front_page_counts_and_charts(cast, ask, admin, clock, signed_in):
     volume, wait = ({strip_tags(label): value for label, value, _ in chart["bars"]} for chart in context["charts"])
     assert volume == {"Finance": "4", "Named people": "1"}
     assert wait == {"Finance": "8.0 days", "Named people": "None decided"}
+
+
+def test_the_front_page_counts_dead_letters_and_failing_mail(cast, ask, admin, settings):
+    settings.INBOX_MAIL_IS_ON, gate = True, ask()
+    key, _ = actions.issue_key(actor=None, owner=cast.service)
+    for name, removed_at in (("kept", None), ("removed", 1)):
+        hook = Subscription.objects.create(id=name, key=key, events="x", created_at=0, removed_at=removed_at)
+        Delivery.objects.create(subscription=hook, run_id=gate.run_id, sequence=0, lane=0, state="dead")
+    for who, error in ((cast.clerk, "550 No such mailbox"), (cast.analyst, "")):
+        Notice.objects.create(person=who, kind="asked", topic="t", created_at=0, error=error)
+    figures = {figure.name: figure.number for figure in admin.get("/admin/").context["figures"]}
+    assert (figures["Dead letters"], figures["Failing mail"]) == (1, 1)
+
+
+def test_a_large_store_is_counted_apart_from_its_front_page(ask, admin, monkeypatch):
+    monkeypatch.setattr(front_page, "QUICK_TO_COUNT", 1)
+    ask(), ask()
+    assert "Open …" in words(admin.get("/admin/"))
+    assert "Open 2" in words(admin.get("/admin/?counts"))
+    assert "Open 2" in words(admin.get("/admin/"))
+
+
+def test_a_long_list_is_counted_only_some_pages_ahead(cast, ask, admin, monkeypatch):
+    monkeypatch.setattr(lists, "COUNTED_AHEAD", 2)
+    monkeypatch.setattr(approvals.GateAdmin, "list_per_page", 2)
+    monkeypatch.setattr(approvals, "FEW_STEPS", 1)
+    for number in range(7):
+        ask(f"Invoice {number}")
+    ask("Another's", approverGroupRefs=[], approverRoleRefs=["controller"])
+    first, last = (admin.get("/admin/runs/gate/", {"approver": cast.clerk.ref, "p": number}) for number in (1, 4))
+    assert "1 to 2 of 4 or more" in words(first)
+    assert all(shown in words(last) for shown in ("7 to 7 of 7", "Invoice 0"))
+    assert "Reassign 7 requests" in words(press(first, "Reassign", select_across="on"))
 
 
 def test_a_stuck_item_is_reassigned_and_its_vote_stands(cast, ask, admin, signed_in):

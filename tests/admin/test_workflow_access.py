@@ -39,6 +39,7 @@ def test_an_admin_opens_a_workflow_and_switches_it_off(cast, admin):
     page = press(page, "Save", who="chosen", chosen=[cast.finance, cast.outsider])
     assert filled(page, "Save")["chosen"] == ["group:finance", "user:outsider@example.com"]
     assert "Finance , Outsider" in words(admin.get(LIST))
+    assert [row.pk for row in admin.get(LIST, {"q": "of BATCH"}).context["cl"].result_list] == ["approval-batch"]
     assert may_start(cast.clerk, "deploy")
 
     page = press(page, "Save", switched_off="on")
