@@ -88,8 +88,8 @@ def test_a_person_joins_approves_and_leaves(site, idp, browser):
     admin.locator("#id_label").fill("Corp")
     admin.locator("#id_key").fill("corp")
     admin.locator("#id_metadata").fill(requests.get(f"{idp}/saml2/idp/metadata.php", timeout=20).text)
-    admin.locator("[name=_save]").click()
-    admin.wait_for_url("**/provider/")
+    admin.get_by_role("button", name="Add", exact=True).click()
+    admin.wait_for_url("**/change/")
     scim = shell(CONNECT)
     expect(through_the_idp().get_by_role("alert")).to_contain_text("has not set you up")
 
