@@ -3,6 +3,7 @@
 from django.utils.translation import gettext as _
 from django.utils.translation import gettext_lazy
 
+from inbox.fields import problems
 from openwop_host.engine.errors import Refusal
 
 # Each with its label and the tone of its badge.
@@ -42,13 +43,12 @@ VOTED = {
     "refine": gettext_lazy("asked for changes"),
     "answer": gettext_lazy("answered"),
 }
-# What an outcome means, where its name leaves that open.
-MEANINGS = {
-    "overridden": gettext_lazy("The usual approvals were not needed. The reason is with the votes."),
-    "changes_requested": gettext_lazy("This version was not approved."),
-    "timeout": gettext_lazy("Nothing was approved or answered in time."),
-    "cancelled": gettext_lazy("Its run was cancelled, so there is nothing to do."),
-    "not_needed": gettext_lazy("Its run went on or ended without it, so there is nothing to do."),
+# Those that are not among a gate's own outcomes.
+STEP_STATES = {
+    "pending": (gettext_lazy("Waiting"), "info"),
+    "not_started": (gettext_lazy("Not started"), ""),
+    "skipped": (gettext_lazy("Skipped"), ""),
+    "not_reached": (gettext_lazy("Not reached"), ""),
 }
 DONE = {
     "accept": gettext_lazy("You approved “%(title)s”."),
@@ -62,6 +62,12 @@ DONE = {
 }
 
 
+def some_of(names: list[str], most: int, total: int = 0) -> str:
+    """A few by name, and a count of the rest."""
+    listed, rest = ", ".join(names[:most]), (total or len(names)) - most
+    return _("%(names)s and %(count)s more") % {"names": listed, "count": f"{rest:,}"} if rest > 0 else listed
+
+
 def _field_label(field: str) -> str:
     """The API's names for fields mean nothing to someone at a form."""
     name, dot, within = field.removeprefix("resumeValue.").partition(".")
@@ -73,9 +79,12 @@ def refused(refusal: Refusal, action: str) -> str:
     if refusal.reason == "action_not_offered":
         cause = _("This request does not offer that action.")
     elif refusal.code == "validation_error":
-        cause = "\n".join(str(fault._replace(field=_field_label(fault.field))) for fault in refusal.faults)
+        faults = (f._replace(field=_field_label(f.field), problem=problems.problem(f)) for f in refusal.faults)
+        cause = "\n".join(map(str, faults))
     else:
         cause = refusal.message
+    if action == "edit-json":
+        return cause
     if action in ("ask", "reply", "answer"):
         return _("Nothing was sent. %(cause)s") % {"cause": cause}
     return _("Your decision was not recorded. %(cause)s") % {"cause": cause}

@@ -16,6 +16,7 @@ from identity.scim import groups as scim_groups
 from identity.scim import managers as scim_managers
 from identity.sso import links
 from inbox.admin import front_page, menu
+from inbox.lists import bulk, prompts
 from inbox.notifications import chat, recipients, reminders
 from inbox.notifications import hooks as notify
 from inbox.notifications import sending as mail
@@ -95,6 +96,8 @@ JOBS = {
     "remind": Handler(reminders.sweep, slow=True),  # it reads every open gate, and timers must not wait for that
     "mail": Handler(mail.send_due, slow=True),
     "chat": Handler(chat.deliver, slow=True, max_attempts=12),
+    "bulk": Handler(bulk.carry_on, slow=True, max_attempts=20),
+    "forget-bulk": Handler(bulk.forget),
     "invitation": Handler(invitations.send, slow=True, max_attempts=20),
     "password-reset": Handler(sign_in_mail.send_reset, slow=True, max_attempts=8),
     "sign-in-notice": Handler(sign_in_mail.send_notice, slow=True, max_attempts=20),
@@ -120,6 +123,7 @@ def connect() -> None:
     authority.holders_changed.connect(separation.plan_recheck)
     authority.holders_changed.connect(policy_steps.plan_recheck)
     authority.holders_changed.connect(stuck.plan_survey)
+    thread.posted.connect(prompts.message_posted)
     thread.posted.connect(notify.message_posted)
     voting.edited.connect(notify.gate_edited)
     requests.settled.connect(notify.request_settled)

@@ -3,6 +3,7 @@
 Every test also casts a vote that must count, so a route that is simply broken cannot pass for a strict one.
 """
 
+import secrets
 from datetime import timedelta
 from functools import cache
 
@@ -13,8 +14,11 @@ from django.utils import timezone
 
 from identity import actions, cover
 from identity.models import Role
+from inbox.lists import bulk
+from inbox.lists.models import BulkDecision
+from inbox.lists.page import digest
 from openwop_host.approvals import tokens
-from openwop_host.engine.values import loads
+from openwop_host.engine.values import dumps, loads
 from openwop_host.runs import listing, rerouting, rows, wire
 from openwop_host.runs.models import Gate, Vote
 from tests.cast import person
@@ -93,11 +97,23 @@ class Bulk(Major2):
     lane = "session"
 
     def send(self, who, value):
-        covered = f"{self.gate.id}:{value.get('version', '')}"
-        return signed_in(who).post("/inbox/selection/confirmed/", value | {"covered": covered})
+        """As if they had selected it while it was theirs, so that only the vote itself stands in the way."""
+        line = bulk.Line(self.gate.id, value.get("version", 0), "", "", None, edited=False, is_offered=True)
+        stored = {
+            "id": secrets.token_hex(16),
+            "action": value["action"],
+            "lines": dumps([line]),
+            "gone": 0,
+            "queued": 0,
+        }
+        BulkDecision.objects.create(voter=who, **stored)
+        return signed_in(who).post(
+            f"/inbox/selection/{stored['id']}/", {"confirm": "", "shown": digest(stored["lines"])}
+        )
 
     def shows(self, who):
-        return self.gate.title in self.send(who, {"action": "accept", "version": 99}).text
+        sent = self.send(who, {"action": "accept", "version": 99})
+        return "Your decision was not recorded." in signed_in(who).get(sent.url).text
 
 
 class Cover(Major2):
@@ -234,8 +250,8 @@ def test_neither_a_token_nor_a_get_decides(route, cast):
     assert Api().get(f"/interrupts/{token}").status_code == 200
     assert refusal(Api(cast.clerk).post(f"/interrupts/{token}", accept)) == (403, "forbidden", "inspect_only")
     assert Client().post(f"/v1/interrupts/{token}", accept, "application/json").status_code == 403
-    for path in (f"/inbox/{route.gate.id}/", "/inbox/selection/confirmed/"):
-        signed_in(cast.clerk).get(path, {"action": "accept", "version": 1, "covered": f"{route.gate.id}:1"})
+    for path in (f"/inbox/{route.gate.id}/", "/inbox/selection/"):
+        signed_in(cast.clerk).get(path, {"action": "accept", "version": 1, "pick": route.gate.id, "do": "accept-all"})
     assert route.status == "waiting-approval"
     assert route.counts(cast.clerk)
 

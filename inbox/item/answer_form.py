@@ -6,6 +6,7 @@ from django.http import QueryDict
 from django.utils.translation import gettext as _
 
 from inbox import readable
+from inbox.fields import problems
 from inbox.item.controls import Control, Kind
 from openwop_host.engine.errors import Fault
 from openwop_host.engine.schemas import Schema
@@ -36,9 +37,7 @@ class AnswerForm:
 
 
 def _sentence(fault: Fault) -> str:
-    if (fault.rule, fault.wanted) == ("type", "integer"):
-        return _("The %(field)s must be a whole number.") % fault._asdict()
-    return _("The %(field)s %(problem)s.") % fault._asdict()
+    return _("The %(field)s %(problem)s.") % {"field": fault.field, "problem": problems.problem(fault)}
 
 
 def _schema(question: Json) -> Json:

@@ -3,11 +3,11 @@
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
+from django.core.exceptions import ValidationError
 from django.http import QueryDict
 from django.utils.translation import gettext as _
 
-from openwop_host.engine.errors import Refusal
-from openwop_host.engine.parsing import parse_json
+from inbox.fields import problems
 from openwop_host.engine.values import is_number
 
 Kind = Literal["line", "text", "number", "json", "one", "many"]
@@ -65,10 +65,9 @@ class Control:
             return self.text
         not_a_number = _("Enter a number such as 1250.50, with no spaces or commas.")
         try:
-            value = parse_json(self.text)
-        except Refusal as refusal:
-            problem = _("This %s") % refusal.problem if refusal.field == "body" else refusal.message
-            return self._refuse(not_a_number if self.kind == "number" else f"{problem}.")
+            value = problems.read_json(self.text)
+        except ValidationError as error:
+            return self._refuse(not_a_number if self.kind == "number" else error.messages[0])
         return self._refuse(not_a_number) if self.kind == "number" and not is_number(value) else value
 
     def _refuse(self, error: str) -> Any:

@@ -1,10 +1,14 @@
 """The versions of a gate's data, and what changed between two of them."""
 
+import re
 from collections.abc import Iterator
+from difflib import SequenceMatcher
+from html import escape
 from itertools import islice, zip_longest
 from typing import Any, NamedTuple
 
-from django.utils.safestring import SafeString
+from django.utils.safestring import SafeString, mark_safe
+from django.utils.translation import gettext as _
 
 from inbox import readable
 from inbox.readable import Path
@@ -12,7 +16,10 @@ from openwop_host.engine.values import ABSENT, loads, same
 from openwop_host.runs.models import Vote
 from openwop_host.runs.rows import GateRow
 
-MAX_CHANGES = 500  # past this, both versions are shown whole
+MOST_CHANGES = 50
+_MATCHED_WORDS = 2_000  # the matcher's time can grow with the square of this
+_CONTEXT, _LONGEST_RUN, _MOST_RUNS = 80, 2_000, 100
+_WORDS = re.compile(r"\S+|\s+")
 
 
 class Version(NamedTuple):
@@ -23,8 +30,7 @@ class Version(NamedTuple):
 
 class Change(NamedTuple):
     place: str
-    before: SafeString | None  # None if it was added
-    after: SafeString | None  # None if it was removed
+    marked: SafeString  # what went in <del>, what came in <ins>
 
 
 def versions(gate: GateRow) -> list[Version]:
@@ -39,15 +45,65 @@ def versions(gate: GateRow) -> list[Version]:
 
 
 def changes(before: Any, after: Any) -> list[Change]:
-    found = list(islice(_differences(before, after, ()), MAX_CHANGES + 1))
-    return [
-        Change(readable.place(path), _shown(old), _shown(new))
-        for path, old, new in (found if len(found) <= MAX_CHANGES else [((), before, after)])
-    ]
+    differences = _differences(before, after, ())
+    found = [Change(readable.place(path), marked(*values)) for path, *values in islice(differences, MOST_CHANGES)]
+    if rest := sum(1 for _each in differences):
+        more = _("%(count)s more values changed.") % {"count": f"{rest:,}"}
+        found.append(Change("…", mark_safe(escape(more))))
+    return found
 
 
-def _shown(value: Any) -> SafeString | None:
-    return None if value is ABSENT else readable.render(value)
+def marked(before: Any, after: Any) -> SafeString:
+    if isinstance(before, str) and isinstance(after, str) and before and after:
+        runs = list(islice(_words(before, after), _MOST_RUNS + 1))
+        more = f" <em>{escape(_('More of this text changed.'))}</em>" if runs[_MOST_RUNS:] else ""
+        return mark_safe(f'<bdi class="text">{"".join(runs[:_MOST_RUNS])}</bdi>{more}')
+    sides = [(tag, value) for tag, value in (("del", before), ("ins", after)) if value is not ABSENT]
+    return mark_safe(" ".join(_mark(tag, briefly(value)) for tag, value in sides))
+
+
+def briefly(value: Any) -> SafeString:
+    return readable.Writer(20, 2_000, 5_000).html(value)
+
+
+def _mark(tag: str, markup: str) -> str:
+    """Screen readers pass over both tags in silence."""
+    said = _("removed:") if tag == "del" else _("added:")
+    return f'<{tag}><span class="visually-hidden">{escape(said)} </span>{markup}</{tag}>'
+
+
+def _words(before: str, after: str) -> Iterator[str]:
+    old, new = _WORDS.findall(before), _WORDS.findall(after)
+    head = _shared(old, new)
+    tail = _shared(old[head:][::-1], new[head:][::-1])
+    was, now = old[head : len(old) - tail], new[head : len(new) - tail]
+    yield _shortened(old[:head], _CONTEXT)
+    if max(len(was), len(now)) <= _MATCHED_WORDS:
+        runs = [
+            (kind == "equal", was[a:b], now[c:d]) for kind, a, b, c, d in SequenceMatcher(None, was, now).get_opcodes()
+        ]
+    else:
+        runs = [(False, was, now)]
+    for is_same, gone, come in runs:
+        if is_same:
+            yield _shortened(gone, _CONTEXT)
+        else:
+            sides = (("del", gone), ("ins", come))
+            yield "".join(_mark(tag, _shortened(words, _LONGEST_RUN)) for tag, words in sides if words)
+    yield _shortened(old[len(old) - tail :], _CONTEXT)
+
+
+def _shared(old: list[str], new: list[str]) -> int:
+    """How many words both begin with."""
+    return next((n for n, (a, b) in enumerate(zip(old, new, strict=False)) if a != b), min(len(old), len(new)))
+
+
+def _shortened(words: list[str], each_end: int) -> str:
+    text = "".join(words)
+    if len(text) > 3 * each_end:
+        left_out = _("%(count)s characters") % {"count": f"{len(text) - 2 * each_end:,}"}
+        text = f"{text[:each_end]} [… {left_out} …] {text[-each_end:]}"
+    return escape(readable.unmasked(text))
 
 
 def _differences(before: Any, after: Any, path: Path) -> Iterator[tuple[Path, Any, Any]]:

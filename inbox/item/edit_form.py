@@ -3,7 +3,9 @@
 from collections.abc import Iterator
 from copy import copy
 from dataclasses import dataclass
+from functools import reduce
 from itertools import groupby, islice
+from operator import getitem
 from typing import Any
 
 import msgspec
@@ -34,12 +36,12 @@ class EditField:
 
     @property
     def shown(self) -> SafeString:
-        return readable.render(self.value)
+        return readable.Writer(20, 1_000, 10_000).html(self.value)
 
 
 class EditForm:
     def __init__(self, content: Any, editable: list[str], *, as_json: bool = False) -> None:
-        self._content, self._editable = content, editable
+        self.content, self._editable = content, editable
         values = (path for path, _value, may_edit in self._walk(content, (), False) if may_edit)
         self.too_large = len(list(islice(values, MAX_FIELDS + 1))) > MAX_FIELDS
         self.as_json = as_json or self.too_large
@@ -63,6 +65,17 @@ class EditForm:
         else:
             yield path, value, may_edit and value != MASK
 
+    def as_one_text(self, edited: Any) -> "EditForm":
+        """The form for JSON, with the changes so far in it."""
+        form = EditForm(self.content, self._editable, as_json=True)
+        for entry in form.entries:
+            value = reduce(getitem, entry.path, edited)
+            if entry.control and not same(value, entry.value):
+                entry.control = _control(entry.control.name, entry.path, value)
+                entry.control.touched = True
+        form.controls = [entry.control for entry in form.entries if entry.control]
+        return form
+
     @property
     def sections(self) -> list[tuple[str, list[EditField]]]:
         """Neighbours in one object or list, under its name."""
@@ -75,7 +88,7 @@ class EditForm:
 
     def read(self, posted: QueryDict) -> Any:
         """The whole data, with the changes in it. Means nothing if a control has an error afterwards."""
-        content = self._content
+        content = self.content
         for entry in self.entries:
             if control := entry.control:
                 control.fill(posted)

@@ -1,4 +1,4 @@
-"""Where a gate stands in its run, and what a grant sets off.
+"""What a grant sets off.
 
 Only names and addresses written in the definition are used, so no input, secret or sensitive value can show.
 """
@@ -7,26 +7,14 @@ from typing import Any, NamedTuple
 from urllib.parse import urlsplit
 
 from django.utils.translation import gettext as _
-from django.utils.translation import gettext_lazy
 
 from inbox import readable
 from openwop_host.engine.nodes.routed import Routed
 from openwop_host.engine.nodes.supervisor import Supervisor
-from openwop_host.engine.state import load_outline
 from openwop_host.engine.workflow import Node, Workflow
 from openwop_host.runs import catalogue, rows
 from openwop_host.runs.models import Dispatch
 from openwop_host.runs.rows import GateRow
-
-_STATES = {
-    "pending": gettext_lazy("Not started"),
-    "running": gettext_lazy("Running"),
-    "suspended": gettext_lazy("Waiting"),
-    "completed": gettext_lazy("Done"),
-    "failed": gettext_lazy("Did not pass"),
-    "skipped": gettext_lazy("Skipped"),
-    "cancelled": gettext_lazy("Cancelled"),
-}
 
 
 class Effect(NamedTuple):
@@ -36,24 +24,10 @@ class Effect(NamedTuple):
 
 
 def of(gate: GateRow) -> dict[str, Any]:
-    run = rows.get_run(gate.run_id)
+    run = rows.get_run(gate.run_id, with_state=False)
     assert run, "a gate's run is never deleted"
-    workflow, nodes = catalogue.compiled(run.definition_id), load_outline(run.state).nodes
-    steps = [
-        {
-            "name": readable.unmasked(node.name),
-            "state": (status := nodes[node.id].status if node.id in nodes else "pending"),
-            "label": _STATES[status],
-            "is_this": node.id == gate.node_id,
-        }
-        for node in workflow.order
-    ]
-    return {
-        "workflow_name": _name(workflow),
-        "steps": steps if len(steps) > 1 else [],
-        "effects": _after(workflow, gate.node_id),
-        "parent": _parent(gate),
-    }
+    workflow = catalogue.compiled(run.definition_id)
+    return {"workflow_name": _name(workflow), "effects": _after(workflow, gate.node_id), "parent": _parent(gate)}
 
 
 def _name(workflow: Workflow) -> str:
@@ -71,7 +45,7 @@ def _parent(gate: GateRow) -> dict[str, Any] | None:
     for source in (workflow.nodes[edge.source] for edge in workflow.nodes[node_id].incoming):
         # A supervisor with no list of items has another turn, and what follows the dispatch waits for its last.
         if isinstance(source.type, Supervisor) and "items" not in {*source.config, *source.ports}:
-            turn = Effect(readable.unmasked(source.name), _does(source) or _("Chooses what to run next"), True)
+            turn = Effect(readable.unmasked(source.name), _does(source) or _("Chooses what happens next"), True)
             effects = [turn, *(effect._replace(certain=False) for effect in effects)]
     return {"name": _name(workflow), "total": total, "ended": completed + bad, "effects": effects}
 
@@ -110,15 +84,15 @@ def _does(node: Node) -> str:
         case "core.delay":
             return _("Waits for a set time")
         case "core.subWorkflow":
-            return _("Runs the workflow %(id)s") % {"id": node.config["workflowId"]}
+            return _("Starts the workflow %(id)s") % {"id": node.config["workflowId"]}
         case "core.dispatch":
             return _("Starts other workflows")
         case "core.fail":
-            return _("Ends the run as failed")
+            return _("Ends it as failed")
     return ""
 
 
 def _host(node: Node) -> str:
     """Never the path or the query, which often hold a token."""
     host = urlsplit(node.config.get("url", "")).hostname
-    return host if host and "{" not in host else _("an address that the run supplies")
+    return host if host and "{" not in host else _("an address that the request supplies")

@@ -2,33 +2,65 @@
 
 from typing import Any
 
-from django.http import HttpRequest
 from django.urls import reverse
 
-from identity.callers import Caller
-from inbox import wording
-from inbox.item import decision_forms, display
+from inbox.item import composer, content, heading, next_steps, revisions, standing, timeline
+from inbox.item.reading import Reading
 from inbox.item.submission import Submission
-from openwop_host.engine.errors import Refusal
-from openwop_host.runs.rows import GateRow
+from inbox.lists import page, snoozing, visits
+from inbox.lists.query import Query
+from openwop_host.runs import listing
+
+MOST_NEWS = 3  # of the things that others have said, above the content
 
 
 def context_of(
-    request: HttpRequest, caller: Caller, gate: GateRow, sent: Submission | None = None, refusal: Refusal | None = None
+    reading: Reading, query: Query, *, edit: str | None = None, sent: Submission | None = None, is_read: bool = True
 ) -> dict[str, Any]:
-    """`sent` is a form that was refused: the pane keeps what was typed, and says why."""
-    context = display.item(caller, gate) | _addresses(request, gate)
-    context["may_withdraw"] = context["is_open"] and gate.who.requesters[0] == caller.id
-    context["asked_through"] = context["is_open"] and gate.who.requested_by == caller.id
-    if sent and refusal:
-        context["problem"] = wording.refused(refusal, sent.action)
-        return context | decision_forms.after_refusal(caller, gate, sent)
-    return context | decision_forms.blank(caller, gate, request.GET.get("edit"))
-
-
-def _addresses(request: HttpRequest, gate: GateRow) -> dict[str, str]:
-    """They keep the query, which says what the list beside the item shows."""
-    path, query = reverse("inbox:item", args=[gate.id]), request.GET.copy()
-    query.pop("edit", None)
-    kept = f"?{query.urlencode()}" if query else ""
-    return {"item_query": kept, "item_url": path + kept, "edit_url": f"{path}{kept}{'&' if kept else '?'}edit"}
+    """`sent` is a form that decided nothing: the page keeps what was typed."""
+    caller, story, gate = reading.caller, reading.story, reading.gate
+    history = revisions.of(reading)
+    entries = timeline.entries(reading, history)
+    latest = max([entry.at for entry in entries] + [each.opened_at for each in reading.gates])
+    shown = visits.content_of(gate) if gate and not reading.is_behind else ""
+    visit = visits.note(caller, story.request.pk, latest, shown, save=is_read)
+    for entry in entries:
+        entry.is_new = 0 < visit.earlier_at < entry.at and entry.by not in ("", caller.member.subject_id)
+    thread = [entry for entry in entries if entry.kind in ("question", "answer") and entry.text]
+    context = composer.of(reading, bool(thread), edit, sent)
+    said = [entry for entry in entries if entry.is_new and entry.text][-MOST_NEWS:]
+    if thread and thread[-1].kind == "question" and any(button.action == "reply" for button in context["buttons"]):
+        said = said or thread[-1:]
+    context |= {
+        "caller": caller,
+        "story": story,
+        "gate": gate,
+        "unit": listing.unit_of(gate) if gate else story.request.pk,
+        "is_open": reading.is_open,
+        "is_behind": reading.is_behind,
+        "heading": heading.of(reading),
+        "steps": heading.steps(reading),
+        "steps_left": len(story.steps) - len(reading.steps),
+        "timeline": entries,
+        "said": said,
+        "news": revisions.news(reading, history, visit.earlier_content),
+        "request_url": reverse("requests:show", args=[story.request.pk]),
+        "suffix": query.string(),
+        "step_query": query.string() + ("&" if query.given else "?") + "step=",
+        "back": query.list_url(),
+    }
+    if not gate:
+        return context | {"has_items": story.request.items.exists()}
+    until = snoozing.returns(caller, [gate]).get(gate.sort_key) if context["may_decide"] else None
+    return (
+        context
+        | content.of(gate)
+        | standing.of(reading, gate)
+        | next_steps.of(gate)
+        | {
+            "seen": page.item_fingerprint(caller, gate),
+            "item_url": reverse("inbox:item", args=[gate.id]) + query.string(),
+            "snoozed_until": snoozing.in_words(until) if until else "",
+            "spans": snoozing.SPANS,
+        }
+    )

@@ -1,5 +1,7 @@
 """Turns a form from the item page into a decision, a question or a reply."""
 
+from typing import Any
+
 from django import forms
 from django.http import QueryDict
 from django.utils.translation import gettext as _
@@ -17,18 +19,12 @@ from openwop_host.engine.values import ABSENT, Json, same
 from openwop_host.runs import eligibility
 from openwop_host.runs.rows import GateRow
 
-# What each kind of gate takes, and the name of the text box that goes with it.
-_TEXT_BOXES = {
-    "approval": {
-        **dict.fromkeys(["accept", "reject", "edit-accept"], "comment"),
-        "refine": "changes",
-        "override": "reason",
-        "ask": "question",
-        "reply": "reply",
-    },
-    "low-confidence": dict.fromkeys(["accept", "reject"], "comment"),
-    "clarification": {"answer": ""},
+_TAKEN = {
+    "approval": {"accept", "reject", "edit-accept", "refine", "override", "ask", "reply"},
+    "low-confidence": {"accept", "reject"},
+    "clarification": {"answer"},
 }
+_EDITING = {"edit", "edit-json", "stop-editing"}  # these only change the form, and are posted so that no text is lost
 
 
 class _Basics(forms.Form):
@@ -42,17 +38,18 @@ class Submission:
     def __init__(self, caller: Caller, gate: GateRow, posted: QueryDict) -> None:
         self._caller, self._gate, self._posted = caller, gate, posted
         self.action = str(posted.get("action", ""))
-        self.box = _TEXT_BOXES.get(gate.kind, {}).get(self.action, "comment")
-        self.text = as_typed(str(posted.get(self.box, "")))
+        self.text = as_typed(str(posted.get("comment", "")))
         self.version = 0
         self.form: EditForm | AnswerForm | None = None
 
     def send(self) -> None:
         gate, basics = self._gate, _Basics({"version": self._posted.get("version"), "text": self.text})
         basics.is_valid()
-        if "version" in basics.errors or self.action not in _TEXT_BOXES.get(gate.kind, {}):
+        if "version" in basics.errors or self.action not in _TAKEN.get(gate.kind, set()) | _EDITING:
             raise _incomplete(_("The form was incomplete. Read the request again, then decide."))
         self.version = basics.cleaned_data["version"]
+        if self.action in _EDITING:
+            return self._change_form()
         value = self._value() | {"version": self.version}
         if problem := self._problem(basics):
             # Correcting the form would be wasted work if it came too late.
@@ -64,12 +61,24 @@ class Submission:
             answer_question(caller=self._caller, gate=gate, text=self.text)
         else:
             decide(caller=self._caller, run_id=gate.run_id, node_id=gate.node_id, value=value, gate_id=gate.id)
+        return None
+
+    def is_on(self, gate: GateRow) -> bool:
+        """Whether it was typed against this content."""
+        return (self._gate.id, self.version) == (gate.id, gate.version)
+
+    def _change_form(self) -> None:
+        if self.action == "edit-json":
+            form, edited = self._read_edits()
+            if any(control.error for control in form.controls):
+                raise _incomplete(_("Correct the marked fields first."))
+            self.form = form.as_one_text(edited)
 
     def _problem(self, basics: _Basics) -> str:
         required = {
-            "changes": _("Say what should change."),
-            "reason": _("Give a reason for the override."),
-            "question": _("Write your question."),
+            "refine": _("Say what should change."),
+            "override": _("Give a reason for the override."),
+            "ask": _("Write your question."),
             "reply": _("Write your reply."),
         }
         if self.form and any(control.error for control in self.form.controls):
@@ -78,7 +87,7 @@ class Submission:
             return str(basics.errors["text"][0])
         if len(self.text) > limits.TEXT:
             return _("Your text can have at most %(limit)s characters.") % {"limit": f"{limits.TEXT:,}"}
-        return "" if self.text.strip() else required.get(self.box, "")
+        return "" if self.text.strip() else required.get(self.action, "")
 
     def _value(self) -> Json:
         comment = {"comment": self.text.strip()} if self.text.strip() else {}
@@ -96,19 +105,22 @@ class Submission:
                 return {"action": "ask", "question": self.text}
         return {"action": self.action} | comment
 
-    def _edit(self) -> Json:
+    def _read_edits(self) -> tuple[EditForm, Any]:
         # Fields are named by position, so they are read against the version that they were made from.
         settings, contents = self._gate.settings, {v.number: v.content for v in diff.versions(self._gate)}
         if self.version not in contents:
             voting.check_version(self._gate, self.version)
         shown = contents[self.version]
         self.form = EditForm(shown, settings.editable_fields or [], as_json="as_json" in self._posted)
-        edited = self.form.read(self._posted)
-        if same(edited, shown) and {"accept", "edit-accept"} <= set(settings.actions):
+        return self.form, self.form.read(self._posted)
+
+    def _edit(self) -> Json:
+        form, edited = self._read_edits()
+        if same(edited, form.content) and {"accept", "edit-accept"} <= set(self._gate.settings.actions):
             self.action = "accept"
             return {"action": "accept"}
         if edited is ABSENT:
-            self.form.controls[0].error = _("Enter the data to approve.")
+            form.controls[0].error = _("Enter the data to approve.")
         return {"action": "edit-accept", "editedArtifactData": edited}
 
 

@@ -1,6 +1,6 @@
-"""What has happened to an item, in order."""
+"""All that has happened to a request, in order: across its steps and rounds."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 
@@ -8,72 +8,149 @@ from django.utils.translation import gettext as _
 
 from identity.models import Account
 from inbox import readable, wording
+from inbox.item import diff, heading, revisions
+from inbox.item.reading import Reading
+from inbox.item.revisions import Revision
 from openwop_host.approvals.models import Message
 from openwop_host.engine import tally
 from openwop_host.engine.values import Json, loads, moment
 from openwop_host.jobs.outbox import now_ms
 from openwop_host.runs.models import Event
 from openwop_host.runs.rows import GateRow
+from openwop_host.runs.story import Story
+
+MOST_COMPARED = 10  # the latest edits and rounds that show their changes; a request can have hundreds
 
 
 @dataclass
-class TimelineEvent:
-    at: datetime | None  # None for an ending that is certain but not yet written
-    kind: str
+class Entry:
+    at: int
     who: str
     what: str
     tone: str = ""
     text: str = ""
+    kind: str = "note"
     notes: Sequence[str] = ()
-    lapsed: bool = False
+    lapsed: str = ""  # why it no longer counts
+    changes: Sequence[diff.Change] = ()
+    gate_id: str = ""  # of content that the entry links to
+    by: str = ""  # a subject id
+    is_new: bool = False
+
+    @property
+    def when(self) -> datetime:
+        return moment(self.at)
 
 
-def entries(gate: GateRow, outcome: str, asker: str, votes: list[Json], labels: dict[str, str]) -> list[TimelineEvent]:
-    """`labels` has what people call each of the gate's refs."""
-    between = [*(_vote(vote, gate, labels) for vote in votes), *_thread(gate), *_escalation(gate, labels)]
-    return [
-        TimelineEvent(moment(gate.opened_at), "request", asker, _("Made the request")),
-        *sorted(between, key=lambda entry: entry.at or moment(0)),
-        *([_ending(gate, outcome)] if outcome else []),
-    ]
+# What else there is to tell of a request.
+SOURCES: list[Callable[[Story], Iterable[Entry]]] = []
 
 
-def _vote(vote: Json, gate: GateRow, labels: dict[str, str]) -> TimelineEvent:
-    what, tone = wording.OUTCOMES["overridden"] if vote.get("override") else wording.VOTES[vote["action"]]
-    notes = [_("for %(name)s") % vote["onBehalfOf"]] if "onBehalfOf" in vote else []
-    if not vote["through"].startswith(("user:", "service:")):
-        notes.append(labels.get(vote["through"], vote["through"]))
-    text = readable.unmasked(vote.get("comment") or vote.get("refineFeedback", {}).get("text", ""))
-    lapsed = vote["action"] in tally.ACCEPTS and not tally.stands(vote, gate.version)
-    return TimelineEvent(
-        datetime.fromisoformat(vote["at"]), "vote", vote["voter"]["name"], str(what), tone, text, notes, lapsed
+def entries(reading: Reading, history: list[Revision]) -> list[Entry]:
+    """Of steps that the reader may not see, it tells who voted and how, and no more."""
+    request, changed = reading.story.request, _changes(history)
+    thread = Message.objects.filter(gate__in=[g.id for g in reading.gates if g.id in reading.readable])
+    messages = list(thread.select_related("author"))
+    between: list[Entry] = []
+    for gate in reading.gates:
+        between += _opening(reading, gate, changed)
+        between += (_message(message) for message in messages if message.gate_id == gate.id)
+        between += (_vote(reading, gate, vote, changed) for vote in reading.votes[gate.id])
+        between += _escalation(reading, gate)
+        between += _closing(reading, gate)
+    between += _ending(reading)
+    between += (entry for source in SOURCES for entry in source(reading.story))
+    made = Entry(request.created_at, reading.asker.label, _("made the request"), kind="request")
+    return [made, *sorted(between, key=lambda entry: entry.at)]
+
+
+def _changes(history: list[Revision]) -> dict[str, list[diff.Change]]:
+    """By a revision's key, how it differs from the one before it at its step."""
+    pairs, last = [], dict[int, Revision]()
+    for revision in history:
+        if before := last.get(id(revision.step)):
+            pairs.append((before, revision))
+        last[id(revision.step)] = revision
+    return {new.key: revisions.changes(old, new) for old, new in pairs[-MOST_COMPARED:]}
+
+
+def _name_of(reading: Reading, gate: GateRow) -> tuple[str, int]:
+    """The name of its step, and the number of its round."""
+    for step in reading.steps:
+        for number, each in enumerate(step.rounds, 1):
+            if each is gate:
+                return heading.step_name(reading, step), number
+    return readable.unmasked(gate.title), 1
+
+
+def _opening(reading: Reading, gate: GateRow, changed: dict[str, list[diff.Change]]) -> Iterator[Entry]:
+    (name, number), has_others = _name_of(reading, gate), len(reading.story.steps) + len(reading.story.questions) > 1
+    if number == 1 and not has_others:
+        return
+    parts = [name] * has_others + [_("Round %(round)s") % {"round": number}] * (number > 1)
+    asked = wording.some_of(list(dict.fromkeys(map(reading.name, gate.who.eligible))), 3)
+    first = min((key for key in changed if key.startswith(f"{gate.id}:")), key=lambda key: (len(key), key), default="")
+    yield Entry(
+        gate.opened_at,
+        " · ".join(parts),
+        _("went to %(names)s") % {"names": asked} if asked else _("began"),
+        kind="step",
+        changes=changed.get(first, ()) if number > 1 else (),
+        gate_id=gate.id if gate.id in reading.readable and gate is not reading.gate else "",
     )
 
 
-def _thread(gate: GateRow) -> Iterator[TimelineEvent]:
-    for message in Message.objects.filter(gate_id=gate.id).select_related("author"):
-        what = _("Asked a question") if message.kind == "question" else _("Replied")
-        text = readable.unmasked(message.text)
-        yield TimelineEvent(moment(message.at), message.kind, message.author.member.label, what, text=text)
-
-
-def _escalation(gate: GateRow, labels: dict[str, str]) -> Iterator[TimelineEvent]:
-    due = gate.opened_at + gate.settings.escalate_after_ms
-    added = [labels[ref.ref] for ref in gate.who.later if ref in gate.who.eligible]
-    if added and due <= (gate.closed_at or now_ms()):
-        yield TimelineEvent(
-            moment(due), "escalation", "", _("Escalated to %(names)s") % {"names": ", ".join(added)}, "warning"
-        )
-
-
-def _ending(gate: GateRow, outcome: str) -> TimelineEvent:
-    what, tone = wording.OUTCOMES[outcome]
-    at = gate.deadline if outcome == "timeout" and gate.deadline else gate.closed_at
-    entry = TimelineEvent(moment(at) if at else None, "ending", "", str(what), tone)
-    if outcome == "cancelled":
-        cancels = Event.objects.filter(run_id=gate.run_id, type="run.cancelled").values_list("payload", flat=True)
-        payload = loads(cancels.first() or "{}")
-        if by := Account.objects.filter(subject_id=payload.get("cancelledBy", "")).first():
-            entry.what = _("Withdrawn by %(name)s") % {"name": by.member.label}
-            entry.text = readable.unmasked(payload.get("reason", ""))
+def _vote(reading: Reading, gate: GateRow, vote: Json, changed: dict[str, list[diff.Change]]) -> Entry:
+    action, voter = vote["action"], vote["voter"]
+    at = round(datetime.fromisoformat(vote["at"]).timestamp() * 1000)
+    what = _("approved by override") if vote.get("override") else str(wording.VOTED[action])
+    entry = Entry(at, voter["name"], what, wording.VOTES[action][1], kind=action, by=voter["subjectId"])
+    entry.notes = [_("for %(name)s") % vote["onBehalfOf"]] if "onBehalfOf" in vote else []
+    if action in tally.ACCEPTS and not tally.stands(vote, gate.version):
+        entry.lapsed = _("No longer counts: the data was edited afterwards.")
+    elif action in tally.ACCEPTS and gate.lapsed:
+        entry.lapsed = _("No longer counts: the request went round again.")
+    if gate.id in reading.readable:
+        entry.text = readable.unmasked(vote.get("comment") or vote.get("refineFeedback", {}).get("text", ""))
+        entry.changes = changed.get(f"{gate.id}:{vote['version']}", ()) if action == "edit-accept" else ()
+        if answers := vote.get("answers"):
+            asked = ((readable.unmasked(each["question"]), answers[each["id"]]) for each in gate.settings.questions)
+            entry.changes = [diff.Change(question, diff.briefly(answer)) for question, answer in asked]
     return entry
+
+
+def _message(message: Message) -> Entry:
+    what, author = _("asked") if message.kind == "question" else _("replied"), message.author.member
+    return Entry(
+        message.at, author.label, what, "info", readable.unmasked(message.text), message.kind, by=author.subject_id
+    )
+
+
+def _escalation(reading: Reading, gate: GateRow) -> Iterator[Entry]:
+    due = gate.opened_at + gate.settings.escalate_after_ms
+    added = [reading.name(ref) for ref in gate.who.later if ref in gate.who.eligible]
+    if added and due <= (gate.closed_at or now_ms()):
+        yield Entry(due, "", _("Escalated to %(names)s") % {"names": ", ".join(added)}, "warning", kind="escalation")
+
+
+def _closing(reading: Reading, gate: GateRow) -> Iterator[Entry]:
+    """An end that no vote explains, and that the request's own outcome does not."""
+    outcome = reading.outcomes[gate.id]
+    if outcome in ("timeout", "not_needed") and reading.gates[1:] and not gate.lapsed:
+        label, tone = wording.OUTCOMES[outcome]
+        yield Entry(gate.closed_at or gate.deadline or now_ms(), _name_of(reading, gate)[0], f"· {label}", tone)
+
+
+def _ending(reading: Reading) -> Iterator[Entry]:
+    request = reading.story.request
+    if not request.decided_at:
+        return
+    what, tone = wording.REQUEST_OUTCOMES[request.outcome]
+    entry = Entry(request.decided_at, "", str(what), tone, kind="ending")
+    if request.outcome == "withdrawn":
+        cancels = Event.objects.filter(run_id=request.current_run_id, type="run.cancelled")
+        payload = loads(cancels.values_list("payload", flat=True).first() or "{}")
+        if by := Account.objects.filter(subject_id=payload.get("cancelledBy", "")).first():
+            entry.what, entry.by = _("Withdrawn by %(name)s") % {"name": by.member.label}, by.subject_id
+            entry.text = readable.unmasked(payload.get("reason", ""))
+    yield entry

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from decimal import Decimal
 from typing import NamedTuple
 
+from openwop_host.engine.values import Json
 from openwop_host.runs import listing
 from openwop_host.runs.rows import GateRow
 
@@ -15,6 +16,8 @@ class Facts(NamedTuple):
     outcome: str  # the request's
     created_at: int
     decided_at: int | None
+    broke: bool
+    sent_back: bool
     amount: Amount | None  # only while it is true
     edited: bool
     gate: GateRow  # the last round of the listed step
@@ -22,7 +25,10 @@ class Facts(NamedTuple):
 
 
 def amount_of(gate: GateRow) -> Amount | None:
-    amount = gate.settings.amount
+    return as_amount(gate.settings.amount)
+
+
+def as_amount(amount: Json | None) -> Amount | None:
     return (Decimal(amount["value"]), amount["currency"]) if amount else None
 
 

@@ -1,21 +1,26 @@
 """One page of a list, and where to go from it after a decision."""
 
 import hashlib
+from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
 from django.urls import reverse
+from django.utils.translation import gettext as _
+from django.utils.translation import ngettext
 
-from inbox.lists import facts, prompts, rows, snoozing
+from identity.callers import Caller
+from inbox.lists import chips, facts, prompts, rows, snoozing
 from inbox.lists import query as choices
 from inbox.lists.query import Query
-from openwop_host.approvals.models import Message
+from openwop_host.approvals.allowed import allowed_actions
 from openwop_host.runs import eligibility, listing
 from openwop_host.runs.listing import Listing
 from openwop_host.runs.rows import GateRow
 
 SIZE = 50
 COUNT_CAP = 99
+MATCHES_CAP = 500
 
 
 class Page:
@@ -36,14 +41,25 @@ class Page:
     def count(self) -> str:
         """How many items wait for this person, whichever list is shown."""
         caller = self.query.caller
-        for_me = Listing(caller, holdings=self.query.holdings, also=[prompts.source(caller)])
+        for_me = Listing(caller, holdings=self.query.holdings, also=prompts.sources(caller))
         waiting = for_me.find(COUNT_CAP + 1, snoozing.awake(caller))
         return f"{COUNT_CAP}+" if len(waiting) > COUNT_CAP else str(len({found.unit for found in waiting}) or "")
 
     @property
     def fingerprint(self) -> str:
-        shown = [(g.id, g.version, g.accepts, g.outcome, self._facts[g.id][:6]) for g in self.gates]
+        shown = [(g.id, g.version, g.accepts, g.outcome, self._facts[g.id][:-2]) for g in self.gates]
         return digest(shown, sorted(self._words.items()), sorted(self._batches.items()), self.count)
+
+    def _matches(self) -> str:
+        """How many requests a search or filter leaves. A batch counts its items."""
+        if self.next or self._batches or "start" in self.query.given:
+            found = replace(self.query.listing, order="").find(MATCHES_CAP + 1)
+            count = len({each.unit for each in found})
+            if len(found) > MATCHES_CAP:
+                return _("More than %(count)s requests") % {"count": f"{MATCHES_CAP:,}"}
+        else:
+            count = len(self.gates)
+        return ngettext("%(count)s request", "%(count)s requests", count) % {"count": count}
 
     def context(self) -> dict[str, Any]:
         query, builder = self.query, rows.RowBuilder(self.query, self.gates, self._facts, self._words)
@@ -54,6 +70,7 @@ class Page:
             for gate in self.gates
         ]
         held = set().union(*query.holdings.values())
+        refs = {f"{kind}:{key}": label for (kind, key), label in builder.labels.items() if (kind, key) in held}
         batch = self._batches.get(query.given.get("batch", ""))
         return {
             "query": query,
@@ -66,12 +83,11 @@ class Page:
             "end": self.next,
             "next_url": query.list_url(start=self.next) if self.next else "",
             "first_url": query.list_url(start="") if "start" in query.given else "",
-            "batch": batch and {"title": rows.batch_title(batch), "out": query.list_url(batch="", start="")},
+            "chips": chips.of(query, refs, rows.batch_title(batch) if batch else ""),
+            "matches": self._matches,
+            "askers": sorted({builder.people[gate.who.asker].label for gate in self.gates}),
             "tabs": [(view, tab.label) for view, tab in choices.TABS.items()],
-            "refs": sorted((label, f"{ref[0]}:{ref[1]}") for ref, label in builder.labels.items() if ref in held),
-            "sorts": choices.SORTS,
-            "dues": choices.DUE,
-            "outcomes": choices.OUTCOMES,
+            "selects": chips.selects(query, refs),
             "spans": snoozing.SPANS,
         }
 
@@ -80,9 +96,13 @@ def digest(*facts: Any) -> str:
     return hashlib.blake2b(repr(facts).encode(), digest_size=8).hexdigest()
 
 
-def item_fingerprint(gate: GateRow) -> str:
-    messages = Message.objects.filter(gate_id=gate.id).count()
-    return digest(gate.version, gate.barred, gate.reach, eligibility.outcome(gate), messages)
+def item_fingerprint(caller: Caller, gate: GateRow) -> str:
+    """Of all that others can change on a request's page, the reader's right to decide included."""
+    gates = [gate, *listing.siblings([gate])[gate.id]]
+    steps = [(each.version, each.barred, each.reach, each.outcome) for each in gates]
+    said = sorted(listing.last_words([each.id for each in gates]).items())
+    may = sorted(allowed_actions(caller, gate))
+    return digest(steps, said, may, eligibility.outcome(gate), listing.headings([gate.request_id]))
 
 
 def after_deciding(query: Query, gate: GateRow) -> str:

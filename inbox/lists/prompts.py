@@ -1,4 +1,4 @@
-"""A question waits for the people who raised the request, so it stands in their "For me" until one replies."""
+"""A question or a wish for changes waits for whoever raised the request, so it stands in their "For me"."""
 
 from typing import Any
 
@@ -20,6 +20,16 @@ def message_posted(gate: GateRow, message: Message, **_signal: Any) -> None:
         Prompt.objects.bulk_create(Prompt(person_id=key, gate_id=gate.id, sort_key=gate.sort_key) for key in people)
 
 
-def source(caller: Caller) -> Source:
-    mine = Clause("x.person_id = %s AND g.outcome = ''", [caller.id])
-    return "lists_prompt x JOIN runs_gate g ON g.id = x.gate_id", [mine, eligibility.live()]
+def sources(caller: Caller) -> list[Source]:
+    """CROSS JOIN makes SQLite begin with the few that wait, and never with the gates."""
+    asked = Clause("x.person_id = %s AND g.outcome = ''", [caller.id])
+    sent_back = " UNION ALL ".join(
+        f"""SELECT h.id, h.sort_key, '' AS batch, q.owner_id, q.asker_id FROM runs_request q CROSS JOIN runs_gate h
+        WHERE q.sent_back_at IS NOT NULL AND {way} AND h.outcome || '' = 'changes_requested'"""
+        for way in ("h.root_id = q.run_id", "NOT (h.request_id = h.root_id) AND h.request_id = q.run_id")
+    )
+    mine = Clause("%s IN (x.owner_id, x.asker_id)", [caller.id])
+    return [
+        ("lists_prompt x CROSS JOIN runs_gate g", [Clause("g.id = x.gate_id", []), asked, eligibility.live()]),
+        (f"({sent_back}) x CROSS JOIN runs_gate g", [Clause("g.id = x.id", []), mine]),
+    ]

@@ -8,12 +8,14 @@ from functools import cached_property
 from typing import Any, NamedTuple
 from urllib.parse import urlencode
 
+from django.core.exceptions import ValidationError
 from django.http import QueryDict
 from django.urls import reverse
 from django.utils import timezone
 from django.utils.translation import gettext_lazy as _
 
 from identity.callers import Caller
+from inbox.fields import money
 from inbox.lists import prompts, snoozing
 from openwop_host.runs import catalogue, eligibility, listing, searching
 from openwop_host.runs.listing import Listing
@@ -115,6 +117,9 @@ class Query:
         self.problems: list[str] = []
         for name, (pattern, problem) in _PARAMETERS.items():
             value = str(parameters.get(name, "")).strip()
+            if value and pattern == _AMOUNT and not re.fullmatch(pattern, value):
+                with suppress(ValidationError):
+                    value = money.read_number(value)
             if value and re.fullmatch(pattern, value) and (pattern != _DATE or _day(value)):
                 self.given[name] = value
             elif value:
@@ -143,7 +148,7 @@ class Query:
     @cached_property
     def listing(self) -> Listing:
         """All that the list shows."""
-        asked = [prompts.source(self.caller)] if self.can_decide and "through" not in self.given else []
+        asked = prompts.sources(self.caller) if self.can_decide and "through" not in self.given else []
         return replace(self.votable, also=asked)
 
     @cached_property

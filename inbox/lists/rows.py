@@ -7,9 +7,10 @@ from html import escape
 from typing import Any
 
 from django.db.models import Q, Value
+from django.urls import reverse
 from django.utils import timezone
 from django.utils.formats import date_format
-from django.utils.safestring import SafeString, mark_safe
+from django.utils.safestring import mark_safe
 from django.utils.translation import gettext as _
 from django.utils.translation import ngettext
 
@@ -19,11 +20,13 @@ from inbox import readable, wording
 from inbox.lists import snoozing, visits
 from inbox.lists.facts import Amount, Facts, amount_of
 from inbox.lists.query import Query
+from inbox.upkeep import calls
 from openwop_host.engine import tally
 from openwop_host.engine.values import Json, loads, moment
 from openwop_host.jobs.outbox import now_ms
+from openwop_host.receipts.models import Use
 from openwop_host.runs import eligibility, listing
-from openwop_host.runs.models import Vote
+from openwop_host.runs.models import Request, Vote
 from openwop_host.runs.rows import GateRow
 
 __all__ = ["Labels", "RowBuilder", "amount_of", "batch_title", "money"]
@@ -61,12 +64,14 @@ class RowBuilder:
     ) -> None:
         self._query, self._facts, self._words, self._me = query, facts, words, query.caller.id
         self._now, self._zone = now_ms(), timezone.get_current_timezone()
+        self._root, self._suffix = reverse("inbox:list"), query.string()
         addressed = {(ref.kind, ref.id) for gate in gates for ref in gate.who.eligible}
         named = {key for kind, key in addressed if kind == "user" and query.view == "mine"}
         self.people = directory.members({gate.who.asker for gate in gates} | set(query.holdings) | named)
         self.labels = Labels(addressed.union(*query.holdings.values()))
         self._visits = visits.last(query.caller, {gate.request_id for gate in gates})
         self._votes = self._my_votes(gates) if query.view == "decided" else {}
+        self._revoked, self._broken = _undone({gate.request_id: facts[gate.id] for gate in gates})
         self._returns = snoozing.returns(query.caller, gates) if query.view == "snoozed" else {}
         self._due, self._age, self._status = cache(_due), cache(_age), cache(_status)
         self._day = cache(lambda day: date_format(day, "j M" if day.year == self._local(self._now).year else "j M Y"))
@@ -80,13 +85,14 @@ class RowBuilder:
     def gate(self, gate: GateRow) -> Row:
         facts = self._facts[gate.id]
         unread = self._is_unread(gate, facts)
-        return self._timing(gate, facts) | {
+        no_figure = mark_safe(_spans([("badge warning", _("Edited"))])) if facts.edited else ""
+        said = [("unread", _("Unread") if unread else ""), *self._who(gate, facts), *self._marks(gate, facts, unread)]
+        return self._second_line(gate, facts, said) | {
             "id": gate.id,
+            "unit": listing.unit_of(gate),
+            "url": f"{self._root}{gate.id}/{self._suffix}",
             "title": readable.unmasked(facts.title),
-            "amount": money(facts.amount),
-            "unread": unread,
-            "facts": _joined([*self._who(gate, facts), *self._marks(gate, facts, unread)]),
-            "can_pick": self._query.can_decide,
+            "amount": money(facts.amount) or no_figure,
         }
 
     def batch(self, first: GateRow, progress: listing.Progress) -> Row:
@@ -94,15 +100,19 @@ class RowBuilder:
         done = _("%(ended)s of %(total)s done") % {"ended": f"{progress.ended:,}", "total": f"{progress.total:,}"}
         if first.request_id != first.root_id:  # its items are requests of their own, each with its outcome
             facts = facts._replace(outcome="no_decision" if progress.closed else "pending")
-        return self._timing(first, facts) | {
+        return self._second_line(first, facts, [("who", self.people[first.who.asker].label), ("age", done)]) | {
             "id": f"batch-{first.batch}",
+            "unit": f"batch-{first.batch}",
             "title": batch_title(progress),
-            "facts": _joined([("who", self.people[first.who.asker].label), ("", done)]),
             "ended": str(progress.ended),
             "total": str(progress.total),
             "batch": self._query.list_url(batch=first.batch, start=""),
-            "can_pick": self._query.can_decide,
         }
+
+    def _second_line(self, gate: GateRow, facts: Facts, said: list[tuple[str, str]]) -> Row:
+        when, tone = self._timing(gate, facts)
+        markup = f'<span class="row-facts">{_spans(said)}</span> <span class="row-when {tone}">{escape(when)}</span>'
+        return {"when": when, "facts": mark_safe(markup)}
 
     def _is_unread(self, gate: GateRow, facts: Facts) -> bool:
         at, content = self._visits.get(gate.request_id, (0, ""))
@@ -151,12 +161,18 @@ class RowBuilder:
             count = len(settings.attachments)
             marks.append(("files", ngettext("%(count)s file", "%(count)s files", count) % {"count": count}))
         if is_open and gate.accepts:
-            marks.append(("", _("%(count)s of %(needed)s") % {"count": gate.accepts, "needed": gate.who.needed}))
-        if settings.loopback and settings.loopback["round"]:
-            marks.append(("badge", _("Round %(round)s") % {"round": settings.loopback["round"] + 1}))
-        if facts.edited:
+            marks.append(
+                ("", _("%(count)s of %(needed)s approved") % {"count": gate.accepts, "needed": gate.who.needed})
+            )
+        if again := settings.corrections + (settings.loopback["round"] if settings.loopback else 0):
+            marks.append(("badge", _("Round %(round)s") % {"round": again + 1}))
+        if facts.edited and facts.amount:  # otherwise it stands in the amount's place
             marks.append(("badge warning", _("Edited")))
-        if is_open and gate.kind == "clarification":
+        if listed.request_id in self._revoked:
+            marks.append(("badge danger", _("Revoked")))
+        if listed.request_id in self._broken:
+            marks.append(("badge danger", _("Failed afterwards")))
+        if is_open and gate.kind == "clarification" and not facts.sent_back:
             marks.append(("badge info", _("Needs an answer")))
         if is_open and word and word.kind == "question":
             for_me = self._me in gate.who.requesters
@@ -169,24 +185,38 @@ class RowBuilder:
                 marks.append(("badge", _("Covering for %(name)s") % {"name": self.people[mine.covering].label}))
         return marks
 
-    def _timing(self, gate: GateRow, facts: Facts) -> Row:
+    def _timing(self, gate: GateRow, facts: Facts) -> tuple[str, str]:
         """The end of a row: when it returns, how it ended, or when it is due."""
         if until := self._returns.get(gate.sort_key):
-            return {"when": _("Back %(when)s") % {"when": snoozing.in_words(until)}, "tone": ""}
+            return _("Back %(when)s") % {"when": snoozing.in_words(until)}, ""
+        if facts.sent_back:
+            return self._status("changes_requested")
         if not self._query.is_open and (facts.outcome != "pending" or not facts.gate.deadline or facts.gate.outcome):
-            return dict(zip(("when", "tone"), self._status(facts.outcome), strict=True))
-        if not facts.gate.deadline:
-            return {"when": "", "tone": ""}
-        left = max(facts.gate.deadline - self._now, MINUTE)
+            return self._status(facts.outcome)
+        if not (due := facts.gate.deadline or facts.gate.settings.due_at):
+            return "", ""
+        if not facts.gate.deadline and due < self._now:
+            return _("Late"), "danger"
+        left = max(due - self._now, MINUTE)
         unit = DAY if left >= 2 * DAY else HOUR if left >= HOUR else MINUTE
-        return {"when": self._due(left // unit, unit), "tone": "warning" if left < DAY else ""}
+        return self._due(left // unit, unit), "warning" if left < DAY else ""
 
     def _local(self, ms: int) -> datetime:
         return moment(ms).astimezone(self._zone)
 
 
-def _joined(facts: list[tuple[str, str]]) -> SafeString:
-    return mark_safe(" ".join(f'<span class="{kind}">{escape(text)}</span>' for kind, text in facts if text))
+def _undone(requests: dict[str, Facts]) -> tuple[set[str], set[str]]:
+    """Of those that were approved: the revoked, and those that failed afterwards and that no retry has mended."""
+    approved = [key for key, facts in requests.items() if facts.outcome == "approved"]
+    if not approved:
+        return set(), set()
+    revoked = Use.objects.filter(pk__in=approved, kind=Use.Kind.REVOKED).values_list("pk", flat=True)
+    carried_out = calls.executions(list(Request.objects.filter(pk__in=[k for k in approved if requests[k].broke])))
+    return set(revoked), {key for key, execution in carried_out.items() if execution["status"] == "failed"}
+
+
+def _spans(facts: list[tuple[str, str]]) -> str:
+    return " ".join(f'<span class="{kind}">{escape(text)}</span>' for kind, text in facts if text)
 
 
 def batch_title(progress: listing.Progress) -> str:

@@ -18,19 +18,23 @@ HOUR = 3_600_000
 SPANS = {"1": _("For an hour"), "24": _("For a day"), "168": _("For a week")}
 
 
+def snooze(caller: Caller, gates: Iterable[GateRow], hours: int) -> list[int]:
+    return snooze_until(caller, gates, now_ms() + hours * HOUR)
+
+
 @transaction.atomic
-def snooze(caller: Caller, gates: Iterable[GateRow], hours: int) -> int:
-    """Returns how many were put aside. Each comes back an hour before its deadline at the latest."""
+def snooze_until(caller: Caller, gates: Iterable[GateRow], wanted: int) -> list[int]:
+    """Returns when each that was put aside comes back: an hour before its deadline at the latest."""
     now, snoozes = now_ms(), []
     Snooze.objects.filter(person_id=caller.id, until__lte=now).delete()
     for gate in gates:
-        until = min(now + hours * HOUR, gate.deadline - HOUR) if gate.deadline else now + hours * HOUR
+        until = min(wanted, gate.deadline - HOUR) if gate.deadline else wanted
         if until > now:
             snoozes.append(Snooze(person_id=caller.id, sort_key=gate.sort_key, until=until))
     Snooze.objects.bulk_create(
         snoozes, update_conflicts=True, update_fields=["until"], unique_fields=["person", "sort_key"]
     )
-    return len(snoozes)
+    return [each.until for each in snoozes]
 
 
 def wake(caller: Caller, gates: Iterable[GateRow]) -> int:

@@ -20,7 +20,7 @@ def last(caller: Caller, request_ids: Collection[str]) -> dict[str, tuple[int, s
     return {key: (at, content) for key, at, content in found.values_list("request_id", "at", "content")}
 
 
-def note(caller: Caller, request_id: str, at: int, content: str) -> Visit:
+def note(caller: Caller, request_id: str, at: int, content: str, *, save: bool) -> Visit:
     """What they saw before is kept until there is news again, so that reloading a page does not lose its marks."""
     visit = Visit.objects.filter(person_id=caller.id, request_id=request_id).first()
     if visit and visit.at >= at and content in ("", visit.content):
@@ -30,6 +30,7 @@ def note(caller: Caller, request_id: str, at: int, content: str) -> Visit:
         visit.earlier_at, visit.at = visit.at, at
     if content not in ("", visit.content):
         visit.earlier_content, visit.content = visit.content, content
-    with suppress(DatabaseError), transaction.atomic():  # neither a full disk nor a second tab must stop a read
-        visit.save()
+    if save:
+        with suppress(DatabaseError), transaction.atomic():  # neither a full disk nor a second tab must stop a read
+            visit.save()
     return visit

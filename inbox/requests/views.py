@@ -2,15 +2,12 @@
 
 from django.contrib.auth.decorators import login_required
 from django.http import Http404, HttpRequest, HttpResponse
-from django.shortcuts import redirect
-from django.urls import reverse
 from django.views.decorators.http import require_safe
 
 from inbox import downloads, items
 from openwop_host.approvals import attachments
 from openwop_host.engine.errors import Refusal
 from openwop_host.engine.values import ABSENT, encode
-from openwop_host.runs import story
 
 
 @require_safe
@@ -30,17 +27,3 @@ def data(request: HttpRequest, gate_id: str) -> HttpResponse:
     if gate.content is ABSENT:
         raise Http404
     return downloads.respond(f"request-{gate.id}-v{gate.version}.json", "application/json", encode(gate.content))
-
-
-@require_safe
-@login_required
-def show(request: HttpRequest, request_id: str) -> HttpResponse:
-    """A request's address leads to its open step, or else to its last."""
-    try:
-        told = story.of(items.caller_of(request), request_id)
-    except Refusal:
-        raise Http404 from None
-    gates = [*told.questions, *(step.rounds[-1] for step in told.steps if step.rounds and step.readable)]
-    if not gates:
-        return redirect(reverse("inbox:list", query={"view": "mine", "batch": request_id}))
-    return redirect("inbox:item", next((gate for gate in gates if not gate.outcome), gates[-1]).id)

@@ -262,11 +262,15 @@ class Heading(NamedTuple):
     outcome: str
     created_at: int
     decided_at: int | None
+    broke: bool  # it was approved, and carrying it out failed
+    sent_back: bool  # it waits for its requester to correct it
 
 
 def headings(request_ids: Collection[str]) -> dict[str, Heading]:
-    columns = ", ".join(Heading._fields)
-    statement = f"SELECT run_id, {columns} FROM runs_request WHERE run_id IN ({sql.slots(request_ids)})"
+    status = "SELECT status FROM runs_run r WHERE r.id = coalesce(nullif(q.corrected_by, ''), q.run_id)"
+    statement = f"""SELECT run_id, title, outcome, created_at, decided_at,
+        CASE WHEN outcome = 'approved' THEN ({status}) = 'failed' ELSE FALSE END, sent_back_at IS NOT NULL
+        FROM runs_request q WHERE run_id IN ({sql.slots(request_ids)})"""
     return {row[0]: Heading(*row[1:]) for row in sql.fetch(statement, list(request_ids))} if request_ids else {}
 
 

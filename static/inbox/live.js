@@ -1,6 +1,6 @@
 // Long-polls for changes: the server holds each request until there is one.
 
-import { list, merge, refillBatches } from "./list.js";
+import { extent, list, liveUrl, merge, refillBatches, rows } from "./list.js";
 import { byId, catchUp, pane } from "./pane.js";
 
 const RETRY_MS = 3000;
@@ -18,27 +18,22 @@ function showCount() {
 async function ask() {
   const shown = pane();
   const { item = "", seen = "" } = shown.dataset;
-  const url = new URL(list.dataset.live, location.href);
   // After a failure, or in a tab out of sight, the question is not held: a browser has few connections to a site.
   const held = byId("offline").hidden && !document.hidden;
-  const asked = { item, end: list.dataset.end, seen: held ? `${list.dataset.seen}.${seen}` : "" };
-  for (const [name, value] of Object.entries(asked)) url.searchParams.set(name, value);
-  const response = await fetch(url, { signal: asking.signal });
+  const asked = { ...extent(rows), item, seen: held ? `${list.dataset.seen}.${seen}` : "" };
+  const response = await fetch(liveUrl(rows, asked), { signal: asking.signal });
   byId("signed-out").hidden = response.status !== 403;
   if (response.status === 403) return pause(5 * RETRY_MS);
   if (!response.ok) throw new Error(response.statusText);
   byId("offline").hidden = true;
   if (response.status === 204) return;
   const latest = await response.json();
-  merge(byId("rows"), latest.rows, latest.complete);
+  if (!merge(rows, latest, asked)) return;
   list.dataset.count = latest.count;
   showCount();
   await refillBatches();
   list.dataset.seen = latest.list;
-  if (latest.item !== seen && shown === pane()) {
-    await catchUp();
-    shown.dataset.seen = latest.item;
-  }
+  if (latest.item !== seen && shown === pane() && (await catchUp())) shown.dataset.seen = latest.item;
 }
 
 function askAgain() {

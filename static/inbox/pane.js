@@ -1,12 +1,12 @@
-// The open item.
-
-const SETTLE_MS = 400;
-const drafts = new Map(); // the panes that were typed in, by item, for when the reader comes back
-let shownAt = performance.now();
-let latest = 0;
+// The open request: putting one in place, and taking in what others do to it.
 
 export const byId = (id) => document.getElementById(id);
 export const pane = () => byId("pane");
+export const emit = (name, detail) => document.dispatchEvent(new CustomEvent(name, { detail }));
+
+const served = new WeakMap(); // each live part's markup as it came, to tell whether it has changed
+let address = location.pathname + location.search;
+let latest = 0;
 
 export function parse(html) {
   const template = document.createElement("template");
@@ -14,81 +14,105 @@ export function parse(html) {
   return template.content;
 }
 
-async function fetchPane(url) {
-  const response = await fetch(url, { headers: { "X-Pane": "1" } });
-  return response.ok ? parse(await response.text()).getElementById("pane") : null;
+// `purpose` is "read", or "news" for a look that marks nothing as read. Throws if no answer comes.
+export async function ask(url, purpose, options) {
+  const response = await fetch(url, { headers: { "X-Pane": purpose }, ...options });
+  const page = parse(await response.text());
+  return { response, page, fresh: page.getElementById("pane") };
 }
 
-function show(next) {
-  pane().replaceWith(next);
-  shownAt = performance.now();
-  byId("item-changed").hidden = byId("item-closed").hidden = true;
-  document.dispatchEvent(new Event("pane-shown"));
+export function say(what) {
+  const notice = typeof what === "string" ? byId("words").content.querySelector(`[data-for=${what}]`).cloneNode(true) : what;
+  byId("trouble")?.replaceChildren(notice);
 }
 
-export async function open(url, id) {
+const markupOf = (part) => part.innerHTML.replace(/name="csrfmiddlewaretoken" value="\w+"/g, "");
+
+export function announce() {
+  for (const part of pane().querySelectorAll("[data-live]")) served.set(part, markupOf(part));
+  emit("pane-shown");
+  pane().querySelectorAll("[data-all]").forEach(showAllPages);
+}
+
+async function showAllPages(sheets) {
+  const all = (await ask(sheets.dataset.all, "read").catch(() => null))?.page.getElementById("part");
+  if (!all) return;
+  const first = all.querySelector(".sheet") && sheets.querySelector(".sheet");
+  if (first) all.querySelector(".sheet").remove(); // it is on screen already
+  for (const each of [...sheets.children]) if (each !== first) each.remove();
+  sheets.append(...all.children);
+}
+
+export function show(page, url, how = "replaceState") {
+  latest++;
+  if (url) {
+    history[how](null, "", url);
+    address = location.pathname + location.search;
+    byId("flash").replaceChildren(...page.getElementById("flash").children);
+  }
+  pane().replaceWith(page.getElementById("pane"));
+  announce();
+}
+
+// With `quietly`, the address and the last message stay as they are.
+export async function open(url, { quietly = false } = {}) {
   const turn = ++latest;
-  const draft = drafts.get(id);
-  pane().inert = true; // what is still on screen is no longer the chosen item, so nothing may decide it
-  const next = draft?.pane ?? (await fetchPane(url).catch(() => null));
+  pane().inert = true; // what is still on screen is no longer the chosen request, so nothing may decide it
+  const answer = await ask(url, "read").catch(() => null);
   if (turn !== latest) return;
   pane().inert = false;
-  if (!next) return location.assign(url); // the server's own page says what went wrong
-  history.pushState(null, "", draft?.url ?? url);
-  document.querySelector(".flash").replaceChildren();
-  show(next);
+  if (answer?.fresh) return show(answer.page, quietly ? "" : url, "pushState");
+  if (answer && !quietly) return location.assign(url); // the server's own page says what went wrong
+  byId("offline").hidden = Boolean(answer);
+  emit("pane-kept");
+}
+
+export function stepUrl(editing = pane().dataset.editing) {
+  return pane().dataset.step + (editing ? `&edit=${editing}` : "");
 }
 
 // Votes and messages come in by themselves. New content waits to be asked for: a vote must be on what was read.
 export async function catchUp() {
   const shown = pane();
-  const fresh = await fetchPane(location.href);
-  if (shown !== pane()) return;
-  if (fresh && fresh.dataset.version !== shown.dataset.version) {
-    byId("item-changed").hidden = false;
-    return;
+  const { response, page, fresh } = await ask(stepUrl(), "news");
+  if (shown !== pane() || shown.inert || byId("composer").ariaBusy === "true") return false;
+  if (response.status === 404) return stale("hidden");
+  if (!fresh) return false;
+  if (fresh.dataset.version !== shown.dataset.version) {
+    if (fresh.querySelector("#actions .main")) return stale("changed");
+    show(page); // there is nothing left to vote on
+    return true;
   }
-  const [before, after] = [shown, fresh].map((side) => side?.querySelector("#item-live"));
-  if (before && after) holdStill(shown, () => before.replaceWith(after));
-  for (const button of shown.querySelectorAll("[data-key]")) {
-    button.disabled = !fresh?.querySelector(`[data-key="${button.dataset.key}"]`);
-  }
-  byId("item-closed").hidden = !shown.querySelector("[data-key]:disabled");
+  byId("composer").classList.remove("stale");
+  const token = fresh.querySelector("[name=csrfmiddlewaretoken]").value; // signing in again changes it
+  for (const field of document.querySelectorAll("[name=csrfmiddlewaretoken]")) field.value = token;
+  holdStill(() => {
+    for (const part of shown.querySelectorAll("[data-live]")) {
+      const twin = page.getElementById(part.id);
+      if (markupOf(twin) === served.get(part) || part.querySelector("details[open] textarea")) continue;
+      served.set(twin, markupOf(twin));
+      part.replaceWith(twin);
+    }
+  });
+  emit("pane-updated");
+  return true;
 }
 
-// Keeps the field being typed in, or else the buttons, where they are on the screen.
-function holdStill(shown, change) {
-  const anchor = shown.querySelector(":focus") ?? shown.querySelector("form:hover");
-  const top = anchor?.getBoundingClientRect().top;
+function stale(why) {
+  byId("composer").classList.add("stale");
+  if (!byId("not-sent")) say(why);
+  emit("pane-updated");
+  return true;
+}
+
+// Keeps what is being read or typed in where it is on the screen.
+function holdStill(change) {
+  const reading = byId("reading");
+  const anchor = reading.scrollTop > 0 && reading.querySelector(".item-content");
+  const top = anchor && anchor.getBoundingClientRect().top;
   change();
-  if (!anchor?.isConnected) return;
-  const scroller = getComputedStyle(shown).overflowY === "auto" ? shown : window;
-  scroller.scrollBy(0, anchor.getBoundingClientRect().top - top);
+  if (anchor) reading.scrollBy(0, anchor.getBoundingClientRect().top - top);
 }
 
-byId("refresh-item").addEventListener("click", async () => {
-  const shown = pane();
-  const fresh = await fetchPane(location.href);
-  // Fields of an edit are named by position, so they cannot be carried over to other content.
-  if (!fresh || shown.querySelector('[name="as_json"], [value="edit-accept"]')) return window.open(location.href);
-  for (const box of shown.querySelectorAll("textarea[name]")) {
-    const twin = fresh.querySelector(`textarea[name="${CSS.escape(box.name)}"]`);
-    if (twin) twin.value = box.value;
-  }
-  show(fresh);
-  keepDraft();
-});
-
-function keepDraft() {
-  drafts.set(pane().dataset.item, { pane: pane(), url: location.href });
-}
-
-document.addEventListener("input", (event) => pane().contains(event.target) && keepDraft());
-addEventListener("popstate", () => location.pathname.endsWith(`/${pane().dataset.item ?? "inbox"}/`) || location.reload());
-
-// The next item opens where the last one was, so the second half of a double click must not decide it.
-document.addEventListener("click", (event) => {
-  const hasty = event.detail > 1 || (event.detail === 1 && performance.now() - shownAt < SETTLE_MS && decidedJustNow);
-  if (hasty && event.target.closest("#pane [data-key]")) event.preventDefault();
-});
-const decidedJustNow = Boolean(document.querySelector(".flash .success"));
+document.addEventListener("click", ({ target }) => target.id === "refresh-item" && open(stepUrl(""), { quietly: true }));
+addEventListener("popstate", () => address === location.pathname + location.search || location.reload());

@@ -37,5 +37,8 @@ def send(client, gate, action, **fields):
 def filled(page, changes):
     """What a browser would send for the page's form, with these changes by label."""
     controls = page.context["form"].controls
-    assert changes.keys() <= {control.label for control in controls}
-    return {c.name: changes.get(c.label, c.picked if c.options else c.text.replace("\n", "\r\n")) for c in controls}
+    changes = {label.lower(): text for label, text in changes.items()}
+    assert changes.keys() <= {control.label.lower() for control in controls}
+    return {
+        c.name: changes.get(c.label.lower(), c.picked if c.options else c.text.replace("\n", "\r\n")) for c in controls
+    }

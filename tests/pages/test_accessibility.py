@@ -32,9 +32,9 @@ def test_no_page_breaks_wcag_aa(office):
     page.get_by_text("Payroll").click()
     page.get_by_label("Select: Line 0").check()
     expect(page.get_by_text("No longer here")).to_be_visible()
-    page.get_by_text("Filter and sort").click()
+    page.get_by_text("Filter", exact=True).click()
     check(page)
-    for button in ("Approve selected", "Approve 1 item"):
+    for button in ("Approve selected", "Approve 1 request"):
         with page.expect_navigation():
             page.get_by_role("button", name=button).click()
         check(page)
@@ -42,7 +42,7 @@ def test_no_page_breaks_wcag_aa(office):
     page.get_by_role("link", name="Invoice").click()
     expect(page.locator("#pane h1")).to_have_text("Invoice")
     check(page)
-    for key in "?a":
+    for key in "?ars":
         page.keyboard.press(key)
         check(page)
         page.keyboard.press("Escape")

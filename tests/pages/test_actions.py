@@ -10,9 +10,7 @@ from tests.requests.workflows import DRAFT, hand_in
 
 
 def buttons(page):
-    return set(re.findall(r'name="action" value="(.+?)"', page.text)) | set(
-        re.findall(r'href=".*?\?(edit)"', page.text)
-    )
+    return set(re.findall(r'name="action"\s+value="(.+?)"', page.text))
 
 
 @pytest.mark.parametrize("action", EVERY_ACTION)
@@ -20,7 +18,7 @@ def test_only_the_offered_action_is_shown_and_taken(cast, signed_in, action):
     gate, clerk = gate_with(cast, actions=[action], artifactData={"a": 1}), signed_in(cast.clerk)
     assert buttons(show(clerk, gate)) == {action.removesuffix("-accept")}
     for other in set(EVERY_ACTION) - {action}:
-        assert "does not offer that action" in send(clerk, gate, other, changes="x", question="x").text
+        assert "does not offer that action" in send(clerk, gate, other, comment="x").text
     assert rows.votes_of(gate.id) == []
 
 
@@ -36,12 +34,12 @@ def test_requesting_changes_needs_text_and_starts_the_next_round(cast, api, sign
         return Gate.objects.get(outcome="")
 
     gate = next_round()
-    assert "Say what should change" in send(clerk, gate, "refine", changes=" ").text
-    send(clerk, gate, "refine", changes="Shorter")
+    assert "Say what should change" in send(clerk, gate, "refine", comment=" ").text
+    send(clerk, gate, "refine", comment="Shorter")
     assert "Round 2 of 3" in show(clerk, next_round()).text
     assert rows.votes_of(gate.id)[0]["refineFeedback"] == {"scope": "whole", "text": "Shorter"}
     assert "sent back for changes by Clerk" in send(signed_in(cast.analyst), gate, "accept").text
-    send(clerk, Gate.objects.get(outcome=""), "refine", changes="Shorter still")
+    send(clerk, Gate.objects.get(outcome=""), "refine", comment="Shorter still")
     last = show(clerk, next_round())
     assert "Round 3 of 3" in last.text
     assert buttons(last) == {"accept"}
@@ -52,12 +50,12 @@ def test_an_approver_asks_and_only_the_requester_replies(cast, signed_in):
     clerk, requester = signed_in(cast.clerk), signed_in(cast.requester)
     send(clerk, gate, "accept")
     assert buttons(show(clerk, gate)) == {"ask"}
-    assert send(clerk, gate, "ask", question="").status_code == 400
-    assert "Why &lt;now&gt;?" in send(clerk, gate, "ask", question="Why <now>?").text
+    assert send(clerk, gate, "ask", comment="").status_code == 400
+    assert "Why &lt;now&gt;?" in send(clerk, gate, "ask", comment="Why <now>?").text
     assert buttons(show(requester, gate)) == {"reply"}
-    refused = send(clerk, gate, "reply", reply="Mine")
+    refused = send(clerk, gate, "reply", comment="Mine")
     assert (refused.status_code, "Mine</textarea>" in refused.text) == (403, True)
-    send(requester, gate, "reply", reply="It is overdue.")
+    send(requester, gate, "reply", comment="It is overdue.")
     assert "It is overdue." in show(clerk, gate).text
 
 
@@ -66,9 +64,9 @@ def test_only_its_holder_overrides_and_with_a_reason(cast, signed_in):
     clerk, controller = signed_in(cast.clerk), signed_in(cast.controller)
     assert buttons(show(clerk, gate)) == {"accept", "reject"}
     assert buttons(show(controller, gate)) == {"override"}
-    assert send(clerk, gate, "override", reason="Urgent").status_code == 403
-    assert "Give a reason" in send(controller, gate, "override", reason=" ").text
-    send(controller, gate, "override", reason="Urgent")
+    assert send(clerk, gate, "override", comment="Urgent").status_code == 403
+    assert "Give a reason" in send(controller, gate, "override", comment=" ").text
+    send(controller, gate, "override", comment="Urgent")
     assert rows.get_gate(gate.id).outcome == "overridden"
     assert "Urgent" in show(clerk, gate).text
 

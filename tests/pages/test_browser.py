@@ -89,7 +89,7 @@ def test_one_approver_edits_and_the_second_reads_the_change(shared_site, browser
     clerk = open_as(browser, "clerk", f"{site.url}/inbox/")
     clerk.get_by_role("link", name="Pay").click()
     analyst = open_as(browser, "analyst", clerk.url)
-    clerk.get_by_role("link", name="Edit, then approve").click()
+    clerk.get_by_role("button", name="Edit").click()
     clerk.get_by_label("total").fill("7")
     clerk.get_by_label("total").press("Enter")  # would approve 7, if it sent the form
     clerk.get_by_label("total").fill("75")
@@ -99,7 +99,7 @@ def test_one_approver_edits_and_the_second_reads_the_change(shared_site, browser
 
     analyst.get_by_role("button", name="Approve").click()
     expect(analyst.get_by_role("alert")).to_contain_text("has changed since you read it")
-    expect(analyst.locator(".change")).to_have_text("lines / #1 / total Before 90 After 75")
+    expect(analyst.locator(".news .change")).to_have_text("Lines / #1 / Total removed: 90 added: 75")
     analyst.get_by_role("button", name="Approve").click()
     expect(analyst.get_by_role("status")).to_contain_text("You approved")
     assert sdk.runs_get(run_id).variables["result"]["artifactData"] == data | {"lines": [{"total": 75}]}

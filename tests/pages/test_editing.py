@@ -40,7 +40,7 @@ def test_a_wrong_type_is_refused_by_field_and_the_rest_kept(cast, signed_in):
     gate = draft(cast)
     page = edit(signed_in(cast.clerk), gate, price="1,5", qty="true", none="{", to="New")
     assert page.status_code == 400
-    assert [control.label for control in page.context["form"].controls if control.error] == ["price", "none", "qty"]
+    assert [control.label for control in page.context["form"].controls if control.error] == ["Price", "None", "Qty"]
     assert 'value="1,5"' in page.text
     assert 'value="New"' in page.text
     assert rows.votes_of(gate.id) == []
@@ -48,7 +48,7 @@ def test_a_wrong_type_is_refused_by_field_and_the_rest_kept(cast, signed_in):
 
 def test_only_editable_fields_have_controls(cast, signed_in):
     gate, clerk = draft(cast, editableFields=["bank.name", "lines", "key"]), signed_in(cast.clerk)
-    assert [c.label for c in show(clerk, gate, "?edit").context["form"].controls] == ["qty", "tags", "name"]
+    assert [c.label for c in show(clerk, gate, "?edit").context["form"].controls] == ["Qty", "Tags", "Name"]
     tags = show(clerk, gate, "?edit").context["form"].controls[1].name
     send(clerk, gate, "edit-accept", **{f"field-{n}": "5" for n in range(20)} | {tags: "[5]"})
     assert rows.get_gate(gate.id).content == loads(DATA) | {
@@ -81,5 +81,5 @@ def test_an_edit_lapses_approvals_and_a_stale_edit_keeps_its_typing(cast, signed
 
 def test_a_removed_row_is_one_change():
     changes = diff.changes({"rows": [1, 2, 3], "n": 1}, {"rows": [1, 3], "n": True, "new": None})
-    found = [(change.place, bool(change.before), bool(change.after)) for change in changes]
-    assert found == [("rows / #2", True, False), ("n", True, True), ("new", False, True)]
+    found = [(change.place, "<del>" in change.marked, "<ins>" in change.marked) for change in changes]
+    assert found == [("Rows / #2", True, False), ("N", True, True), ("New", False, True)]

@@ -7,7 +7,7 @@ from openwop_host.engine.values import loads
 from openwop_host.runs import rows
 from openwop_host.runs.models import Gate
 
-APPROVE, REJECT = 'data-key="approve"', 'data-key="reject"'
+APPROVE, REJECT = 'value="accept"', 'value="reject"'
 
 
 def address(gate):

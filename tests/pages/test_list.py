@@ -201,10 +201,10 @@ def test_the_next_item_opens_after_a_decision(cast, ask, signed_in):
 
 def test_a_snoozed_item_comes_back_by_itself_and_before_its_deadline(cast, ask, signed_in, clock):
     gates, clerk = [ask("Due", timeoutMs=3 * HOUR), ask("Calm"), ask("Recalled")], signed_in(cast.clerk)
-    clerk.post("/inbox/selection/", {"pick": [gate.id for gate in gates], "do": "24"})
+    clerk.post("/inbox/snooze/", {"pick": [gate.id for gate in gates], "do": "24"})
     assert listed(clerk) == []
     assert listed(clerk, view="snoozed") == listed(signed_in(cast.analyst)) == ["Due", "Calm", "Recalled"]
-    clerk.post("/inbox/selection/?view=snoozed", {"pick": gates[2].id, "do": "wake"})
+    clerk.post("/inbox/snooze/?view=snoozed", {"pick": gates[2].id, "do": "wake"})
     clock.skip(2 * HOUR)
     assert listed(clerk) == ["Due", "Recalled"]
     clock.skip(22 * HOUR)

@@ -6,6 +6,7 @@ from datetime import timedelta
 
 import pytest
 from django.utils import timezone
+from django.utils.html import strip_tags
 
 from identity import cover
 from openwop_host.runs.models import Gate
@@ -63,7 +64,7 @@ def test_an_edit_at_a_later_step_takes_the_figure_from_every_list(cast, signed_i
     send(signed_in(cast.controller), waiting(), "edit-accept", **{"field-0": "b"})
     for client, view in [(requester, "mine"), (clerk, "decided")]:
         [row], [line] = rows_of(client, view=view), exported(client, view)
-        assert (row["amount"], "Edited" in row["facts"], line["amount"], line["edited"]) == ("", True, "", "edited")
+        assert (strip_tags(row["amount"]), line["amount"], line["edited"]) == ("Edited", "", "edited")
         assert listed(client, view=view, min="1000") == []
 
 
@@ -106,3 +107,12 @@ def test_a_batch_is_not_repeated_on_the_next_page(cast, api, ask, signed_in):
     first = clerk.get("/inbox/")
     assert first.context["rows"][0]["title"] == "Payroll"
     assert listed(clerk, start=first.context["end"]) == ["Pay the invoice"] * 3
+
+
+def test_a_question_for_me_is_in_for_me_until_i_reply(cast, ask, signed_in):
+    asked, clerk, requester = ask(actions=["accept", "ask"]), signed_in(cast.clerk), signed_in(cast.requester)
+    send(clerk, asked, "ask", comment="Why?")
+    assert "Question for you" in rows_of(requester)[0]["facts"]
+    assert "Question waiting" in rows_of(clerk)[0]["facts"]
+    send(requester, asked, "reply", comment="Because.")
+    assert (listed(requester), "New reply" in rows_of(clerk)[0]["facts"]) == ([], True)

@@ -44,8 +44,8 @@ def test_news_moves_nothing_and_loses_no_typing(office):
     expect(comment).to_have_value("Half a thought")
 
     office.vote("treasurer", second, version=2)
-    expect(clerk.locator("#pane [data-key=approve]")).to_be_disabled()
-    expect(clerk.locator("#item-live")).to_contain_text("Treasurer")
+    expect(clerk.locator("#actions [value=accept]")).to_have_count(0)
+    expect(clerk.locator("#thread")).to_contain_text("Treasurer")
     expect(comment).to_have_value("Half a thought")
 
 
@@ -57,34 +57,52 @@ def test_an_inbox_is_cleared_by_keyboard_and_never_by_accident(office):
     keyboard.press("?")
     expect(clerk.get_by_role("dialog", name="Keys")).to_be_visible()
     keyboard.press("Escape")
-    keyboard.press("j")
-    expect(clerk.locator("#pane h1")).to_have_text("First")
+    expect(clerk.locator("#pane h1")).to_have_text("First")  # it opened by itself
+    clerk.evaluate("window.isSamePage = true")
 
     for _ in range(5):
         keyboard.down("a")  # held
     keyboard.up("a")
-    expect(clerk.get_by_role("dialog", name="Approve: First")).to_be_visible()
-    keyboard.type("nd a fine day\na\n")
-    assert office.status(first) == "waiting-approval"
-
-    keyboard.press("a")
-    with clerk.expect_navigation():
-        keyboard.press("Control+Enter")
+    expect(clerk.locator("#intent")).to_contain_text("Approve: First")
+    keyboard.press("Enter")
+    keyboard.press("Control+Enter")
     expect(clerk.locator("#pane h1")).to_have_text("Second")
     assert (office.status(first), office.status(second)) == ("completed", "waiting-approval")
     keyboard.press("r")
-    with clerk.expect_navigation():
-        keyboard.press("Control+Enter")
-    assert office.status(second) == "failed"
-
+    keyboard.press("Control+Enter")
     expect(row(clerk, "Line 0").get_by_role("link")).to_have_attribute("aria-current", "true")
-    keyboard.press("k")
-    keyboard.press("x")
-    keyboard.press("a")
-    expect(clerk.get_by_text("30.30 EUR")).to_be_visible()
-    clerk.get_by_role("button", name="Approve 3 items").click()
-    expect(clerk.get_by_role("heading", name="3 votes recorded")).to_be_visible()
-    assert office.status(batch) == "completed"
+    assert (office.status(second), clerk.evaluate("window.isSamePage")) == ("failed", True)
+    expect(row(clerk, "Second")).to_have_count(0)
+
+    keyboard.type("kx")
+    expect(clerk.locator("#total")).to_have_text("3 selected 30.30 EUR")
+    clerk.get_by_label("Select: Line 1").uncheck()
+    expect(clerk.locator("#total")).to_have_text("2 selected 20.20 EUR")
+    clerk.get_by_role("button", name="Approve selected").click()
+    clerk.get_by_role("button", name="Approve 2 requests").click()
+    expect(clerk.get_by_role("heading", name="2 votes recorded")).to_be_visible()
+    clerk.go_back()
+    expect(clerk.get_by_role("button", name="Approve 2 requests")).to_have_count(0)
+    assert office.status(batch) != "completed"
+
+
+def test_the_keyboard_scrolls_selects_a_range_and_goes_past_the_first_page(office):
+    office.ask("Long", description="A line\n\n" * 100)
+    for n in range(51):
+        office.ask(f"Item {n}", amount={"value": "1.10", "currency": "EUR"})
+    clerk = office.sign_in("clerk")
+    expect(clerk.locator("#pane h1")).to_have_text("Long")
+    clerk.keyboard.press("Space")
+    expect(clerk.locator("#pane h1")).not_to_be_in_viewport()
+    clerk.get_by_label("Select: Item 1", exact=True).check()
+    clerk.get_by_label("Select: Item 12").click(modifiers=["Shift"])
+    expect(clerk.locator("#total")).to_have_text("12 selected 13.20 EUR")
+    row(clerk, "Item 48").get_by_role("link").click()
+    clerk.keyboard.press("j")
+    expect(clerk.locator("#pane h1")).to_have_text("Item 49")
+    clerk.get_by_role("button", name="Reject selected").click()
+    clerk.get_by_role("button", name="Reject 12 requests").click()
+    expect(clerk.get_by_role("heading", name="12 votes recorded")).to_be_visible(timeout=15_000)
 
 
 def test_a_phone_without_javascript_searches_snoozes_and_rejects_a_batch(office):
@@ -104,5 +122,5 @@ def test_a_phone_without_javascript_searches_snoozes_and_rejects_a_batch(office)
         clerk.get_by_label(f"Select: {title}").check()
     assert clerk.evaluate("document.documentElement.scrollWidth") == 375
     clerk.get_by_role("button", name="Reject selected").click()
-    clerk.get_by_role("button", name="Reject 2 items").click()
-    expect(clerk.get_by_role("cell", name="Rejected")).to_have_count(2)
+    clerk.get_by_role("button", name="Reject 2 requests").click()
+    expect(clerk.locator(".lines").get_by_text("Rejected")).to_have_count(2)

@@ -1,0 +1,104 @@
+"""One person's reading of one request: its story, and the step whose content and actions are in front of them."""
+
+from collections import defaultdict
+from dataclasses import dataclass
+from functools import cached_property
+
+from identity import directory
+from identity.callers import Caller
+from inbox.lists.rows import Labels
+from openwop_host.approvals.allowed import allowed_actions
+from openwop_host.engine.values import Json, loads
+from openwop_host.runs import eligibility, listing
+from openwop_host.runs.models import Vote
+from openwop_host.runs.rows import GateRow
+from openwop_host.runs.story import Step, Story
+
+MOST_STEPS = 30  # a join can count thousands of children
+
+
+@dataclass
+class Reading:
+    caller: Caller
+    story: Story
+    wanted: str = ""  # the gate that a link named
+    pinned: bool = False  # stay on it, even if the request has moved on
+
+    @cached_property
+    def readable(self) -> dict[str, GateRow]:
+        rounds = [gate for step in self.story.steps if step.readable for gate in step.rounds]
+        return {gate.id: gate for gate in [*rounds, *self.story.questions]}
+
+    @cached_property
+    def outcomes(self) -> dict[str, str]:
+        return eligibility.outcomes([*(g for step in self.story.steps for g in step.rounds), *self.story.questions])
+
+    @cached_property
+    def current(self) -> GateRow | None:
+        """Where the request stands for this person: at what waits for them, or is open, or was decided last."""
+        waiting = [gate for gate in self.readable.values() if not self.outcomes[gate.id]]
+        mine = (gate for gate in waiting[:MOST_STEPS] if allowed_actions(self.caller, gate) - {"ask", "reply"})
+        if waiting:
+            return next(mine, waiting[0]) if waiting[1:] else waiting[0]
+        return self.story.content or max(self.readable.values(), key=lambda gate: gate.opened_at, default=None)
+
+    @cached_property
+    def gate(self) -> GateRow | None:
+        named = self.readable.get(self.wanted)
+        if named and (self.pinned or not self.outcomes[named.id] or listing.unit_of(named) == named.id):
+            return named
+        return self.current
+
+    @property
+    def is_open(self) -> bool:
+        return bool(self.gate and not self.outcomes[self.gate.id])
+
+    @property
+    def is_behind(self) -> bool:
+        """It shows a step or round that the request has left."""
+        gate = self.gate
+        return bool(gate and not self.is_open and listing.unit_of(gate) != gate.id and gate is not self.current)
+
+    @cached_property
+    def step(self) -> Step | None:
+        return next((step for step in self.story.steps if any(gate is self.gate for gate in step.rounds)), None)
+
+    @cached_property
+    def steps(self) -> list[Step]:
+        """Those that the page tells of."""
+        first = self.story.steps[:MOST_STEPS]
+        return first if not self.step or any(step is self.step for step in first) else [*first, self.step]
+
+    @cached_property
+    def gates(self) -> list[GateRow]:
+        told = [*(gate for step in self.steps for gate in step.rounds), *self.story.questions[:MOST_STEPS]]
+        told += [self.gate] if self.gate and all(gate is not self.gate for gate in told) else []
+        return sorted(told, key=lambda gate: (gate.opened_at, gate.version))
+
+    @cached_property
+    def votes(self) -> dict[str, list[Json]]:
+        found = defaultdict(list)
+        cast = Vote.objects.filter(gate__in=[gate.id for gate in self.gates]).order_by("id")
+        for gate_id, record in cast.values_list("gate_id", "record"):
+            found[gate_id].append(loads(record))
+        return found
+
+    @cached_property
+    def _refs(self) -> list[directory.Bound]:
+        return [ref for gate in self.gates for ref in (*gate.who.eligible, *gate.who.override, *gate.who.later)]
+
+    @cached_property
+    def people(self) -> dict[int, directory.Member]:
+        request, named = self.story.request, {ref.id for ref in self._refs if ref.kind == "user"}
+        return directory.members({request.owner_id, request.asker_id, *named, *(g.who.asker for g in self.gates)})
+
+    @cached_property
+    def _labels(self) -> Labels:
+        return Labels({(ref.kind, ref.id) for ref in self._refs})
+
+    def name(self, ref: directory.Bound | eligibility.Standing) -> str:
+        return self.people[ref.id].label if ref.kind == "user" and ref.id in self.people else self._labels.of(ref)
+
+    @property
+    def asker(self) -> directory.Member:
+        return self.people[self.gate.who.asker if self.gate else self.story.request.asker_id]
