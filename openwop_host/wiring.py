@@ -16,11 +16,13 @@ from identity.scim import groups as scim_groups
 from identity.scim import managers as scim_managers
 from identity.sso import links
 from inbox.admin import front_page, menu
+from inbox.item import timeline
 from inbox.lists import bulk, prompts
 from inbox.notifications import chat, recipients, reminders
 from inbox.notifications import hooks as notify
 from inbox.notifications import sending as mail
 from inbox.people import impact, invitations, sign_in_mail, uploads
+from inbox.receipts import timeline as receipts_timeline
 from inbox.upkeep import stuck
 from openwop_host.api.v1 import deliveries as major_1
 from openwop_host.approvals import attachments, callbacks, thread, voting
@@ -138,6 +140,7 @@ def connect() -> None:
     authentication_failed.connect(failed_sign_ins.wrong_code)
     post_migrate.connect(housekeeping.start_recurring_jobs)
 
+    timeline.SOURCES = [receipts_timeline.entries]
     admin_hooks.impact_of = impact.impact_of
     admin_hooks.front_page = front_page.show
     admin_hooks.menu = menu.menu
