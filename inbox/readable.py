@@ -100,6 +100,7 @@ class Writer:
     link: Callable[[Positions, int], str] | None = None  # to the rest of a value, from some entry or character
     labels: Mapping[str, str] = field(default_factory=dict)  # by dotted path, without the rows' numbers
     notes: Mapping[str, str] = field(default_factory=dict)  # words beside a value, by a place such as lines[0].amount
+    in_words: Callable[[Any], str] | None = None  # what to write in a value's place, if anything
     is_whole: bool = True
     _parts: list[str] = field(default_factory=list)
 
@@ -113,7 +114,9 @@ class Writer:
         self.room -= len(markup)
 
     def _value(self, value: Any, path: Path, at: Positions, start: int = 0) -> None:
-        if _is_figure(value):
+        if self.in_words and (words := self.in_words(value)):
+            self._write(f'<bdi class="text">{_text(words)}</bdi>')
+        elif _is_figure(value):
             self._write(f'<span class="number">{value if isinstance(value, str) else dumps(value)}</span>')
         elif not isinstance(value, str | list | dict):
             self._write(f'<span class="literal">{dumps(value)}</span>')
@@ -172,6 +175,7 @@ class Writer:
         self._write("<dl>")
         for index, (name, value) in enumerate(fields.items(), start):
             is_block = isinstance(value, list | dict) or (isinstance(value, str) and len(value) > FOLD_CHARACTERS // 4)
+            is_block = is_block and not (self.in_words and self.in_words(value))
             self._write(f'<div class="{"nested" if value and is_block else "pair"}"><dt>{names[name]}</dt><dd>')
             self._value(value, (*path, name), (*at, index))
             self._write("</dd></div>")

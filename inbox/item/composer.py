@@ -58,7 +58,7 @@ def of(reading: Reading, has_thread: bool, edit: str | None, sent: Submission | 
     elif gate and "answer" in may:
         form = AnswerForm(gate.settings.questions)
     elif gate and "edit-accept" in may and edit is not None:
-        form = EditForm(gate.content, gate.settings.editable_fields or [], as_json=edit == "json")
+        form = EditForm(gate.content, gate.settings.editable_fields or [], gate.settings.labels, as_json=edit == "json")
     if typed and form is not typed:
         unsent = typed.typed
     if isinstance(form, EditForm):

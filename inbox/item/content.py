@@ -7,7 +7,7 @@ from typing import Any
 from django.urls import reverse
 
 from inbox import readable
-from inbox.item import files, markup
+from inbox.item import files, markup, policy
 from openwop_host.approvals.tokens import PROGRAM_KINDS
 from openwop_host.engine.values import ABSENT
 from openwop_host.runs.rows import GateRow
@@ -37,7 +37,9 @@ def of(gate: GateRow) -> dict[str, Any]:
 
 def writer(gate: GateRow, scale: int = 1) -> readable.Writer:
     limits = scale * ENTRIES, scale**2 * CHARACTERS, scale * ROOM
-    return readable.Writer(*limits, partial(address_of_rest, gate), gate.settings.labels, gate.settings.notes)
+    settings = gate.settings
+    in_words = partial(policy.in_words, gate) if settings.step_name else None
+    return readable.Writer(*limits, partial(address_of_rest, gate), settings.labels, settings.notes, in_words)
 
 
 def address_of_rest(gate: GateRow, at: readable.Positions, start: int) -> str:

@@ -29,10 +29,7 @@ class EditField:
     path: Path
     value: Any
     control: Control | None  # None if it cannot be edited
-
-    @property
-    def label(self) -> str:
-        return readable.place(self.path[-1:])
+    label: str
 
     @property
     def shown(self) -> SafeString:
@@ -40,16 +37,26 @@ class EditField:
 
 
 class EditForm:
-    def __init__(self, content: Any, editable: list[str], *, as_json: bool = False) -> None:
-        self.content, self._editable = content, editable
+    def __init__(
+        self, content: Any, editable: list[str], labels: dict[str, str] | None = None, *, as_json: bool = False
+    ) -> None:
+        self.content, self._editable, self._labels = content, editable, labels or {}
         values = (path for path, _value, may_edit in self._walk(content, (), False) if may_edit)
         self.too_large = len(list(islice(values, MAX_FIELDS + 1))) > MAX_FIELDS
         self.as_json = as_json or self.too_large
         self.entries = [
-            EditField(path, value, _control(f"field-{n}", path, value) if may_edit else None)
+            EditField(path, value, _control(f"field-{n}", path, value) if may_edit else None, self._label(path))
             for n, (path, value, may_edit) in enumerate(self._walk(content, (), self.as_json))
         ]
         self.controls = [entry.control for entry in self.entries if entry.control]
+        for entry in self.entries:
+            if entry.control:
+                entry.control.label = entry.label
+
+    def _label(self, path: Path) -> str:
+        """A policy's own, if it has one for this place."""
+        named = self._labels.get(".".join(step for step in path if isinstance(step, str)))
+        return named if named and isinstance(path[-1], str) else readable.place(path[-1:])
 
     def _walk(self, value: Any, path: Path, as_json: bool, inside: bool = False) -> Iterator[tuple[Path, Any, bool]]:
         """Each value that gets a place of its own in the form, and whether it can be edited."""
@@ -67,7 +74,7 @@ class EditForm:
 
     def as_one_text(self, edited: Any) -> "EditForm":
         """The form for JSON, with the changes so far in it."""
-        form = EditForm(self.content, self._editable, as_json=True)
+        form = EditForm(self.content, self._editable, self._labels, as_json=True)
         for entry in form.entries:
             value = reduce(getitem, entry.path, edited)
             if entry.control and not same(value, entry.value):
@@ -80,7 +87,10 @@ class EditForm:
     def sections(self) -> list[tuple[str, list[EditField]]]:
         """Neighbours in one object or list, under its name."""
         grouped = groupby(self.entries, lambda entry: entry.path[:-1])
-        return [(readable.place(parent) if parent else "", list(entries)) for parent, entries in grouped]
+        return [
+            (readable.place(parent) if parent[1:] else self._label(parent) if parent else "", list(entries))
+            for parent, entries in grouped
+        ]
 
     @property
     def typed(self) -> list[tuple[str, str]]:

@@ -108,6 +108,10 @@ def _step(reading: Reading, step: Step) -> dict[str, Any]:
         if rejects := sum(vote["action"] == "reject" for vote in votes):
             counts = {"rejects": rejects, "needed": gate.who.needed // 2 + 1}
             progress += " · " + _("%(rejects)s of the %(needed)s rejections that would end it") % counts
+    elif step.state == "not_started" and step.planned and step.readable:
+        state = _("Will go to %(names)s") % {
+            "names": wording.some_of([party.name for party in step.planned.parties], 3)
+        }
     return {
         "step": step,
         "name": step_name(reading, step),

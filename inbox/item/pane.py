@@ -40,7 +40,7 @@ def context_of(
         "is_behind": reading.is_behind,
         "heading": heading.of(reading),
         "steps": heading.steps(reading),
-        "steps_left": len(story.steps) - len(reading.steps),
+        "steps_left": len(reading.all_steps) - len(reading.steps),
         "timeline": entries,
         "said": said,
         "news": revisions.news(reading, history, visit.earlier_content),

@@ -64,9 +64,14 @@ class Reading:
         return next((step for step in self.story.steps if any(gate is self.gate for gate in step.rounds)), None)
 
     @cached_property
+    def all_steps(self) -> list[Step]:
+        """A policy's step that never applied to this request is none of its steps."""
+        return [step for step in self.story.steps if step.rounds or not step.is_left_out]
+
+    @cached_property
     def steps(self) -> list[Step]:
         """Those that the page tells of."""
-        first = self.story.steps[:MOST_STEPS]
+        first = self.all_steps[:MOST_STEPS]
         return first if not self.step or any(step is self.step for step in first) else [*first, self.step]
 
     @cached_property

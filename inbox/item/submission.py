@@ -111,7 +111,7 @@ class Submission:
         if self.version not in contents:
             voting.check_version(self._gate, self.version)
         shown = contents[self.version]
-        self.form = EditForm(shown, settings.editable_fields or [], as_json="as_json" in self._posted)
+        self.form = EditForm(shown, settings.editable_fields or [], settings.labels, as_json="as_json" in self._posted)
         return self.form, self.form.read(self._posted)
 
     def _edit(self) -> Json:

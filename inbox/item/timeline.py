@@ -8,7 +8,7 @@ from django.utils.translation import gettext as _
 
 from identity.models import Account
 from inbox import readable, wording
-from inbox.item import diff, heading, revisions
+from inbox.item import diff, heading, policy, revisions
 from inbox.item.reading import Reading
 from inbox.item.revisions import Revision
 from openwop_host.approvals.models import Message
@@ -58,6 +58,8 @@ def entries(reading: Reading, history: list[Revision]) -> list[Entry]:
         between += (_vote(reading, gate, vote, changed) for vote in reading.votes[gate.id])
         between += _escalation(reading, gate)
         between += _closing(reading, gate)
+    for at, voter in policy.corrections(reading.story):
+        between.insert(0, Entry(at, voter["name"], _("corrected it"), "info", by=voter["subjectId"]))
     between += _ending(reading)
     between += (entry for source in SOURCES for entry in source(reading.story))
     made = Entry(request.created_at, reading.asker.label, _("made the request"), kind="request")
@@ -85,6 +87,10 @@ def _name_of(reading: Reading, gate: GateRow) -> tuple[str, int]:
 
 def _opening(reading: Reading, gate: GateRow, changed: dict[str, list[diff.Change]]) -> Iterator[Entry]:
     (name, number), has_others = _name_of(reading, gate), len(reading.story.steps) + len(reading.story.questions) > 1
+    if rule := gate.settings.rule:
+        why = _("because %(rule)s") % {"rule": rule} if gate.id in reading.readable else ""
+        yield Entry(gate.opened_at, name, why, "success", kind="step")
+        return
     if number == 1 and not has_others:
         return
     parts = [name] * has_others + [_("Round %(round)s") % {"round": number}] * (number > 1)
@@ -106,11 +112,15 @@ def _vote(reading: Reading, gate: GateRow, vote: Json, changed: dict[str, list[d
     what = _("approved by override") if vote.get("override") else str(wording.VOTED[action])
     entry = Entry(at, voter["name"], what, wording.VOTES[action][1], kind=action, by=voter["subjectId"])
     entry.notes = [_("for %(name)s") % vote["onBehalfOf"]] if "onBehalfOf" in vote else []
-    if action in tally.ACCEPTS and not tally.stands(vote, gate.version):
+    if "carried" in vote:  # it was cast earlier, and is told there
+        entry.at, entry.what = gate.opened_at, _("has already approved this, which counts here")
+    if action == "edit-accept" and gate.edited and gate.settings.step_name:
+        entry.notes = [*entry.notes, _("so the steps began again")]
+    elif action in tally.ACCEPTS and not tally.stands(vote, gate.version):
         entry.lapsed = _("No longer counts: the data was edited afterwards.")
     elif action in tally.ACCEPTS and gate.lapsed:
         entry.lapsed = _("No longer counts: the request went round again.")
-    if gate.id in reading.readable:
+    if gate.id in reading.readable and "carried" not in vote:
         entry.text = readable.unmasked(vote.get("comment") or vote.get("refineFeedback", {}).get("text", ""))
         entry.changes = changed.get(f"{gate.id}:{vote['version']}", ()) if action == "edit-accept" else ()
         if answers := vote.get("answers"):

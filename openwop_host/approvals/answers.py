@@ -19,9 +19,11 @@ _LISTED = Schema(array(closed("id", "answer", id=NAME, answer=ANY)))
 
 def clarify(caller: Caller, gate: GateRow, value: Any, now: int) -> Resolution:
     voters = _correctors(gate) if gate.settings.is_correction else eligibility.voters(gate)
-    is_theirs = gate.settings.is_correction and caller.id in voters
-    through = voters[caller.id] if is_theirs else allowed.standing(caller, gate, voters, "answer")
-    allowed.check_action(caller, gate, "answer")
+    if gate.settings.is_correction and caller.id in voters:  # the one thing that requesters are not barred from
+        through = voters[caller.id]
+    else:
+        through = allowed.standing(caller, gate, voters, "answer")
+        allowed.check_action(caller, gate, "answer")
     _ENVELOPE.check(value, "resumeValue")
     voting.check_version(gate, value.get("version"))
     answers = _answers(value["answers"], gate.settings.questions)

@@ -36,6 +36,7 @@ class Step:
     content_key: tuple[str, ...] = ()
     readable: bool = False  # whether its data, files and comments may be shown
     planned: Planned | None = None  # of a policy's step: why it applies, and whom it is to ask
+    is_left_out: bool = False  # of a policy's step that does not apply to this request
 
     @property
     def gate(self) -> GateRow | None:
@@ -236,7 +237,16 @@ def _policy_steps(run: Run, workflow: Workflow, by_node: dict[tuple[str, str], l
         rounds = by_node.pop((run.id, node.id), [])
         if rounds or node.id != AUTOMATIC:
             state = "skipped" if route and node.id not in planned else ""
-            yield Step(node.name, run.id, node.id, state, rounds, (run.id,), planned=planned.get(node.id))
+            yield Step(
+                node.name,
+                run.id,
+                node.id,
+                state,
+                rounds,
+                (run.id,),
+                planned=planned.get(node.id),
+                is_left_out=bool(state),
+            )
 
 
 def _last_outputs(run_id: str, node_id: str) -> Json:

@@ -74,7 +74,7 @@ def test_another_currency_is_judged_by_its_worth(api):
     ("centre", "people", "why"),
     [
         ("ENG", ["analyst", "treasurer"], "Analyst cannot approve this"),  # used up as the manager
-        ("OWN", ["analyst", "lead"], "Requester cannot approve this"),  # and their manager is used up
+        ("OWN", ["analyst", "lead"], "Requester is the requester"),  # and their manager is used up
         ("NEW", ["analyst", "lead"], "Cost centre NEW has no owner"),
     ],
 )

@@ -15,14 +15,14 @@ from openwop_host.engine.policy.model import REQUESTER, Policy, Step
 from openwop_host.engine.schemas import MAX_FAULTS
 from openwop_host.engine.values import Json
 
-USED_UP = "cannot approve this: requesters, deactivated people and the approvers of another step do not count"
+WHO_COUNTS = "Requesters, deactivated people and the approvers of another step do not count"
 
 
 class Choice(msgspec.Struct, omit_defaults=True):
     """Some people whom a step can go to."""
 
     parties: list[Party]
-    missing: str = ""  # why there are no parties
+    missing: str = ""  # why it is of no use, where that is known without counting people
 
     @property
     def person(self) -> Party | None:
@@ -31,10 +31,9 @@ class Choice(msgspec.Struct, omit_defaults=True):
 
     def shortfall(self, count: int) -> str:
         names = " and ".join(party.name for party in self.parties)
-        if self.missing or (self.person and count == 1):
-            return self.missing or f"{names} {USED_UP}"
-        too_few = f"fewer than {count} people" if count > 1 else "nobody"
-        return f"{too_few} in {names} can{USED_UP.removeprefix('cannot')}"
+        if self.missing or self.person:
+            return self.missing or f"{names} cannot approve this step"
+        return f"{f'fewer than {count} people' if count > 1 else 'nobody'} in {names} can approve this step"
 
 
 class Planned(msgspec.Struct, rename="camel", omit_defaults=True):
@@ -160,7 +159,10 @@ def _title(facts: Facts, notes: dict[str, str]) -> str:
 
 def _choices(facts: Facts, step: Step) -> Iterator[Choice]:
     lookups = facts.lookups
-    yield (named := _named(facts, step))
+    named = _named(facts, step)
+    if named.person and named.person == facts.requester:
+        named.missing = f"{named.person.name} is the requester"
+    yield named
     if step.otherwise:
         yield _listed(lookups, step.otherwise)
         return
@@ -218,9 +220,9 @@ def _staff(
 
 
 def _nobody(step: Planned, place: str) -> Refusal:
-    cause = step.choices[0].shortfall(step.count)
+    cause = step.choices[0].missing or f"{step.choices[0].shortfall(step.count)}. {WHO_COUNTS}"
     advice = "Its fallback has nobody either" if step.choices[1:] else "The policy names nobody to ask instead"
-    return invalid(place, f"nobody is left for the step {step.name}. {cause}. {advice}", reason="too_few_approvers")
+    return invalid(place, f"nobody is left for the step {step.name}: {cause}. {advice}", reason="too_few_approvers")
 
 
 class _Seating:
