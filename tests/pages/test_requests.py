@@ -1,6 +1,7 @@
 """Raising a request in the browser, correcting it and withdrawing it."""
 
 import pytest
+from axe_playwright_python.sync_playwright import Axe
 from django.core.files.uploadedfile import SimpleUploadedFile
 from playwright.sync_api import expect
 
@@ -115,6 +116,7 @@ def test_the_sender_and_the_person_it_is_for_withdraw(cast, signed_in, ask):
     mine, theirs = signed_in(cast.requester), signed_in(cast.clerk)
     page = f"/inbox/requests/{ask().request_id}/"
     assert f"{page}withdraw/" not in theirs.get(page, follow=True).text
+    assert f"{page}withdraw/" in mine.get(page, follow=True).text
     assert "Only whoever sent it" in theirs.post(f"{page}withdraw/", follow=True).text
     assert signed_in(cast.outsider).post(f"{page}withdraw/").status_code == 404
     assert "Withdraw “Pay the invoice”?" in mine.get(f"{page}withdraw/").text
@@ -154,6 +156,7 @@ def test_what_was_sent_back_waits_for_its_correction(cast, sent_back, signed_in)
     client, request = sent_back
     url = f"/inbox/requests/{request.pk}/correct/"
     assert (request.outcome, list(Request.objects.to_correct(cast.requester.pk))) == ("pending", [request])
+    assert "A new desk" in client.get("/inbox/").text
     assert signed_in(cast.clerk).post(url).status_code == 302
     page = client.get(url)
     assert all(text in page.text for text in ("A smaller one", 'value="A new desk"', "quote.pdf", "group:finance"))
@@ -171,8 +174,62 @@ def test_what_was_sent_back_waits_for_its_correction(cast, sent_back, signed_in)
 def test_what_was_sent_back_can_be_withdrawn_instead(cast, sent_back):
     client, request = sent_back
     client.post(f"/inbox/requests/{request.pk}/withdraw/")
+    assert "Withdrawn" in client.get(f"/inbox/requests/{request.pk}/").text
     assert (Request.objects.get().outcome, Request.objects.to_correct(cast.requester.pk).count()) == ("withdrawn", 0)
     assert client.get(f"/inbox/requests/{request.pk}/correct/").status_code == 302
+
+
+@pytest.mark.parametrize("width", [1280, 390])
+def test_a_person_raises_corrects_and_withdraws_a_request(office, shared_site, width):
+    page, title = office.sign_in("requester", viewport={"width": width, "height": 800}), f"A desk for {width}"
+
+    def waiting():
+        [row] = shared_site.call("clerk", "GET", "/api/approvals")["results"]
+        return shared_site.call("clerk", "GET", f"/api/approvals/{row['id']}")
+
+    def press(name):
+        found = Axe().run(page)
+        assert not found.violations_count, found.generate_report()
+        assert page.evaluate("document.documentElement.scrollWidth") <= width
+        page.get_by_role("button", name=name, exact=True).click()
+
+    page.goto(f"{office.url}/inbox/new/")
+    page.get_by_label("Title").fill(title)
+    page.get_by_role("textbox", name="Amount").fill("12.500")
+    page.get_by_label("Currency").select_option("EUR")
+    page.get_by_label("Files").set_input_files({"name": "quote.pdf", "mimeType": "application/pdf", "buffer": PDF})
+    for name in ("fina", "treas"):
+        page.get_by_role("combobox", name="Approvers").press_sequentially(name)
+        page.keyboard.press("Enter")
+        expect(page.get_by_role("combobox", name="Approvers")).to_have_value("")
+    page.get_by_role("button", name="Remove Treasurer").click()
+    press("Send request")
+    page.get_by_role("radio", name="500 EUR").check()
+    press("Send request")
+    expect(page.get_by_text("Your request was sent.")).to_be_visible()
+
+    page.goto(f"{office.url}/inbox/new/")
+    page.get_by_label("Title").fill(title)
+    page.get_by_role("combobox", name="Approvers").fill("finance")
+    page.keyboard.press("Escape")
+    page.get_by_role("combobox", name="Approvers").blur()
+    press("Send request")
+    page.get_by_role("link", name="Open that request").click()
+
+    item = waiting()
+    assert (item["amount"], len(item["attachments"])) == ({"value": "12500", "currency": "EUR"}, 1)
+    office.vote("clerk", item["runId"], "refine", refineFeedback={"scope": "whole", "text": "Too dear"})
+    page.reload()
+    page.get_by_role("link", name="Correct and send again").click()
+    page.get_by_role("textbox", name="Amount").fill("1.250,50")
+    press("Send correction")
+    expect(page.get_by_text("Your correction was sent.")).to_be_visible()
+    item = waiting()
+    assert (item["amount"]["value"], len(item["attachments"])) == ("1250.50", 1)
+
+    page.get_by_role("link", name="Withdraw").click()
+    press("Withdraw")
+    expect(page.get_by_text("You withdrew")).to_be_visible()
 
 
 @pytest.mark.parametrize("scripts", [True, False])
