@@ -1,5 +1,6 @@
 """A request's page: its pane beside the list that it was opened from."""
 
+from contextlib import suppress
 from typing import Any
 
 from django.contrib import messages
@@ -11,6 +12,7 @@ from django.utils.translation import gettext as _
 from django.views.decorators.cache import never_cache
 from django.views.decorators.http import require_http_methods, require_safe
 
+from identity import confirming
 from identity.callers import Caller
 from inbox import items, readable, wording
 from inbox.item.controls import as_typed
@@ -20,6 +22,7 @@ from inbox.item.submission import Submission
 from inbox.lists import page
 from inbox.lists.query import Query
 from inbox.lists.views import query_of
+from openwop_host.approvals import allowed
 from openwop_host.engine.errors import Refusal
 from openwop_host.runs import listing, story
 from openwop_host.runs.rows import GateRow
@@ -49,7 +52,14 @@ def _show_gate(request: HttpRequest, gate_id: str) -> HttpResponse:
     found = next(listing.load([gate_id]), None)
     if not found:
         raise Http404
-    reading = Reading(query.caller, _story_or_404(query.caller, found.request_id), gate_id)
+    whole = _story_or_404(query.caller, found.request_id)
+    if (held := confirming.held(request)) and request.headers.get("X-Pane") != "news":
+        with suppress(Refusal):
+            sent = Submission(query.caller, gate := items.visible_gate(query.caller, gate_id), held)
+            sent.restore()
+            messages.info(request, wording.after_confirming(query.caller))
+            return _show_again(request, query, gate, sent, None)
+    reading = Reading(query.caller, whole, gate_id)
     return _render(request, query, reading, edit=request.GET.get("edit"))
 
 
@@ -61,10 +71,13 @@ def _act(request: HttpRequest, gate_id: str) -> HttpResponse:
         gate = items.visible_gate(query.caller, gate_id)
     except Refusal:
         return _not_sent(request, 404)
+    confirming.release(request)
     sent = Submission(query.caller, gate, request.POST)
     try:
         sent.send()
     except Refusal as refusal:
+        if refusal.reason == allowed.MUST_CONFIRM:
+            return confirming.hold(request)
         if refusal.code == "credential_revoked":
             return _not_sent(request, 403)
         return _show_again(request, query, gate, sent, refusal)

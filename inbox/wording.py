@@ -3,6 +3,7 @@
 from django.utils.translation import gettext as _
 from django.utils.translation import gettext_lazy
 
+from identity.callers import Caller
 from inbox.fields import problems
 from openwop_host.engine.errors import Refusal
 
@@ -88,3 +89,9 @@ def refused(refusal: Refusal, action: str) -> str:
     if action in ("ask", "reply", "answer"):
         return _("Nothing was sent. %(cause)s") % {"cause": cause}
     return _("Your decision was not recorded. %(cause)s") % {"cause": cause}
+
+
+def after_confirming(caller: Caller) -> str:
+    if caller.confirmed_by:
+        return _("You are confirmed for five minutes. Nothing is decided yet: send your decision now.")
+    return _("Nothing is decided. You will be asked to confirm that it is you when you decide.")

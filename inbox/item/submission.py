@@ -63,6 +63,11 @@ class Submission:
             decide(caller=self._caller, run_id=gate.run_id, node_id=gate.node_id, value=value, gate_id=gate.id)
         return None
 
+    def restore(self) -> None:
+        """Reads a form that was held for a confirmation, so that the page can show it again. It sends nothing."""
+        self.version = int(_Basics.base_fields["version"].clean(self._posted["version"]))
+        self._value()
+
     def is_on(self, gate: GateRow) -> bool:
         """Whether it was typed against this content."""
         return (self._gate.id, self.version) == (gate.id, gate.version)

@@ -16,6 +16,7 @@ from inbox import items, readable, wording
 from inbox.lists import facts
 from inbox.lists.models import BulkDecision, BulkResult
 from inbox.lists.selecting import Selection
+from openwop_host.approvals import allowed
 from openwop_host.approvals.decide import decide
 from openwop_host.engine import limits
 from openwop_host.engine.errors import Refusal
@@ -84,6 +85,12 @@ def revise(decision: BulkDecision, comment: str, toggled: Collection[str] = ()) 
     decision.lines, decision.comment = dumps(lines), comment
     with transaction.atomic():
         BulkDecision.objects.filter(pk=decision.pk, total=None).update(lines=decision.lines, comment=comment)
+
+
+def must_confirm_identity(caller: Caller, decision: BulkDecision) -> bool:
+    """Asked before any is decided. The stored sign-in then carries that one confirmation to the last of them."""
+    ids = [] if caller.confirmed_by else [line.gate_id for line in lines_of(decision) if line.counts]
+    return any(allowed.must_confirm(caller, gate) for gate in listing.load(ids))
 
 
 def confirm(caller: Caller, decision: BulkDecision) -> None:

@@ -13,6 +13,7 @@ from django.utils.translation import gettext as _
 from django.views.decorators.cache import never_cache
 from django.views.decorators.http import require_http_methods
 
+from identity import confirming
 from inbox import wording
 from inbox.item.controls import as_typed
 from inbox.lists import bulk, facts, rows, selecting
@@ -81,10 +82,16 @@ def decision(request: HttpRequest, decision_id: str) -> HttpResponse:
                         "validation_error", _("Nothing was decided, because this list has changed. Check it again.")
                     )
             if "confirm" in request.POST:
+                is_to_do = stored.total is None or stored.stopped
+                if is_to_do and bulk.must_confirm_identity(query.caller, stored):
+                    return confirming.hold(request)
+                confirming.release(request)
                 bulk.confirm(query.caller, stored)
             return redirect(request.get_full_path())
         except Refusal as refusal:
             shown |= {"problem": refusal.message, "comment": comment}
+    elif confirming.held(request) is not None:
+        messages.info(request, wording.after_confirming(query.caller))
     if stored.total is None:
         name, context = "confirm", _confirmation(request, stored)
     else:
