@@ -166,11 +166,11 @@ def test_by_a_passkey_in_a_browser(office, site):
     page.goto(f"{office.url}/inbox/")
     page.get_by_role("link", name="Pay the supplier").click()
     page.locator("textarea[name=comment]").fill("Checked against the order")
-    page.locator("button[value=accept]").press("Enter")
+    page.locator("button[value=accept]").click()
     expect(page.get_by_role("heading", name="Confirm that it is you")).to_be_visible()
     page.get_by_role("button", name="Use a passkey").click()
     expect(page.locator("textarea[name=comment]")).to_have_value("Checked against the order")
-    page.locator("button[value=accept]").press("Enter")
+    page.locator("button[value=accept]").click()
     expect(page.get_by_text("Approved").first).to_be_visible()
     assert office.status(run) == "completed"
     assert json.loads(site.sql("SELECT record FROM runs_vote")[0][0])["confirmedBy"] == "passkey"
