@@ -75,6 +75,11 @@ class Reading:
         return first if not self.step or any(step is self.step for step in first) else [*first, self.step]
 
     @cached_property
+    def places(self) -> dict[str, tuple[Step, int]]:
+        """By a gate's id, its step and the number of its round."""
+        return {gate.id: (step, number) for step in self.steps for number, gate in enumerate(step.rounds, 1)}
+
+    @cached_property
     def gates(self) -> list[GateRow]:
         told = [*(gate for step in self.steps for gate in step.rounds), *self.story.questions[:MOST_STEPS]]
         told += [self.gate] if self.gate and all(gate is not self.gate for gate in told) else []
@@ -103,6 +108,10 @@ class Reading:
 
     def name(self, ref: directory.Bound | eligibility.Standing) -> str:
         return self.people[ref.id].label if ref.kind == "user" and ref.id in self.people else self._labels.of(ref)
+
+    def first_asked(self, gate: GateRow) -> list[str]:
+        """A gate keeps only those whom it asks now. The record, which reads the log, knows of earlier ones."""
+        return list(dict.fromkeys(map(self.name, gate.who.eligible)))
 
     @property
     def asker(self) -> directory.Member:

@@ -1,5 +1,6 @@
 """All that has happened to a request, in order: across its steps and rounds."""
 
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import datetime
@@ -36,6 +37,9 @@ class Entry:
     gate_id: str = ""  # of content that the entry links to
     by: str = ""  # a subject id
     is_new: bool = False
+    gate: GateRow | None = None  # where the vote was cast
+    vote: Json | None = None
+    detail: str = ""  # what the record adds for auditors
 
     @property
     def when(self) -> datetime:
@@ -50,11 +54,13 @@ def entries(reading: Reading, history: list[Revision]) -> list[Entry]:
     """Of steps that the reader may not see, it tells who voted and how, and no more."""
     request, changed = reading.story.request, _changes(history)
     thread = Message.objects.filter(gate__in=[g.id for g in reading.gates if g.id in reading.readable])
-    messages = list(thread.select_related("author"))
+    messages = defaultdict(list)
+    for message in thread.select_related("author"):
+        messages[message.gate_id].append(message)
     between: list[Entry] = []
     for gate in reading.gates:
         between += _opening(reading, gate, changed)
-        between += (_message(message) for message in messages if message.gate_id == gate.id)
+        between += map(_message, messages[gate.id])
         between += (_vote(reading, gate, vote, changed) for vote in reading.votes[gate.id])
         between += _escalation(reading, gate)
         between += _closing(reading, gate)
@@ -76,17 +82,14 @@ def _changes(history: list[Revision]) -> dict[str, list[diff.Change]]:
     return {new.key: revisions.changes(old, new) for old, new in pairs[-MOST_COMPARED:]}
 
 
-def _name_of(reading: Reading, gate: GateRow) -> tuple[str, int]:
+def name_of(reading: Reading, gate: GateRow) -> tuple[str, int]:
     """The name of its step, and the number of its round."""
-    for step in reading.steps:
-        for number, each in enumerate(step.rounds, 1):
-            if each is gate:
-                return heading.step_name(reading, step), number
-    return readable.unmasked(gate.title), 1
+    step, number = reading.places.get(gate.id, (None, 1))
+    return heading.step_name(reading, step) if step else readable.unmasked(gate.title), number
 
 
 def _opening(reading: Reading, gate: GateRow, changed: dict[str, list[diff.Change]]) -> Iterator[Entry]:
-    (name, number), has_others = _name_of(reading, gate), len(reading.story.steps) + len(reading.story.questions) > 1
+    (name, number), has_others = name_of(reading, gate), len(reading.story.steps) + len(reading.story.questions) > 1
     if rule := gate.settings.rule:
         why = _("because %(rule)s") % {"rule": rule} if gate.id in reading.readable else ""
         yield Entry(gate.opened_at, name, why, "success", kind="step")
@@ -94,7 +97,7 @@ def _opening(reading: Reading, gate: GateRow, changed: dict[str, list[diff.Chang
     if number == 1 and not has_others:
         return
     parts = [name] * has_others + [_("Round %(round)s") % {"round": number}] * (number > 1)
-    asked = wording.some_of(list(dict.fromkeys(map(reading.name, gate.who.eligible))), 3)
+    asked = wording.some_of(reading.first_asked(gate), 3)
     first = min((key for key in changed if key.startswith(f"{gate.id}:")), key=lambda key: (len(key), key), default="")
     yield Entry(
         gate.opened_at,
@@ -106,11 +109,16 @@ def _opening(reading: Reading, gate: GateRow, changed: dict[str, list[diff.Chang
     )
 
 
+def voted(vote: Json) -> str:
+    """What follows the voter's name."""
+    return _("approved by override") if vote.get("override") else str(wording.VOTED[vote["action"]])
+
+
 def _vote(reading: Reading, gate: GateRow, vote: Json, changed: dict[str, list[diff.Change]]) -> Entry:
     action, voter = vote["action"], vote["voter"]
     at = round(datetime.fromisoformat(vote["at"]).timestamp() * 1000)
-    what = _("approved by override") if vote.get("override") else str(wording.VOTED[action])
-    entry = Entry(at, voter["name"], what, wording.VOTES[action][1], kind=action, by=voter["subjectId"])
+    entry = Entry(at, voter["name"], voted(vote), wording.VOTES[action][1], kind=action, by=voter["subjectId"])
+    entry.gate, entry.vote = gate, vote
     entry.notes = [_("for %(name)s") % vote["onBehalfOf"]] if "onBehalfOf" in vote else []
     if "carried" in vote:  # it was cast earlier, and is told there
         entry.at, entry.what = gate.opened_at, _("has already approved this, which counts here")
@@ -148,7 +156,7 @@ def _closing(reading: Reading, gate: GateRow) -> Iterator[Entry]:
     outcome = reading.outcomes[gate.id]
     if outcome in ("timeout", "not_needed") and reading.gates[1:] and not gate.lapsed:
         label, tone = wording.OUTCOMES[outcome]
-        yield Entry(gate.closed_at or gate.deadline or now_ms(), _name_of(reading, gate)[0], f"· {label}", tone)
+        yield Entry(gate.closed_at or gate.deadline or now_ms(), name_of(reading, gate)[0], f"· {label}", tone)
 
 
 def _ending(reading: Reading) -> Iterator[Entry]:
@@ -158,9 +166,15 @@ def _ending(reading: Reading) -> Iterator[Entry]:
     what, tone = wording.REQUEST_OUTCOMES[request.outcome]
     entry = Entry(request.decided_at, "", str(what), tone, kind="ending")
     if request.outcome == "withdrawn":
-        cancels = Event.objects.filter(run_id=request.current_run_id, type="run.cancelled")
-        payload = loads(cancels.values_list("payload", flat=True).first() or "{}")
+        payload = _cancellation(request.current_run_id)
         if by := Account.objects.filter(subject_id=payload.get("cancelledBy", "")).first():
             entry.what, entry.by = _("Withdrawn by %(name)s") % {"name": by.member.label}, by.subject_id
             entry.text = readable.unmasked(payload.get("reason", ""))
     yield entry
+
+
+def _cancellation(run_id: str) -> Json:
+    """An item that went with its batch was withdrawn by whoever withdrew that."""
+    cancels = Event.objects.filter(run_id=run_id, type="run.cancelled")
+    payload = loads(cancels.values_list("payload", flat=True).first() or "{}")
+    return _cancellation(payload["parentRunId"].rpartition("/")[2]) if "parentRunId" in payload else payload
