@@ -76,7 +76,7 @@ def _readings(text: str) -> list[str]:
     return sorted(found, key=Decimal, reverse=True)
 
 
-def read_amount(typed: str, currency: str) -> str:
+def read_amount(typed: str, currency: str, *, signed: bool = False) -> str:
     """A plain decimal. The text may repeat the currency's code or sign."""
     from babel import numbers
 
@@ -89,7 +89,7 @@ def read_amount(typed: str, currency: str) -> str:
             problem = _("“%(unit)s” is not %(currency)s. Type only the number, and choose the currency beside it.")
             raise forms.ValidationError(problem % words)
         typed = found[1] + found[3]
-    if typed.strip().startswith(("-", "\u2212")):
+    if not signed and typed.strip().startswith(("-", "\u2212")):
         raise forms.ValidationError(_("An amount cannot be negative."))
     value = read_number(typed, places=places)
     whole, _point, fraction = value.partition(".")
@@ -136,11 +136,17 @@ class MoneyInput(base.Widget):
 
 
 class MoneyField(forms.Field):
-    """Cleans to `{"value": "1250.50", "currency": "EUR"}`, or None. `currencies` narrows the choice."""
+    """Cleans to `{"value": "1250.50", "currency": "EUR"}`, or None. `currencies` narrows the choice.
+
+    Only a `signed` one can be negative.
+    """
 
     widget: MoneyInput
 
-    def __init__(self, *, currency: str = "USD", currencies: Collection[str] = (), **options: Any) -> None:
+    def __init__(
+        self, *, currency: str = "USD", currencies: Collection[str] = (), signed: bool = False, **options: Any
+    ) -> None:
+        self.signed = signed
         currency = (options.get("initial") or {}).get("currency") or currency
         if currencies and currency not in currencies:
             currency = next(iter(currencies))
@@ -155,10 +161,10 @@ class MoneyField(forms.Field):
         if self.initial and (value.value, currency) == (self.initial.get("value"), self.initial.get("currency")):
             return self.initial  # we wrote it, so its point is a point
         try:
-            return {"value": read_amount(value.value, currency), "currency": currency}
+            return {"value": read_amount(value.value, currency, signed=self.signed), "currency": currency}
         except Ambiguous as question:
             self.widget.readings = question.readings
             if value.meant not in question.readings:
                 raise
         self.widget.readings = []
-        return {"value": read_amount(value.meant, currency), "currency": currency}
+        return {"value": read_amount(value.meant, currency, signed=self.signed), "currency": currency}

@@ -1,5 +1,5 @@
-from django.urls import path
+from django.urls import include, path
 
 from inbox.fields import picker
 
-urlpatterns = [path("names/", picker.suggest, name="names")]
+urlpatterns = [path("names/", picker.suggest, name="names"), path("", include("inbox.policy_forms.urls"))]
