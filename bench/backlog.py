@@ -7,6 +7,7 @@ from django.test import Client
 
 from identity import sql
 from identity.models import Account, AuditEntry
+from inbox.reports.models import Change
 from openwop_host.jobs.models import Job
 from openwop_host.jobs.outbox import now_ms
 from openwop_host.runs.models import Event, Gate, GroupGrant, Request, RequestedGate, RoleGrant, Run, UserGrant, Vote
@@ -43,6 +44,7 @@ def multiply(copies: dict[str, int], audited: bool = False) -> None:
         for model, column in (_RUN_TABLES | ({AuditEntry: "target"} if audited else {})).items():
             _copy(model, run_id, f"{column} LIKE %s", f"%{run_id}%")
         _copy(Job, run_id, "key LIKE %s AND due_at > %s", f"%{run_id}%", now_ms() + 86_400_000)
+        sql.execute(f"INSERT INTO {Change._meta.db_table} (request_id) SELECT new_id FROM copies")
         sql.execute("DROP TABLE copies")
     if connection.vendor == "postgresql":  # as autovacuum would have done meanwhile
         sql.execute("ANALYZE")

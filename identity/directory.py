@@ -118,6 +118,11 @@ def held_by(account_id: int) -> set[tuple[Kind, int]]:
     return set(sql.fetch(" UNION ALL ".join(arms), [account_id] * len(_HOLDINGS)))
 
 
+def holds_any(account_id: int, refs: Iterable[str]) -> bool:
+    """Refs of no stated kind. A bare key that names both a group and a role stands for neither."""
+    return bool(holders([found[0] for found in map(bind_any, refs) if len(found) == 1], among=[account_id]))
+
+
 def holds_role(account_id: int, *keys: str) -> bool:
     statement = f"""SELECT 1 FROM ({_HOLDINGS["role"]}) h {_ACTIVE} JOIN identity_role r ON r.id = h.ref_id
         WHERE h.account_id = %s AND r.key IN ({sql.slots(keys)}) LIMIT 1"""

@@ -123,6 +123,7 @@ INSTALLED_APPS = [
     "inbox",
     "inbox.lists",
     "inbox.notifications",
+    "inbox.reports",
     "inbox.upkeep",
     "openwop_host.api",
     "openwop_host.approvals",
@@ -217,6 +218,7 @@ TEMPLATES = [
                 "django.template.context_processors.request",
                 "django.contrib.auth.context_processors.auth",
                 "inbox.audit.log.roles",
+                "inbox.reports.access.roles",
                 "django.contrib.messages.context_processors.messages",
             ]
         },

@@ -9,6 +9,7 @@ pages: list[URLPattern | URLResolver] = [
     path("inbox/", include("inbox.audit.urls")),
     path("inbox/", include("inbox.fields.urls")),
     path("inbox/", include("inbox.notifications.urls")),
+    path("inbox/", include("inbox.reports.urls")),
     path("inbox/", include("inbox.requests.urls")),
     path("inbox/", include("inbox.urls")),
     path("", RedirectView.as_view(pattern_name="inbox:list")),

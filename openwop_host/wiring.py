@@ -23,6 +23,8 @@ from inbox.notifications import hooks as notify
 from inbox.notifications import sending as mail
 from inbox.people import impact, invitations, sign_in_mail, uploads
 from inbox.receipts import timeline as receipts_timeline
+from inbox.reports import exports
+from inbox.reports import index as register
 from inbox.upkeep import stuck
 from openwop_host.api.v1 import deliveries as major_1
 from openwop_host.approvals import attachments, callbacks, thread, voting
@@ -35,6 +37,7 @@ from openwop_host.jobs.outbox import Handler
 from openwop_host.ops import housekeeping
 from openwop_host.policies import loading, submitting
 from openwop_host.policies import steps as policy_steps
+from openwop_host.receipts import uses
 from openwop_host.runs import (
     amounts,
     catalogue,
@@ -100,6 +103,9 @@ JOBS = {
     "chat": Handler(chat.deliver, slow=True, max_attempts=12),
     "bulk": Handler(bulk.carry_on, slow=True, max_attempts=20),
     "forget-bulk": Handler(bulk.forget),
+    "index-register": Handler(register.job, slow=True),
+    "export-register": Handler(exports.write, slow=True, max_attempts=3),
+    "forget-export": Handler(exports.forget),
     "invitation": Handler(invitations.send, slow=True, max_attempts=20),
     "password-reset": Handler(sign_in_mail.send_reset, slow=True, max_attempts=8),
     "sign-in-notice": Handler(sign_in_mail.send_notice, slow=True, max_attempts=20),
@@ -110,7 +116,7 @@ JOBS = {
 
 def connect() -> None:
     tree.performers = PERFORMERS
-    tree.before_writing = [submitting.record, requests.record]
+    tree.before_writing = [submitting.record, requests.record, register.note_changes]
     tree.after_writing = [separation.review, policy_steps.fall_back, amounts.review, stuck.note_suspects]
     tree.children_ask = outcomes.children_ask
     tree.observers = [queueing.queue]
@@ -129,6 +135,7 @@ def connect() -> None:
     thread.posted.connect(notify.message_posted)
     voting.edited.connect(notify.gate_edited)
     requests.settled.connect(notify.request_settled)
+    uses.revoked.connect(register.note_revoked)
     identity_actions.reactivating.connect(links.keep_leavers_out)
     links.confirmed.connect(scim_groups.apply_waiting_memberships)
     links.confirmed.connect(scim_managers.apply_waiting)
@@ -139,6 +146,7 @@ def connect() -> None:
     user_login_failed.connect(failed_sign_ins.wrong_password)
     authentication_failed.connect(failed_sign_ins.wrong_code)
     post_migrate.connect(housekeeping.start_recurring_jobs)
+    post_migrate.connect(register.start)
 
     timeline.SOURCES = [receipts_timeline.entries]
     admin_hooks.impact_of = impact.impact_of

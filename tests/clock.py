@@ -5,7 +5,8 @@ from types import SimpleNamespace
 
 from openwop_host.jobs import outbox
 
-RECURRING = ("housekeeping:", "seal:", "recheck-")  # when these are due depends on how long the suite has run
+# When these are due depends on how long the suite has run.
+RECURRING = ("housekeeping:", "seal:", "recheck-", "index-register:")
 
 
 def run_jobs(limit=10_000):

@@ -24,6 +24,7 @@ SECTIONS: dict[Any, list[tuple[str, Any, Any]]] = {
         ("admin:runs_gate_changelist", _("Requests"), _("Each step that asks somebody. Being an admin gives no vote.")),
         ("admin:runs_workflow_changelist", _("Workflows"), _("What can be asked for, and who may ask.")),
         ("admin:runs_run_changelist", _("Runs"), _("The workflow behind each request, and how far it has come.")),
+        ("audit:log", _("Audit log"), ""),
     ],
     _("Organisation"): [
         ("admin:identity_person_changelist", _("People"), _("Who can sign in, with their groups and roles.")),

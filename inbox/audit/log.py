@@ -21,8 +21,7 @@ from identity import directory
 from identity.audit import chain, sealing, verifying
 from identity.audit.models import Link
 from identity.models import Account, AuditEntry
-from inbox import readable
-from inbox.lists import export as spreadsheet
+from inbox import readable, spreadsheets
 from openwop_host.engine.values import dumps, loads
 from openwop_host.runs import searching
 from openwop_host.runs.models import Gate
@@ -134,7 +133,6 @@ def _json_lines(found: QuerySet[AuditEntry]) -> Iterator[str]:
 
 
 def _csv(found: QuerySet[AuditEntry]) -> Iterator[str]:
-    yield "\ufeff" + spreadsheet.as_csv([["sequence", "at", "actor", "action", "target", "details", "hash"]])
-    for chunk in _chunks(found):
-        texts = ([e["seq"] or "", e["at"], actor, e["action"], e["target"], e["details"], h] for e, h, actor in chunk)
-        yield spreadsheet.as_csv([[spreadsheet.as_text(str(cell)) for cell in row] for row in texts])
+    entries = (each for chunk in _chunks(found) for each in chunk)
+    rows = ([e["seq"], e["at"], actor, e["action"], e["target"], str(e["details"]), h] for e, h, actor in entries)
+    return spreadsheets.csv_lines(["sequence", "at", "actor", "action", "target", "details", "hash"], rows)

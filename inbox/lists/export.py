@@ -1,11 +1,9 @@
 """A list as CSV, with outcomes and voters."""
 
-import csv
-import io
 from collections.abc import Iterator
 
 from identity import directory
-from inbox import items
+from inbox import items, spreadsheets
 from inbox.lists import facts
 from openwop_host.engine import tally
 from openwop_host.engine.values import Json, timestamp
@@ -18,7 +16,10 @@ _CHUNK = 500
 
 
 def lines(source: listing.Listing) -> Iterator[str]:
-    yield "\N{BYTE ORDER MARK}" + as_csv([COLUMNS])  # without the mark, Excel does not read it as UTF-8
+    return spreadsheets.csv_lines(COLUMNS, _rows(source))
+
+
+def _rows(source: listing.Listing) -> Iterator[list[spreadsheets.Cell]]:
     units: dict[str, str] = {}
     for found in source.find(listing.EVERYTHING):
         units.setdefault(found.unit, found.id)
@@ -30,34 +31,33 @@ def lines(source: listing.Listing) -> Iterator[str]:
         votes = items.votes_by_gate([each.id for gate in gates for each in (gate, *known[gate.id].others)])
         people = directory.members({gate.who.asker for gate in gates})
         batches = listing.batches({gate.batch for gate in gates} - {""})
-        table, outcomes = [], eligibility.outcomes(gates)
+        outcomes = eligibility.outcomes(gates)
         for gate in gates:
             request, asker = known[gate.id], people[gate.who.asker]
             value, currency = request.amount or (None, "")
             steps = sorted([gate, *request.others], key=lambda each: (each.opened_at, each.id))
             times = request.created_at, gate.deadline, request.decided_at
-            table.append(
+            yield (
                 [
                     gate.id,
-                    as_text(request.title),
-                    "" if value is None else f"{value:f}",  # a checked decimal, so its minus sign is only that
-                    as_text(currency),
-                    as_text(f"{asker.label} ({asker.ref})"),
-                    as_text(", ".join(ref.ref for ref in gate.who.eligible)),
+                    request.title,
+                    value,
+                    currency,
+                    f"{asker.label} ({asker.ref})",
+                    ", ".join(ref.ref for ref in gate.who.eligible),
                     request.outcome,
                     gate.accepts,
                     gate.who.needed,
-                    as_text("\n".join(_vote(vote, step) for step in steps for vote in votes[step.id])),
+                    "\n".join(_vote(vote, step) for step in steps for vote in votes[step.id]),
                     *(timestamp(ms) if ms else "" for ms in times),
-                    as_text(batches[gate.batch].title or gate.batch) if gate.batch else "",
-                    as_text(gate.root_workflow_id),
-                    as_text(wire.wire_id(gate.run_id)),
+                    (batches[gate.batch].title or gate.batch) if gate.batch else "",
+                    gate.root_workflow_id,
+                    wire.wire_id(gate.run_id),
                     gate.request_id,
                     "edited" if request.edited else "",
                     outcomes[gate.id] or "pending",
                 ]
             )
-        yield as_csv(table)
 
 
 def _vote(vote: Json, gate: GateRow) -> str:
@@ -67,14 +67,3 @@ def _vote(vote: Json, gate: GateRow) -> str:
     action = "override" if vote.get("override") else vote["action"]
     lapsed = not tally.stands(vote, gate.version) or (gate.lapsed and vote["action"] in tally.ACCEPTS)
     return f"{who}: {action} at {vote['at']}" + (" (lapsed)" if lapsed else "")
-
-
-def as_text(cell: str) -> str:
-    """A spreadsheet would run a cell that starts like a formula."""
-    return f"'{cell}" if cell[:1].isspace() or cell.startswith(tuple("=+-@\uff1d\uff0b\uff0d\uff20")) else cell
-
-
-def as_csv(table: list[list]) -> str:
-    written = io.StringIO()
-    csv.writer(written, quoting=csv.QUOTE_ALL).writerows(table)
-    return written.getvalue()

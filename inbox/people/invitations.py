@@ -10,7 +10,7 @@ from django.utils.translation import gettext as _
 
 from identity import actions, audit, grants
 from identity.models import Account
-from inbox.lists.export import as_csv, as_text
+from inbox import spreadsheets
 from inbox.notifications import email, sending
 from openwop_host.engine.values import Json
 from openwop_host.jobs import outbox
@@ -32,8 +32,8 @@ def invite(actor: Account, people: QuerySet[Account]) -> HttpResponse | None:
 
 def _download(links: dict[Account, str]) -> HttpResponse:
     headers = {"Content-Disposition": 'attachment; filename="invitations.csv"'}
-    rows = [[as_text(person.email or ""), as_text(person.name), link] for person, link in links.items()]
-    content = "\N{BYTE ORDER MARK}" + as_csv([["email", "name", "link"], *rows])  # the mark tells Excel it is UTF-8
+    rows = [[person.email, person.name, link] for person, link in links.items()]
+    content = "".join(spreadsheets.csv_lines(["email", "name", "link"], rows))
     return HttpResponse(content, content_type="text/csv; charset=utf-8", headers=headers)
 
 

@@ -4,6 +4,7 @@ from collections.abc import Collection
 from typing import Any
 
 from django.db import transaction
+from django.dispatch import Signal
 
 from identity import audit, directory, sql
 from identity.callers import Caller
@@ -16,6 +17,8 @@ from openwop_host.receipts.models import Use
 from openwop_host.runs import outcomes, rows, story
 from openwop_host.runs.models import Request
 from openwop_host.runs.story import Story
+
+revoked = Signal()  # with `request_id`, inside the transaction
 
 
 def of(request_id: str) -> Use | None:
@@ -95,6 +98,8 @@ def _record(caller: Caller, request: Request, kind: Use.Kind) -> tuple[Use, bool
     use, is_first = Use.objects.get_or_create(request=request, defaults=facts)
     if is_first:
         audit.record(caller.id, f"approval.{kind}", f"run:{request.pk}", key=caller.key_id)
+        if kind == Use.Kind.REVOKED:
+            revoked.send(None, request_id=request.pk)
     return use, is_first
 
 

@@ -44,11 +44,7 @@ def origin_of(caller: Caller) -> Origin:
 
 
 def _is_open_to(refs: list[str], person: int) -> bool:
-    if EVERYONE in map(str.lower, refs):
-        return True
-    # A bare key that names both a group and a role opens it to neither.
-    named = [found[0] for found in map(directory.bind_any, refs) if len(found) == 1]
-    return bool(directory.holders(named, among=[person]))
+    return EVERYONE in map(str.lower, refs) or directory.holds_any(person, refs)
 
 
 def worker_entry(

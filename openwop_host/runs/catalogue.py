@@ -2,7 +2,7 @@
 
 import hashlib
 from collections.abc import Callable, Sequence
-from functools import lru_cache, partial
+from functools import cache, lru_cache, partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -60,6 +60,17 @@ def policies() -> list[Policy]:
     """The current version of each."""
     workflows = map(compiled, models.Workflow.objects.order_by("id").values_list("current", flat=True))
     return [workflow.policy for workflow in workflows if workflow.policy]
+
+
+def owned_by(account_id: int) -> list[str]:
+    """The workflows whose current version has this person among its `owners`."""
+    held = cache(partial(directory.holds_any, account_id))
+    return [key for key, digest in sql.fetch("SELECT id, current_id FROM runs_workflow") if held(_owners(digest))]
+
+
+@lru_cache(maxsize=8192)  # every page asks about every workflow, which may be more than `compiled` keeps
+def _owners(digest: str) -> tuple[str, ...]:
+    return tuple(compiled(digest).owners)
 
 
 def is_built_in(workflow_id: str) -> bool:

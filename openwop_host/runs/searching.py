@@ -28,8 +28,13 @@ def text_of(gate: GateRow) -> str:
     if amount := settings.amount:
         parts += [amount["value"], f"{Decimal(amount['value']):,f}", amount["currency"]]
     if (content := gate.content) is not ABSENT:
-        _add_values([content], parts)
+        parts += values_in([content])
     return fold("\n".join(parts))
+
+
+def values_in(members: list[Any]) -> list[str]:
+    _add_values(members, parts := list[str]())
+    return parts
 
 
 def _add_values(members: Any, parts: list[str]) -> None:

@@ -7,7 +7,7 @@ steps that they may see, and of those with the same content.
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cache, cached_property
 from typing import TypeVar
 
 from identity import directory, sql
@@ -118,11 +118,12 @@ def of_many(caller: Caller, requests: Sequence[Request]) -> list[Story]:
         by_request[gate.request_id].append(gate)
     sees_all, stories = sees_everyones(caller) or directory.holds_role(caller.id, "admin", "auditor"), []
     workflows = [(run, catalogue.compiled(run.definition_id)) for run in runs.values()]
+    owned = cache(lambda: catalogue.owned_by(caller.id))
     states = _node_states([run for run, workflow in workflows if workflow.steps[1:] and not workflow.policy])
     for request in (request for request in requests if caller.may_use(runs[request.pk].root_workflow_id)):
         copied = origins[request.pk].copied
         gates = [*(Gate.objects.filter(pk__in=copied).rows() if copied else ()), *by_request[request.pk]]
-        is_insider = sees_all or caller.id in origins[request.pk].requesters
+        is_insider = sees_all or caller.id in origins[request.pk].requesters or request.workflow_id in owned()
         seen = {gate.id for gate in gates if is_insider or eligibility.may_see(caller, gate)}
         if is_insider or seen:
             story = _story(request, runs[request.pk], gates, states)

@@ -1,0 +1,21 @@
+"""Auditors and admins read the whole register. The owners of a workflow or policy read its part."""
+
+from typing import Any
+
+from django.http import HttpRequest
+from django.utils.functional import SimpleLazyObject
+
+from identity import directory
+from identity.models import Account
+from openwop_host.runs import catalogue
+
+
+def workflows_open_to(person: Account) -> list[str] | None:
+    """None for all of them."""
+    return None if directory.holds_role(person.pk, "auditor", "admin") else catalogue.owned_by(person.pk)
+
+
+def roles(request: HttpRequest) -> dict[str, Any]:
+    """A context processor, for the link to these pages."""
+    person = getattr(request, "user", None)
+    return {"reads_register": SimpleLazyObject(lambda: isinstance(person, Account) and workflows_open_to(person) != [])}
