@@ -11,7 +11,7 @@ from inbox.audit.log import for_auditors
 from inbox.item import diff
 from openwop_host.approvals.voting import content_digest
 from openwop_host.engine.values import ABSENT, Json, loads, same
-from openwop_host.runs import eligibility, rows
+from openwop_host.runs import eligibility, eligible_sets, rows
 
 
 @for_auditors
@@ -29,9 +29,7 @@ def page(request: HttpRequest, gate_id: str) -> HttpResponse:
         (vote, _logged_as(vote, logged), digests.get(vote["version"]) == vote["contentDigest"])
         for vote in item["votes"]
     ]
-    eligible = (
-        loads(gate.eligible_then) if gate.eligible_then else [] if gate.outcome else list(eligibility.voters(gate))
-    )
+    eligible = eligible_sets.of(gate) if gate.eligible_then else [] if gate.outcome else list(eligibility.voters(gate))
     people = Account.objects.in_bulk([*eligible, *gate.who.requesters])
     context = {
         "gate": gate,

@@ -9,8 +9,8 @@ from openwop_host.approvals.ballots import VERSION, Ballot
 from openwop_host.engine.commands import Resolution
 from openwop_host.engine.errors import Fault, invalid, refuse_faults
 from openwop_host.engine.schemas import ANY, NAME, Schema, array, closed, suggest
-from openwop_host.engine.values import ABSENT, Json, dumps, same
-from openwop_host.runs import eligibility
+from openwop_host.engine.values import ABSENT, Json, same
+from openwop_host.runs import eligibility, eligible_sets
 from openwop_host.runs.rows import GateRow
 
 _ENVELOPE = Schema({"type": "object", "required": ["answers"], "properties": {"version": VERSION}})
@@ -30,7 +30,7 @@ def clarify(caller: Caller, gate: GateRow, value: Any, now: int) -> Resolution:
     recorded = {"answers": [{"id": question_id, "answer": answer} for question_id, answer in answers.items()]}
     _check_resume_schema(gate, recorded)
     entry = voting.record(caller, gate, through, Ballot("answer", "", None, False, {"answers": answers}), now)
-    gate.eligible_then = dumps(sorted(voters))
+    eligible_sets.keep(gate, voters)
     return Resolution("answered", recorded, caller.subject(), [entry])
 
 

@@ -15,7 +15,7 @@ from openwop_host.engine.errors import Refusal, invalid
 from openwop_host.engine.gate_settings import GateSettings
 from openwop_host.engine.nodes.approval import check_edit
 from openwop_host.engine.values import ABSENT, Json, dumps, encode, loads, same, timestamp
-from openwop_host.runs import eligibility, gates, rows
+from openwop_host.runs import eligibility, eligible_sets, gates, rows
 from openwop_host.runs.eligibility import Standing
 from openwop_host.runs.rows import GateRow
 
@@ -55,7 +55,7 @@ def vote(caller: Caller, gate: GateRow, kept: Json, value: object, now: int) -> 
         _bar_those_who_voted(gate, votes)
         gates.save_progress(gate)
         return None
-    gate.eligible_then = dumps(sorted(voters))
+    eligible_sets.keep(gate, voters)
     recorded = ballot.members | {"decidedBy": caller.member.subject_id, "decidedAt": timestamp(now)}
     return Resolution(outcome, recorded, caller.subject(), votes, loads(gate.edited) if gate.edited else ABSENT)
 
@@ -73,7 +73,7 @@ def carry(gate: GateRow, source_id: str, why: str) -> Resolution | None:
     if gate.who.needed > 1:
         _bar_those_who_voted(gate, [entry])
         return None
-    gate.eligible_then = dumps(sorted(voters))
+    eligible_sets.keep(gate, voters)
     decided = {"action": "accept", "decidedBy": earlier["voter"]["subjectId"], "decidedAt": entry["at"]}
     return Resolution("granted", decided, votes=[entry])
 

@@ -256,6 +256,13 @@ class Gate(models.Model):
         return GateRow(*GATES.values(self))
 
 
+class EligibleSet(models.Model):
+    """See `eligible_sets`."""
+
+    digest = models.CharField(max_length=64, primary_key=True)
+    people = models.TextField(help_text="Their ids, as a JSON list.")
+
+
 class Batch(models.Model):
     """A root whose children wait at gates. This spares a list from reading the root's state, which may be large."""
 

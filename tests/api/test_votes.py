@@ -1,9 +1,9 @@
 import pytest
 
 from identity import actions
-from identity.models import AuditEntry
-from openwop_host.runs import eligibility, rows
-from openwop_host.runs.models import Vote
+from identity.models import Account, AuditEntry
+from openwop_host.runs import eligibility, eligible_sets, rows
+from openwop_host.runs.models import EligibleSet, Gate, Vote
 from openwop_host.runs.routing import Router
 from tests.client import Api, field_of, load, path_of, refusal
 
@@ -174,3 +174,18 @@ def test_only_a_requester_answers_and_only_the_owner_listens(api, cast):
     assert refusal(clerk.post(f"/api/approvals/{item['id']}/answers", {"text": "Fine"}))[2] == "not_requester"
     for route in ("updates", "approvals"):
         assert clerk.get(f"/api{path_of(run_id)}/{route}").status_code == 404
+
+
+def test_decisions_of_a_large_group_share_one_list_of_who_was_eligible(api, cast):
+    staff = [Account(email=f"staff{n}@example.com") for n in range(120)]
+    actions.create_people(actor=None, people=staff)
+    actions.add_members(actor=None, memberships=[(cast.finance, person) for person in staff])
+    for asker, leavers in ((staff[1], []), (staff[2], []), (staff[1], [staff[0]])):
+        actions.deactivate(actor=None, accounts=leavers)
+        api.clerk.vote(api.service.ask(requestedBy=asker.email))
+    decided = Gate.objects.order_by("id").rows()
+    members = {person.pk for person in cast.finance.user_set.all()}
+    left_out = [{staff[1].pk}, {staff[2].pk}, {staff[0].pk, staff[1].pk}]
+    assert [eligible_sets.of(gate) for gate in decided] == [sorted(members - each) for each in left_out]
+    assert EligibleSet.objects.count() == 2
+    assert max(len(gate.eligible_then) for gate in decided) < 100
