@@ -7,7 +7,8 @@ from django.test import Client
 
 from identity import sql
 from identity.models import Account, AuditEntry
-from inbox.reports.models import Change
+from inbox.reports import index
+from inbox.reports.models import Entry, Party, Round, Words
 from openwop_host.jobs.models import Job
 from openwop_host.jobs.outbox import now_ms
 from openwop_host.runs.models import Event, Gate, GroupGrant, Request, RequestedGate, RoleGrant, Run, UserGrant, Vote
@@ -24,6 +25,10 @@ _RUN_TABLES: dict[type[models.Model], str] = {
     Request: "run_id",
     RequestedGate: "gate_id",
     Vote: "gate_id",
+    Entry: "id",
+    Words: "entry_id",
+    Round: "entry_id",
+    Party: "entry_id",
 }
 
 
@@ -39,12 +44,12 @@ def multiply(copies: dict[str, int], audited: bool = False) -> None:
 
     With `audited` its audit entries are copied too, which a running server would then be busy sealing.
     """
+    index.catch_up()
     for run_id, count in copies.items():
         _list_copies([new_run_id() for _ in range(count)])
         for model, column in (_RUN_TABLES | ({AuditEntry: "target"} if audited else {})).items():
             _copy(model, run_id, f"{column} LIKE %s", f"%{run_id}%")
         _copy(Job, run_id, "key LIKE %s AND due_at > %s", f"%{run_id}%", now_ms() + 86_400_000)
-        sql.execute(f"INSERT INTO {Change._meta.db_table} (request_id) SELECT new_id FROM copies")
         sql.execute("DROP TABLE copies")
     if connection.vendor == "postgresql":  # as autovacuum would have done meanwhile
         sql.execute("ANALYZE")

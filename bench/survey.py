@@ -44,9 +44,13 @@ READS = {
     "/admin/identity/person/{approver}/change/ /admin/identity/person/{approver}/deactivate/ "
     "/admin/runs/gate/?approver=approver1@example.com /admin/runs/gate/?approver=few@example.com "
     "/admin/runs/run/?calls=failing /admin/identity/role/ /admin/identity/apikey/",
+    "auditor": "/inbox/register/ /inbox/register/?q=absent /inbox/register/?q=paper /inbox/register/?outcome=rejected "
+    "/inbox/register/?approver=approver0@example.com /inbox/register/?group=group:few /inbox/register/?least=9999 "
+    "/inbox/register/?exception=any /inbox/register/?as_of=2999-01-01 /inbox/reports/ /inbox/reports/step/ "
+    "/inbox/reports/group/ /inbox/reports/month/",
     "APPROVER": "/api/approvals /api/approvals/{gate}",
-    "SERVICE": "/runs /runs?status=failed /runs?workflowId=bench-noop /runs/{path_id} "
-    "/runs/{path_id}/events/poll /api/runs/{path_id}/approvals /healthz",
+    "SERVICE": "/api/requests /api/requests/{run} /runs /runs?status=failed /runs?workflowId=bench-noop "
+    "/runs/{path_id} /runs/{path_id}/events/poll /api/runs/{path_id}/approvals /healthz",
 }
 
 
@@ -111,7 +115,7 @@ class Store:
 
     def __init__(self, folder: Path) -> None:
         from identity import actions
-        from identity.models import Account
+        from identity.models import Account, Role
 
         command("migrate")
         self.is_new = not Account.objects.filter(email="few@example.com").exists()
@@ -120,6 +124,8 @@ class Store:
             (folder / "people.csv").write_text(PEOPLE.replace("Few,few,", "Few,few|staff,"))
             command("import_people", str(folder / "people.csv"))
             command("load_workflows", str(HERE / "workflows"))
+            auditor = actions.create_person(actor=None, email="auditor@example.com")
+            actions.grant_role(actor=None, role=Role.objects.get(key="auditor"), holder=auditor)
         self.clients = {}
         for who, owner in (("SERVICE", "service:bench"), ("APPROVER", "approver0@example.com")):
             key = command("create_key", owner)
