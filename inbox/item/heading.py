@@ -19,6 +19,8 @@ from openwop_host.runs import catalogue, listing, rows
 from openwop_host.runs.models import Request
 from openwop_host.runs.story import Step
 
+_BY_VOTES = ("granted", "rejected", "changes_requested")
+
 
 def of(reading: Reading) -> dict[str, Any]:
     request, gate = reading.story.request, reading.gate
@@ -81,7 +83,15 @@ def _fault(request: Request) -> str:
 
 
 def steps(reading: Reading) -> list[dict[str, Any]]:
-    return [_step(reading, step) for step in reading.steps]
+    return [_step(reading, step) for step in reading.steps if not _is_skipped(step)]
+
+
+def skipped(reading: Reading) -> list[str]:
+    return [step_name(reading, step) for step in reading.steps if _is_skipped(step)]
+
+
+def _is_skipped(step: Step) -> bool:
+    return step.state == "skipped" and not step.rounds
 
 
 def step_name(reading: Reading, step: Step) -> str:
@@ -112,6 +122,9 @@ def _step(reading: Reading, step: Step) -> dict[str, Any]:
         state = _("Will go to %(names)s") % {
             "names": wording.some_of([party.name for party in step.planned.parties], 3)
         }
+    elif votes and len({wording.VOTES[vote["action"]][1] for vote in votes}) == 1 and step.state in _BY_VOTES:
+        state = _("%(outcome)s by %(names)s") % {"outcome": state, "names": wording.some_of([*map(_voter, votes)], 6)}
+        votes = []
     return {
         "step": step,
         "name": step_name(reading, step),

@@ -61,6 +61,10 @@ def _why(reading: Reading, gate: GateRow, through: eligibility.Standing | None) 
     me, votes = reading.caller.member, reading.votes[gate.id]
     if gate.kind == "clarification":
         return _("These questions are for you to answer.") if through else _("These questions are for others.")
+    if gate.who.approved_elsewhere.get(me.id) == gate.title:  # its steps share the request's title
+        return _("You approved another of its steps, and different steps need different people.")
+    if gate.who.kept_for.get(me.id) == gate.title:
+        return _("You are needed for another of its steps, and different steps need different people.")
     if step := gate.who.approved_elsewhere.get(me.id):
         return _("You approved “%(step)s”, and different steps need different people.") % {
             "step": readable.unmasked(step)

@@ -70,7 +70,13 @@ class Listing:
             found = self._find(limit, Clause(f"x.sort_key IN ({_LARGEST})", [SHORTLIST]), *clauses)
             if len(found) == limit:
                 return found
-        return self._find(limit, *clauses)
+        if self.view not in OPEN_VIEWS and self.order and limit < SHORTLIST:
+            # Telling a request's last gate from its others is dear, so it is first done only for those at the top.
+            top = [gate.id for gate in self._find(SHORTLIST, *clauses)]
+            found = self._find(limit, Clause(f"g.id IN ({sql.slots(top) or 'NULL'})", top), *self._only_last())
+            if len(found) == limit or len(top) < SHORTLIST:
+                return found
+        return self._find(limit, *clauses, *self._only_last())
 
     def _find(self, limit: int, *clauses: Clause) -> list[Found]:
         workflows = sorted(self.caller.workflows)
@@ -80,7 +86,7 @@ class Listing:
         for start in range(0, len(sources), _ARMS_PER_QUERY):
             arms, params = [], []
             for tables, own in sources[start : start + _ARMS_PER_QUERY]:
-                where = [*own, *clauses, *allowed, *self.clauses]
+                where = [*own, *allowed, *self.clauses, *clauses]
                 arms.append(
                     f"""SELECT * FROM (SELECT {self._key} AS place, g.id, {self._batch}, {_UNIT} AS unit FROM {tables}
                     WHERE {" AND ".join(clause.text for clause in where)} ORDER BY 1 {direction} LIMIT %s) arm"""
@@ -148,20 +154,10 @@ class Listing:
         me = self.caller.id
         match self.view:
             case "decided":
-                columns = ["on_behalf_of_id"] if self.by_stand_in else ["voter_id", "on_behalf_of_id"]
-                # Without "+ 0", SQLite looks through all the person's later votes, and not through the gate's few.
-                later = f"v.id + 0 > x.id AND %s IN ({', '.join(f'v.{column} + 0' for column in columns)})"
-                last = [
-                    Clause(f"NOT EXISTS (SELECT 1 FROM runs_vote v WHERE v.gate_id = g.id AND {later})", [me]),
-                    *_no_sibling(f"EXISTS (SELECT 1 FROM runs_vote v WHERE v.gate_id = h.id AND {later})", me),
-                ]
-                for column in columns:
-                    yield "runs_vote x JOIN runs_gate g ON g.id = x.gate_id", [Clause(f"x.{column} = %s", [me]), *last]
+                tables = "runs_vote x JOIN runs_gate g ON g.id = x.gate_id"
+                yield from ((tables, [Clause(f"x.{column} = %s", [me])]) for column in self._voter_columns())
             case "requested":
-                mine = "SELECT 1 FROM runs_requestedgate r WHERE r.person_id = x.person_id AND r.gate_id = h.id"
-                last = _no_sibling(f"(h.opened_at, h.id) > (g.opened_at, g.id) AND EXISTS ({mine})")
-                tables = "runs_requestedgate x JOIN runs_gate g ON g.id = x.gate_id"
-                yield tables, [Clause("x.person_id = %s", [me]), *last]
+                yield "runs_requestedgate x JOIN runs_gate g ON g.id = x.gate_id", [Clause("x.person_id = %s", [me])]
             case "voted":
                 yield _granted("user", me, "await_gate")
             case "watched":
@@ -170,6 +166,21 @@ class Listing:
                 for person in self.holdings:
                     has_vote = eligibility.has_vote(me, person)
                     yield from (_granted(*ref, "decide_gate", has_vote) for ref in self._refs(person))
+
+    def _voter_columns(self) -> list[str]:
+        return ["on_behalf_of_id"] if self.by_stand_in else ["voter_id", "on_behalf_of_id"]
+
+    def _only_last(self) -> list[Clause]:
+        """In the closed views a request stands at the caller's last vote on it, or at its last gate."""
+        if self.view == "requested":
+            mine = "SELECT 1 FROM runs_requestedgate r WHERE r.person_id = x.person_id AND r.gate_id = h.id"
+            return _no_sibling(f"(h.opened_at, h.id) > (g.opened_at, g.id) AND EXISTS ({mine})")
+        if self.view != "decided":
+            return []
+        # Without "+ 0", SQLite looks through all the person's later votes, and not through the gate's few.
+        voters = ", ".join(f"v.{column} + 0" for column in self._voter_columns())
+        later = f"EXISTS (SELECT 1 FROM runs_vote v WHERE v.gate_id = {{}}.id AND v.id + 0 > x.id AND %s IN ({voters}))"
+        return [Clause(f"NOT {later.format('g')}", [self.caller.id]), *_no_sibling(later.format("h"), self.caller.id)]
 
     def _refs(self, person: int) -> list[tuple[directory.Kind, int]]:
         return [ref for ref in sorted(self.holdings[person]) if self.through in (None, ref)]

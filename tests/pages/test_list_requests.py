@@ -40,6 +40,7 @@ def test_two_steps_are_one_row_with_one_outcome(cast, signed_in):
     for client, view in [(requester, "mine"), (clerk, "decided"), (controller, "decided")]:
         assert [(row["title"], row["when"]) for row in rows_of(client, view=view)] == [("Laptop", "Rejected")]
         assert listed(client, view=view, outcome="approved") == []
+        assert listed(client, view=view, sort="oldest") == ["Laptop"]
         [line] = exported(client, view)
         assert (line["outcome"], len(line["votes"].splitlines())) == ("rejected", 2)
     assert "You approved, " in rows_of(clerk, view="decided")[0]["facts"]
