@@ -115,7 +115,7 @@ class Writer:
 
     def _value(self, value: Any, path: Path, at: Positions, start: int = 0) -> None:
         if self.in_words and (words := self.in_words(value)):
-            self._write(f'<bdi class="text">{_text(words)}</bdi>')
+            self._write(f'<bdi class="{"number" if self._is_money(value) else "text"}">{_text(words)}</bdi>')
         elif _is_figure(value):
             self._write(f'<span class="number">{value if isinstance(value, str) else dumps(value)}</span>')
         elif not isinstance(value, str | list | dict):
@@ -132,6 +132,9 @@ class Writer:
             self._rest(value, at, end)
         if self.notes and (note := self.notes.get(_spelt(path))):
             self._write(f' <span class="note">{_text(note)}</span>')
+
+    def _is_money(self, value: Any) -> bool:
+        return isinstance(value, dict) and bool(self.in_words and self.in_words(value))
 
     def _members(self, value: str | list[Any] | Json, path: Path, at: Positions, start: int) -> int:
         """Returns where it stopped."""
@@ -185,7 +188,10 @@ class Writer:
     def _table(self, columns: list[str], records: list[Json], path: Path, at: Positions, start: int) -> int:
         """Each cell carries its column's name, for when the table is too wide and its rows are stacked."""
         names = self._names(columns, path)
-        numeric = {name: all(_is_figure(record.get(name, 0)) for record in records) for name in columns}
+        numeric = {
+            name: all(_is_figure(each.get(name, 0)) or self._is_money(each[name]) for each in records)
+            for name in columns
+        }
         aligned = {name: ' class="numeric"' if numeric[name] else "" for name in columns}
         width = "narrow-table" if len(columns) <= 2 else "middle-table" if len(columns) <= 5 else "wide-table"
         self._write(f'<div class="table-scroll {width}" tabindex="0" role="group" aria-label="{escape(_("Table"))}">')

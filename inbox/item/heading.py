@@ -86,6 +86,12 @@ def steps(reading: Reading) -> list[dict[str, Any]]:
     return [_step(reading, step) for step in reading.steps if not _is_skipped(step)]
 
 
+def following(reading: Reading) -> list[str]:
+    """The other steps that are open or still to come, unless they are the children of a join."""
+    left = (step for step in reading.steps if step.state in ("pending", "not_started") and step is not reading.step)
+    return [] if reading.gate and reading.gate.batch else [step_name(reading, step) for step in left]
+
+
 def skipped(reading: Reading) -> list[str]:
     return [step_name(reading, step) for step in reading.steps if _is_skipped(step)]
 

@@ -40,6 +40,7 @@ def context_of(
         "is_behind": reading.is_behind,
         "heading": heading.of(reading),
         "steps": heading.steps(reading),
+        "following": heading.following(reading),
         "skipped": heading.skipped(reading),
         "steps_left": len(reading.all_steps) - len(reading.steps),
         "timeline": entries,

@@ -98,12 +98,14 @@ def _opening(reading: Reading, gate: GateRow, changed: dict[str, list[diff.Chang
         return
     parts = [name] * has_others + [_("Round %(round)s") % {"round": number}] * (number > 1)
     asked = wording.some_of(reading.first_asked(gate), 3)
+    title, known = readable.unmasked(gate.title), (name, gate.node_id, reading.story.request.title)
     first = min((key for key in changed if key.startswith(f"{gate.id}:")), key=lambda key: (len(key), key), default="")
     yield Entry(
         gate.opened_at,
         " · ".join(parts),
-        _("went to %(names)s") % {"names": asked} if asked else _("began"),
+        "· " + (_("sent to %(names)s") % {"names": asked} if asked else _("began")),
         kind="step",
+        notes=[f"“{title}”"] if gate.id in reading.readable and title not in known else (),
         changes=changed.get(first, ()) if number > 1 else (),
         gate_id=gate.id if gate.id in reading.readable and gate is not reading.gate else "",
     )

@@ -77,7 +77,7 @@ export async function catchUp() {
   const { response, page, fresh } = await ask(stepUrl(), "news");
   if (shown !== pane() || shown.inert || byId("composer").ariaBusy === "true") return false;
   if (response.status === 404) return stale("hidden");
-  if (!fresh) return false;
+  if (!fresh) throw new Error(response.statusText);
   if (fresh.dataset.version !== shown.dataset.version) {
     if (fresh.querySelector("#actions .main")) return stale("changed");
     show(page); // there is nothing left to vote on
@@ -108,7 +108,7 @@ function stale(why) {
 // Keeps what is being read or typed in where it is on the screen.
 function holdStill(change) {
   const reading = byId("reading");
-  const anchor = reading.scrollTop > 0 && reading.querySelector(".item-content");
+  const anchor = reading.scrollTop > 0 && reading.querySelector(".item-body");
   const top = anchor && anchor.getBoundingClientRect().top;
   change();
   if (anchor) reading.scrollBy(0, anchor.getBoundingClientRect().top - top);

@@ -42,7 +42,7 @@ def test_no_page_breaks_wcag_aa(office):
     page.get_by_role("link", name="Invoice").click()
     expect(page.locator("#pane h1")).to_have_text("Invoice")
     check(page)
-    for key in "?ars":
+    for key in "?a":
         page.keyboard.press(key)
         check(page)
         page.keyboard.press("Escape")

@@ -17,10 +17,10 @@ LINES = [{"item": "Managed database", "quantity": 3, "unit_price": 5002.17, "lin
 
 @pytest.fixture(params=SCREENS)
 def desk(request, office):
-    """Opens a request as the clerk."""
+    """Opens a request, on each screen in turn."""
 
-    def desk(title, **options):
-        page = office.sign_in("clerk", **SCREENS[request.param] | options)
+    def desk(title, job="clerk", **options):
+        page = office.sign_in(job, **SCREENS[request.param] | options)
         page.get_by_role("link", name=title).click()
         expect(page.locator("#pane h1")).to_have_text(title)
         expect(page.locator("#pane")).not_to_have_attribute("inert", "")
@@ -31,6 +31,10 @@ def desk(request, office):
 
 def button(page, name):
     return page.locator("#composer").get_by_role("button", name=name, exact=True)
+
+
+def wait_out_the_cover(page):
+    page.evaluate("document.getAnimations().forEach((cover) => cover.finish())")
 
 
 def passes_axe(page):
@@ -75,7 +79,7 @@ def test_a_second_tap_does_not_approve_the_next_request(office, desk, scripts):
     page.mouse.click(place["x"] + 20, place["y"] + 10)
     expect(page.locator("#composer")).not_to_have_attribute("aria-busy", "true")
     assert (office.status(first), office.status(second)) == ("completed", "waiting-approval")
-    page.evaluate("document.getAnimations().forEach((cover) => cover.finish())")
+    wait_out_the_cover(page)
     button(page, "Approve").click()
     expect(page.get_by_text("Nothing is waiting for you")).to_be_visible()
 
@@ -106,7 +110,7 @@ def test_nothing_is_covered_or_cut_and_the_text_goes_with_every_action(office, d
     expect(page.locator("#thread")).to_contain_text("Half a thought")
     expect(comment).to_have_value("")
     comment.fill("Split the bill")
-    page.evaluate("document.getAnimations().forEach((cover) => cover.finish())")
+    wait_out_the_cover(page)
     button(page, "Request changes").click()
     expect(page.get_by_role("status")).to_contain_text("You asked for changes")
     page.goto(f"{office.url}/inbox/requests/{run[-32:]}/")
@@ -125,6 +129,7 @@ def test_a_draft_outlasts_another_decision_a_cut_network_and_an_expired_sign_in(
     button(page, "Approve").click()
     expect(comment).to_have_value("Half a thought")
 
+    wait_out_the_cover(page)
     page.context.set_offline(True)
     button(page, "Approve").click()
     expect(page.locator("#trouble")).to_contain_text("Nothing was recorded")
@@ -152,3 +157,22 @@ def test_once_a_colleague_has_decided_nothing_is_offered(office, desk):
     for outdated in ("You can decide", "1 of 2", "Snooze"):
         expect(page.locator("#pane, #rows").get_by_text(outdated)).to_have_count(0)
     passes_axe(page)
+
+
+def test_the_end_of_cover_takes_the_actions_and_leaves_the_text(shared_site, office, desk):
+    shared_site.sql(
+        """INSERT INTO identity_cover (absent_id, deputy_id, starts_at, ends_at)
+        SELECT a.id, d.id, '2000-01-01 00:00:00', '2999-01-01 00:00:00' FROM identity_account a, identity_account d
+        WHERE a.email = 'clerk@example.com' AND d.email = 'outsider@example.com'"""
+    )
+    try:
+        run = office.ask("Covered", requiredApprovals=2)
+        page = desk("Covered", "outsider")
+        page.get_by_label("Your comment").fill("Half a thought")
+    finally:
+        shared_site.sql("DELETE FROM identity_cover")
+    office.vote("analyst", run)  # which has the page look again at once
+    expect(page.locator("#trouble")).to_contain_text("no longer yours to see", timeout=10_000)
+    expect(button(page, "Approve")).to_be_hidden()
+    expect(page.get_by_label("Your comment")).to_be_visible()
+    expect(page.get_by_label("Your comment")).to_have_value("Half a thought")
