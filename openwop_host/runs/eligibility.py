@@ -4,13 +4,13 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable, Sequence
 from typing import Any, NamedTuple
 
-from identity import directory
+from identity import directory, sql
 from identity.callers import Caller
 from identity.directory import Bound
 from openwop_host.jobs.outbox import now_ms
 from openwop_host.runs.gates import ids_in
 from openwop_host.runs.routing import Router
-from openwop_host.runs.rows import GateRow, Reach, abandonments, load_reach, who_voted
+from openwop_host.runs.rows import GateRow, Reach, abandonments, load_reach
 
 Held = set[tuple[directory.Kind, int]]
 Case = tuple[str, str, int]  # a gate's reach, barred and accepts: gates that agree in these are stuck alike
@@ -124,18 +124,33 @@ def live(deadline: str = "g.deadline", lineage: str = "g.lineage") -> Clause:
 
 
 def may_see(caller: Caller, gate: GateRow) -> bool:
-    if not caller.may_use(gate.root_workflow_id):
-        return False
-    who = gate.who
-    if caller.id in who.requesters or "runs:admin" in caller.scopes:
-        return True
+    return bool(visible(caller, [gate]))
+
+
+def visible(caller: Caller, gates: Sequence[GateRow]) -> set[str]:
+    """The ids of those that the caller may see. A join can count thousands of gates, so few queries go by the gate."""
+    left = {gate.id: gate for gate in gates if caller.may_use(gate.root_workflow_id)}
+    allowed = set(left)
+    left = {key: gate for key, gate in left.items() if caller.id not in gate.who.requesters}
+    if not left or "runs:admin" in caller.scopes:
+        return allowed
     held = directory.held_by(caller.id)
-    return (
-        any((ref.kind, ref.id) in held for ref in (*who.eligible, *who.audience, *who.override))
-        or any(caller.id in pair for pair in who_voted(gate.id))
-        or directory.holds_role(caller.id, "admin", "auditor")
-        or (not gate.outcome and is_voter(caller.id, gate))  # cover opens what is waiting, not the past
-    )
+    for gate in list(left.values()):
+        if any((ref.kind, ref.id) in held for ref in (*gate.who.eligible, *gate.who.audience, *gate.who.override)):
+            del left[gate.id]
+    hidden = left.keys() - _voted_on(caller.id, list(left))
+    if not hidden or directory.holds_role(caller.id, "admin", "auditor"):
+        return allowed
+    if directory.covers(deputy=caller.id):  # cover opens what is waiting, not the past
+        hidden = {key for key in hidden if left[key].outcome or not is_voter(caller.id, left[key])}
+    return allowed - hidden
+
+
+def _voted_on(person: int, gate_ids: list[str]) -> set[str]:
+    """In person, or through a deputy."""
+    voted = "SELECT gate_id FROM runs_vote WHERE %s IN (voter_id + 0, on_behalf_of_id + 0) AND gate_id IN ({})"
+    chunks = (gate_ids[start : start + 500] for start in range(0, len(gate_ids), 500))
+    return {row[0] for chunk in chunks for row in sql.fetch(voted.format(sql.slots(chunk)), [person, *chunk])}
 
 
 def stuck_cause(gate: GateRow, router: Router) -> str | None:
