@@ -19,8 +19,17 @@ def record(actor: Model | int | None, action: str, target: str, **details: Any) 
 
 def record_many(actor: Model | int | None, action: str, changes: Iterable[tuple[str, dict[str, Any]]]) -> None:
     """Log one action on many targets, each with its details."""
+    sql.execute_many(_INSERT, _rows(actor, action, changes))
+
+
+def record_cause(actor: Model | int | None, action: str, target: str, **details: Any) -> int:
+    """As `record`, and returns the entry's id, for the redactions that it explains."""
+    return int(sql.fetch(f"{_INSERT} RETURNING id", _rows(actor, action, [(target, details)])[0])[0][0])
+
+
+def _rows(actor: Model | int | None, action: str, changes: Iterable[tuple[str, dict[str, Any]]]) -> list[Any]:
     if not connection.in_atomic_block:
         raise RuntimeError("An audit entry must commit together with the change that it describes.")
     actor_id = actor.pk if isinstance(actor, Model) else actor
     now, encode = sql.now(), msgspec.json.encode
-    sql.execute_many(_INSERT, [(now, actor_id, action, target, encode(facts).decode()) for target, facts in changes])
+    return [(now, actor_id, action, target, encode(facts).decode()) for target, facts in changes]

@@ -14,10 +14,24 @@ class Link(models.Model):
     """An audit entry's place in the chain."""
 
     sequence = models.BigIntegerField(primary_key=True)
-    entry_id = models.BigIntegerField(unique=True)  # not a foreign key: a link must outlive a removed entry
-    target = models.CharField(max_length=300, db_index=True)  # here, an index costs writers nothing
+    # With no constraint: a link must outlive a removed entry.
+    entry = models.OneToOneField("identity.AuditEntry", models.DO_NOTHING, db_constraint=False, related_name="link")
+    # Here, an index costs writers nothing. With a salt, a person is user:<subject id>.
+    target = models.CharField(max_length=300, db_index=True)
     prev_hash = models.CharField(max_length=64, help_text="Empty for the first.")
     hash = models.CharField(max_length=64)
+    salt = models.CharField(max_length=22, db_default="", help_text="Empty if the entry was signed with its body.")
+
+
+class Redaction(models.Model):
+    """Vouches for an entry whose body has been replaced. It takes the signing key, so the database alone makes none."""
+
+    entry = models.OneToOneField(
+        "identity.AuditEntry", models.DO_NOTHING, primary_key=True, db_constraint=False, related_name="redaction"
+    )
+    original = models.TextField(help_text="The signed ids and digests, or empty if the body was signed itself.")
+    cause_id = models.BigIntegerField(help_text="The entry that says why, and who ordered it.")
+    signature = models.CharField(max_length=88)
 
 
 class Checkpoint(models.Model):

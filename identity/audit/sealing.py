@@ -2,12 +2,14 @@
 
 import base64
 import time
+from typing import Any
 
 from django.db import transaction
 from django.db.models import Q, QuerySet
 
 from identity import sql
 from identity.audit import chain, keys
+from identity.audit.addresses import Addresses
 from identity.audit.models import Checkpoint, Link, SigningKey
 from identity.models import AuditEntry
 
@@ -15,7 +17,9 @@ ENTRIES_PER_CHECKPOINT = 500
 # On PostgreSQL a slow transaction can commit a low id after higher ones. An id missing for this long was rolled back.
 GAP_SECONDS = 86_400
 MOST_GAPS = 200
-_INSERT_LINK = "INSERT INTO proof_link (sequence, entry_id, target, prev_hash, hash) VALUES (%s, %s, %s, %s, %s)"
+_INSERT_LINK = """INSERT INTO proof_link (sequence, entry_id, target, salt, prev_hash, hash)
+    VALUES (%s, %s, %s, %s, %s, %s)"""
+_PERSON = "user:"
 
 
 def unsealed(last: Checkpoint | None) -> QuerySet[AuditEntry]:
@@ -41,11 +45,12 @@ def seal() -> int:
         linked = set(
             Link.objects.filter(entry_id__in=[entry[0] for entry in entries]).values_list("entry_id", flat=True)
         )
-        links = []
+        links, people = [], _people_by_id(entries, last)
         for entry in (entry for entry in entries if entry[0] not in linked):
             sequence += 1
-            digest = chain.entry_hash(sequence, prev_hash, entry)
-            links.append((sequence, entry[0], entry[4], prev_hash, digest))
+            target, salt = people.get(entry[0], entry[4]), chain.new_salt()
+            digest = chain.digest(chain.document(sequence, prev_hash, entry, target, salt))
+            links.append((sequence, entry[0], target, salt, prev_hash, digest))
             prev_hash = digest
         if not links:
             return 0
@@ -66,6 +71,13 @@ def seal() -> int:
 def seal_all() -> None:
     while seal() == ENTRIES_PER_CHECKPOINT:
         pass
+
+
+def _people_by_id(entries: list[Any], last: Checkpoint | None) -> dict[int, str]:
+    """The target to sign for each entry that is about a person."""
+    uses = [(entry[4].removeprefix(_PERSON), entry[0]) for entry in entries if entry[4].startswith(_PERSON)]
+    owners = Addresses(unsealed(last)).owners(uses) if uses else {}
+    return {use[1]: _PERSON + owners.get(use, "") for use in uses}
 
 
 def _passed_over(last: Checkpoint | None, ids: list[int]) -> tuple[int, list[list[int]]]:

@@ -6,10 +6,10 @@ from itertools import islice
 from typing import Any
 
 from cryptography.exceptions import InvalidSignature
+from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PublicKey
 
-from identity.audit import chain, keys, sealing
+from identity.audit import chain, keys, proofs, sealing
 from identity.audit.models import Checkpoint, Link
-from identity.models import AuditEntry
 
 Anomaly = dict[str, Any]
 END = 2**62
@@ -55,7 +55,7 @@ def _anomalies(first: int, last: int) -> Iterator[Anomaly]:
         Checkpoint.objects.filter(at_sequence__gte=first).order_by("at_sequence").defer("gaps").iterator()
     ):
         hashes: list[str] = []
-        yield from _check_links(done, checkpoint.at_sequence, prev_hash, hashes)
+        yield from _check_links(done, checkpoint.at_sequence, prev_hash, hashes, public_key)
         done, prev_hash, named = checkpoint.at_sequence, hashes[-1] if hashes else "", {"checkpoint": checkpoint.name}
         if chain.merkle_root(hashes) != checkpoint.merkle_root:
             yield _anomaly(done, "merkle-mismatch", "The entries are not those that were signed.", **named)
@@ -72,11 +72,12 @@ def _anomalies(first: int, last: int) -> Iterator[Anomaly]:
         yield _anomaly(anchor[0], "missing-entry", "The log once reached here, and has been cut short or replaced.")
 
 
-def _check_links(after: int, until: int, prev_hash: str, hashes: list[str]) -> Iterator[Anomaly]:
+def _check_links(
+    after: int, until: int, prev_hash: str, hashes: list[str], public_key: Ed25519PublicKey
+) -> Iterator[Anomaly]:
     """Fills `hashes` with those of the links that are there."""
     while links := list(Link.objects.filter(sequence__gt=after, sequence__lte=until).order_by("sequence")[:_CHUNK]):
-        rows = AuditEntry.objects.filter(id__in=[link.entry_id for link in links]).values_list(*chain.ENTRY_COLUMNS)
-        entries = {row[0]: row for row in rows}
+        entries = proofs.of([link.entry_id for link in links])
         for link in links:
             sequence, entry = link.sequence, entries.get(link.entry_id)
             if sequence > after + 1:
@@ -86,7 +87,9 @@ def _check_links(after: int, until: int, prev_hash: str, hashes: list[str]) -> I
                 yield _anomaly(sequence, "chain-break", "It does not follow the entry before it.", **wanted)
             if entry is None:
                 yield _anomaly(sequence, "missing-entry", "The entry is gone.")
-            elif chain.entry_hash(sequence, link.prev_hash, entry) != link.hash or entry[4] != link.target:
+            elif not proofs.holds(entry, public_key) or (
+                "body" not in entry and entry["entry"]["target"] != link.target
+            ):
                 yield _anomaly(sequence, "hash-mismatch", "The entry has been altered or moved.")
             after, prev_hash = sequence, link.hash
             hashes.append(link.hash)

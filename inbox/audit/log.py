@@ -18,8 +18,7 @@ from django.utils.translation import gettext_lazy as _
 from django.views.decorators.cache import never_cache
 
 from identity import directory
-from identity.audit import chain, sealing, verifying
-from identity.audit.models import Link
+from identity.audit import proofs, sealing, verifying
 from identity.models import Account, AuditEntry
 from inbox import readable, spreadsheets
 from openwop_host.engine.values import dumps, loads
@@ -114,25 +113,20 @@ def export(request: HttpRequest, form: str) -> StreamingHttpResponse:
     return StreamingHttpResponse(lines, content_type=f"{media_type}; charset=utf-8", headers=headers)
 
 
-def _chunks(found: QuerySet[AuditEntry]) -> Iterator[list[tuple[dict[str, Any], str, str]]]:
-    """Each entry as it was hashed, its hash, and who its actor is."""
-    after, columns = 0, (*chain.ENTRY_COLUMNS, "actor__email", "actor__service_name")
+def _chunks(found: QuerySet[AuditEntry]) -> Iterator[list[proofs.Proof]]:
+    """Each entry with its proof, and who its actor is."""
+    after, columns = 0, ("id", "actor__email", "actor__service_name")
     while rows := list(found.filter(id__gt=after).order_by("id").values_list(*columns)[:_CHUNK]):
-        links = Link.objects.in_bulk([row[0] for row in rows], field_name="entry_id")
-        after, unsealed = rows[-1][0], Link()
-        placed = ((links.get(row[0], unsealed), row) for row in rows)
-        yield [
-            (chain.document(at.sequence, at.prev_hash, row[:-2]), at.hash, row[-2] or row[-1] or "")
-            for at, row in placed
-        ]
+        after, proved = rows[-1][0], proofs.of([row[0] for row in rows])
+        yield [proved[key] | {"actor": email or service or ""} for key, email, service in rows]
 
 
 def _json_lines(found: QuerySet[AuditEntry]) -> Iterator[str]:
     for chunk in _chunks(found):
-        yield "".join(dumps({"entry": entry, "hash": hash_, "actor": actor}) + "\n" for entry, hash_, actor in chunk)
+        yield "".join(dumps(line) + "\n" for line in chunk)
 
 
 def _csv(found: QuerySet[AuditEntry]) -> Iterator[str]:
-    entries = (each for chunk in _chunks(found) for each in chunk)
-    rows = ([e["seq"], e["at"], actor, e["action"], e["target"], str(e["details"]), h] for e, h, actor in entries)
+    lines = ((proofs.header(line), line) for chunk in _chunks(found) for line in chunk)
+    rows = ([e["seq"], e["at"], at["actor"], e["action"], e["target"], e["details"], at["hash"]] for e, at in lines)
     return spreadsheets.csv_lines(["sequence", "at", "actor", "action", "target", "details", "hash"], rows)

@@ -57,6 +57,8 @@ def test_an_outsider_can_check_the_export_against_the_advertised_key(api, audito
     for line in map(json.loads, lines):
         assert (line["entry"]["seq"], line["entry"]["prevHash"]) == (len(hashes), hashes[-1])
         hashes.append(hashlib.sha256(rfc8785.dumps(line["entry"])).hexdigest())
+        assert hashlib.sha256(rfc8785.dumps(line["body"])).hexdigest() == line["entry"]["bodyDigest"]
+        assert "@" not in json.dumps(line["entry"]) and "😀" not in line["entry"]["details"]
 
     def root(leaves):
         half = 1 << (len(leaves) - 1).bit_length() - 1 if len(leaves) > 1 else 0
@@ -82,7 +84,8 @@ def rewrite_with_new_hashes():
     previous = Link.objects.get(sequence=2).hash
     for link in Link.objects.filter(sequence__gte=3).order_by("sequence"):
         entry = entry_at(link.sequence).values_list(*chain.ENTRY_COLUMNS).get()
-        link.prev_hash, link.hash = previous, chain.entry_hash(link.sequence, previous, entry)
+        link.prev_hash = previous
+        link.hash = chain.digest(chain.document(link.sequence, previous, entry, link.target, link.salt))
         link.save()
         previous = link.hash
 
@@ -103,6 +106,8 @@ def have_it_signed_anew():
     ("tamper", "kind"),
     [
         (lambda: entry_at(3).update(details="{}"), "hash-mismatch"),
+        (lambda: entry_at(3).update(details="no JSON"), "hash-mismatch"),
+        (lambda: entry_at(3).update(target="user:x@example.com"), "hash-mismatch"),
         (lambda: entry_at(3).delete(), "missing-entry"),
         (lambda: (entry_at(3).delete(), Link.objects.filter(sequence=3).delete()), "missing-entry"),
         (lambda: Link.objects.filter(sequence=3).update(prev_hash=F("hash")), "chain-break"),

@@ -3,6 +3,7 @@ from typing import Any
 from django.core.management import CommandError
 
 from identity.audit import keys, verifying
+from identity.audit.models import Redaction
 from identity.management.base import MigratingCommand
 
 
@@ -17,3 +18,5 @@ class Command(MigratingCommand):
         self.stdout.write(f"The audit log is intact. Public key: {keys.public_key_text()}")
         for checkpoint in result["checkpoints"][-1:]:
             self.stdout.write(f"It has {checkpoint['atSequence']} entries. Latest root: {checkpoint['merkleRoot']}")
+        if redacted := Redaction.objects.count():
+            self.stdout.write(f"Retention or erasure has taken content or names out of {redacted} of them.")
