@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from django.conf import settings
 from django.db.models import QuerySet
+from django.db.models.expressions import RawSQL
 from rest_framework.request import Request
 
 from identity import directory
@@ -98,7 +99,8 @@ class Requests(ApiView):
         found = models.Request.objects.filter(**{test: value for test, value in tests.items() if value is not None})
         if "reference" in given:
             return found.named(given["reference"]).order_by("-run")
-        return found.order_by("-run" if everyones else "-run__id")
+        # The ORM would turn `run__id` into the request's own column, and all of an owner's would then be sorted.
+        return found.order_by("-run" if everyones else RawSQL("runs_run.id", []).desc())
 
 
 class OneRequest(ApiView):
