@@ -1,4 +1,4 @@
-"""The one outbound HTTP client. No error of its own repeats a URL, a header or anything that the receiver said."""
+"""The client for HTTP nodes, callbacks and webhooks. Its errors repeat no URL, header or word of the receiver's."""
 
 import logging
 import socket
