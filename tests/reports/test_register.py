@@ -192,3 +192,19 @@ def test_a_revoked_approval_leaves_the_approved_total(api, auditor):
     assert shown(auditor, outcome="approved")["sums"] == ["250.00 EUR"]
     assert api.service.post(f"/api/requests/{run_id.rpartition('/')[2]}/revoke").status_code == 200
     assert (shown(auditor, outcome="approved")["sums"], titles(auditor, outcome="revoked")) == ([], ["Refund"])
+
+
+def test_an_override_and_a_repeat_approver_are_exceptions(api, auditor):
+    twice = api.service.start(define(gate("a"), gate("b", allowRepeatApprover=True)))
+    for step in "ab":
+        api.clerk.vote(twice, node=step)
+    urgent = api.service.start(define(gate("gate", overrideRoleRefs=["controller"]), name="urgent"))
+    api.controller.vote(urgent, override=True, reason="Urgent")
+    found = [row.exceptions for row in shown(auditor, outcome="approved")["rows"]]
+    assert sorted(found) == [["One person at several steps"], ["Override"]]
+
+
+def test_a_sensitive_value_is_neither_shown_nor_found(api, auditor):
+    secret = [{"name": "order", "type": "object", "sensitive": True}]
+    api.service.start(define(gate("a", ORDER, title="Pay"), variables=secret), order={"iban": "planted"})
+    assert (titles(auditor, q="pay"), titles(auditor, q="planted")) == (["Pay"], [])
