@@ -93,6 +93,7 @@ if _base.scheme == "https":
         "security.W008",  # the redirect to HTTPS: only the proxy sees how a request arrived
     ]
 DATA_UPLOAD_MAX_MEMORY_SIZE = 8 * 1024 * 1024
+DATA_UPLOAD_MAX_NUMBER_FIELDS = 20_000  # a form can have 500 line items
 INBOX_MAX_UPLOAD_BYTES = 25 * 1024 * 1024  # a whole request that carries files
 
 INBOX_MAIL_IS_KEPT = is_demo()

@@ -76,6 +76,14 @@ def _readings(text: str) -> list[str]:
     return sorted(found, key=Decimal, reverse=True)
 
 
+def is_unit(unit: str, currency: str) -> bool:
+    """Whether it is the currency's code or sign."""
+    from babel import numbers
+
+    sign = numbers.get_currency_symbol(currency, "en")
+    return unit.upper() in (currency, sign.upper(), sign.lstrip("ABCDEFGHIJKLMNOPQRSTUVWXYZ"))
+
+
 def read_amount(typed: str, currency: str, *, signed: bool = False) -> str:
     """A plain decimal. The text may repeat the currency's code or sign."""
     from babel import numbers
@@ -83,8 +91,7 @@ def read_amount(typed: str, currency: str, *, signed: bool = False) -> str:
     places = numbers.get_currency_precision(currency) if currency in currencies() else None
     found = re.fullmatch(r"(-?)([^\d.,+\u2212-]*)(.*?\d[.,]?)([^\d.,]*)", typed.strip()[:100], re.DOTALL)
     if found and (unit := (found[2] + found[4]).strip()):
-        sign = numbers.get_currency_symbol(currency, "en")
-        if unit.upper() not in (currency, sign.upper(), sign.lstrip("ABCDEFGHIJKLMNOPQRSTUVWXYZ")):
+        if not is_unit(unit, currency):
             words = {"unit": unit, "currency": currency}
             problem = _("“%(unit)s” is not %(currency)s. Type only the number, and choose the currency beside it.")
             raise forms.ValidationError(problem % words)

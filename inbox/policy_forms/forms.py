@@ -12,6 +12,7 @@ from django.utils.translation import gettext as _
 from identity.callers import Caller
 from inbox.fields import base
 from inbox.policy_forms import controls
+from openwop_host.approvals.models import Attachment
 from openwop_host.engine.errors import Fault, Refusal
 from openwop_host.engine.policy import fields
 from openwop_host.engine.policy.model import Field, Policy
@@ -149,6 +150,16 @@ class PolicyForm(forms.Form):
                 found[name] = earlier[name] if controls.is_same(field, value, earlier.get(name)) else value
         return found
 
+    def content(self) -> Json:
+        """The same each time that the same is sent, though its files get new ids."""
+        places = fields.files(self.policy, values := self.inputs())
+        files = {places[file.id]: (file.name, file.sha256) for file in Attachment.objects.filter(pk__in=places)}
+        return {"values": _without_files(self.policy.fields, values), "files": sorted(files.items())}
+
+    def telling(self, inputs: Json) -> Json | None:
+        """What two requests share if one looks like a repeat of the other. None if `unique` decides that."""
+        return None if self.policy.unique else _without_files(self.policy.fields, inputs)
+
     def changes(self) -> Json:
         """For a correction, in which None empties a field."""
         return {name: None for name, value in self.earlier.items() if not fields.is_empty(value)} | self.inputs()
@@ -159,6 +170,9 @@ class PolicyForm(forms.Form):
         if refusal.reason == "unchanged":
             self.add_error(None, _("You have changed nothing, so the approvers would see the same again."))
             return
+        if refusal.reason == "duplicate":
+            self.add_error(next(iter(self.policy.unique[-1:]), None), refusal.message)
+            return
         for fault in refusal.faults:
             self._add_fault(fault)
 
@@ -166,7 +180,7 @@ class PolicyForm(forms.Form):
         self.add_error(self._key_of(fault) or None, sentence(fault.problem))
 
     def _key_of(self, fault: Fault) -> str:
-        found = re.search(r"inputs\.(\w+)(?:\[(\d+)\]\.(\w+))?", fault.field)
+        found = re.search(r"(?:inputs|editedArtifactData)\.(\w+)(?:\[(\d+)\]\.(\w+))?", fault.field)
         if not found or found[1] not in self.fields:
             return ""
         name, position, inner = found.groups()
@@ -196,6 +210,14 @@ class PolicyForm(forms.Form):
                 total = fields.to_cents(fields.sum_of(self.policy, field, values))
                 part.total = f"{fields.figure(total)} {field.currency}"
             yield part
+
+
+def _without_files(wanted: dict[str, Field], values: Json) -> Json:
+    return {
+        name: [_without_files(field.fields, row) for row in values[name]] if field.type == "rows" else values[name]
+        for name, field in wanted.items()
+        if field.type != "file" and not fields.is_empty(values.get(name))
+    }
 
 
 def totals(policy: Policy, values: Json) -> Json:

@@ -7,10 +7,12 @@ from typing import NamedTuple
 
 from inbox.fields import base
 from inbox.policy_forms.forms import PolicyForm, sentence
+from inbox.policy_forms.runs import PolicyRun
 from openwop_host.engine.errors import Refusal
 from openwop_host.engine.policy import wording
 from openwop_host.engine.policy.model import Policy
-from openwop_host.policies import submitting
+from openwop_host.engine.values import Json
+from openwop_host.policies import submitting, uniqueness
 from openwop_host.policies.organisation import Directory
 from openwop_host.runs.rows import Origin
 
@@ -35,11 +37,31 @@ class Outlook:
     missing: list[str] = field(default_factory=list)
     outline: list[tuple[str, str]] = field(default_factory=list)  # the policy's steps in words, meanwhile
     problem: str = ""
+    duplicate: str = ""
+    duplicate_of: str = ""  # a request's id, if the caller may see it
     rule: str = ""
     stages: list[list[Step]] = field(default_factory=list)  # the steps of each run side by side
 
 
 def of(form: PolicyForm, requester_id: int) -> Outlook:
+    return _of(form, Origin([requester_id]))
+
+
+def of_new(form: PolicyForm) -> Outlook:
+    """For the caller's own request, which may turn out to be a duplicate."""
+    found, policy = of(form, form.caller.id), form.policy
+    if form.is_bound and not form.errors.keys() & policy.unique and (other := uniqueness.holder(policy, form.inputs())):
+        refusal = uniqueness.duplicate(policy, other, form.caller.id, "inputs")
+        found.duplicate, found.duplicate_of = refusal.message, refusal.details.get("requestId", "")
+    return found
+
+
+def of_change(form: PolicyForm, run: PolicyRun) -> Outlook:
+    """A request that is under way keeps the managers and rows of the day it was made."""
+    return _of(form, run.origin, run.lookups)
+
+
+def _of(form: PolicyForm, origin: Origin, recorded: Json | None = None) -> Outlook:
     """Only the fields that routing looks at need be filled in."""
     policy = form.policy
     faulty = {re.sub(r"\.\d+\.", ".", key) for key in form.errors}  # as `sumOf` names a column
@@ -63,7 +85,7 @@ def of(form: PolicyForm, requester_id: int) -> Outlook:
         plain[name] = replace(plain[name], type="text", min=None, max=None)
         values |= {name: "given"} if values.get(name) else {}
     try:
-        found = submitting.trial(replace(policy, fields=plain), values, Origin([requester_id]))
+        found = submitting.trial(replace(policy, fields=plain), values, origin, recorded=recorded)
     except Refusal as refusal:
         return Outlook(problem=" ".join(sentence(fault.problem) for fault in refusal.faults))
     return Outlook(rule=found.route.rule, stages=stages(policy, found))

@@ -10,6 +10,7 @@ from contextlib import contextmanager
 
 from identity import audit, callers, directory, encryption
 from identity.callers import Caller
+from inbox.policy_forms import runs
 from openwop_host.engine import graph
 from openwop_host.engine.errors import Refusal, invalid
 from openwop_host.engine.inputs import variables_read
@@ -43,6 +44,11 @@ def _is_sent_back(request: Request, tree: Tree) -> bool:
 def round_of(request: Request) -> str:
     """Names what a correction would answer."""
     return gate.id if (gate := policies.awaited(request)) else request.current_run_id
+
+
+def policy_run(request: Request) -> runs.PolicyRun | None:
+    """The one that waits for a correction, which may be a part of another workflow, or else the request's own."""
+    return runs.load(gate.run_id if (gate := policies.awaited(request)) else request.current_run_id)
 
 
 def inputs_of(request: Request) -> Json:

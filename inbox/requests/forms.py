@@ -63,6 +63,19 @@ class RequestForm(forms.Form):
         """For a new request. What was left empty is not sent, so its default holds."""
         return {name: value for name, value in self.values().items() if value is not None}
 
+    def _files(self) -> list[str]:
+        return [name for name, field in self.fields.items() if isinstance(field, FilesField)]
+
+    def content(self) -> Json:
+        """The same each time that the same is sent, though its files get new ids."""
+        return self.inputs() | {name: [(f.name, f.sha256) for f in self.cleaned_data[name]] for name in self._files()}
+
+    def telling(self, inputs: Json) -> Json | None:
+        """What two requests share if one looks like a repeat of the other."""
+        if inputs.get("title"):
+            return {"title": inputs["title"]}
+        return {name: inputs[name] for name in inputs.keys() - self._files()}
+
     def changes(self) -> Json:
         """For a correction. A secret is not shown again, and a default that was left alone is no change."""
         changes, defaults = {}, self.workflow.defaults

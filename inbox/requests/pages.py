@@ -15,6 +15,8 @@ from django.views.decorators.http import require_http_methods
 
 from identity.callers import Caller
 from inbox import items, readable
+from inbox.policy_forms import batches, outlook
+from inbox.policy_forms.forms import PolicyForm
 from inbox.requests import corrections, sending, withdrawing
 from inbox.requests.fields import TextField
 from inbox.requests.forms import RequestForm, form_for
@@ -28,15 +30,29 @@ form_page = require_http_methods(["GET", "HEAD", "POST"])
 
 
 def startable(caller: Caller) -> dict[str, Workflow]:
-    """The built-in `approval` comes first."""
+    """Policies come first, and the built-in `approval` last."""
     found, origin = {}, admission.origin_of(caller)
     stored = models.Workflow.objects.filter(current__fixture=False).values_list("id", flat=True)
-    for workflow_id in sorted(stored, key=lambda name: (name != PLAIN_APPROVAL, name)):
+    for workflow_id in stored:
         try:
             found[workflow_id] = admission.startable(workflow_id, origin, "workflow").workflow
         except Refusal:
             continue
-    return found
+    order = sorted(found.values(), key=lambda w: (not w.policy, w.id == PLAIN_APPROVAL, w.document["name"].casefold()))
+    return {workflow.id: workflow for workflow in order}
+
+
+def _posted(request: HttpRequest) -> tuple[Any, Any]:
+    return (request.POST, request.FILES) if request.method == "POST" else (None, None)
+
+
+def _is_ready(form: RequestForm | PolicyForm) -> bool:
+    """A form that was sent for another row is read, so that its files are kept, and comes back without complaint."""
+    is_valid = form.is_valid()
+    if isinstance(form, PolicyForm) and form.adds_row:
+        form.errors.clear()
+        return False
+    return is_valid
 
 
 def _story_or_404(caller: Caller, request_id: str) -> Story:
@@ -56,20 +72,26 @@ def _render(request: HttpRequest, template: str, form: forms.Form, **context: An
 def new(request: HttpRequest) -> HttpResponse:
     caller = items.caller_of(request)
     workflows = startable(caller)
-    if not workflows and "workflow" not in request.GET:
-        return render(request, "requests/new.html")
-    if not (workflow := workflows.get(request.GET.get("workflow") or next(iter(workflows), ""))):
+    cards = [each for each in workflows.values() if each.id != batches.BATCH]  # a batch starts from a policy's form
+    chosen = request.GET.get("workflow") or (cards[0].id if len(cards) == 1 else "")
+    if not chosen:
+        return render(request, "requests/kinds.html", {"cards": cards})
+    if not (workflow := workflows.get(chosen)):
         raise Http404
-    form, earlier = form_for(request, caller, workflow), None
+    policy, earlier = workflow.policy, None
+    form = PolicyForm(policy, caller, *_posted(request)) if policy else form_for(request, caller, workflow)
     once = request.POST.get("once") or secrets.token_hex(16)
-    if form.is_valid():
+    if _is_ready(form):
         try:
-            return _sent(request, sending.send(form, once, another="another" in request.POST))
+            return _sent(request, sending.send(form, workflow.id, once, another="another" in request.POST))
         except sending.SentBefore as question:
             earlier = {"request": question.earlier, "at": moment(question.earlier.created_at)}
         except Refusal as refusal:
             form.show(refusal)
-    return _render(request, "new", form, workflow=workflow, workflows=workflows.values(), once=once, earlier=earlier)
+    context: dict[str, Any] = {"workflow": workflow, "has_others": len(cards) > 1, "once": once, "earlier": earlier}
+    if isinstance(form, PolicyForm):
+        context |= {"outlook": outlook.of(form, caller.id), "takes_batch": not batches.why_not(caller, form.policy)}
+    return _render(request, "new", form, **context)
 
 
 def _sent(request: HttpRequest, request_id: str) -> HttpResponse:
@@ -88,12 +110,18 @@ def correct(request: HttpRequest, request_id: str) -> HttpResponse:
     told = _story_or_404(caller, request_id)
     may_correct, stored = corrections.may_correct(caller, told.request), catalogue.current(told.request.workflow_id)
     # A form that comes too late is shown again, so that what was typed is not lost.
-    if not stored or not (may_correct or (request.method == "POST" and caller.id == told.request.owner_id)):
+    run = corrections.policy_run(told.request)
+    is_theirs = caller.id in (told.request.owner_id, told.request.asker_id if run else None)
+    if not stored or not (may_correct or (request.method == "POST" and is_theirs)):
         messages.info(request, _("This request is not waiting for a correction from you."))
         return redirect("requests:show", request_id)
-    form: RequestForm = form_for(request, caller, stored.workflow, corrections.inputs_of(told.request))
+    form = (
+        PolicyForm(run.policy, caller, *_posted(request), earlier=run.values)
+        if run
+        else form_for(request, caller, stored.workflow, corrections.inputs_of(told.request))
+    )
     after = request.POST.get("after", corrections.round_of(told.request))
-    if form.is_valid():
+    if _is_ready(form):
         try:
             corrections.resubmit(caller, request_id, form.changes(), after=after)
         except Refusal as refusal:
@@ -101,7 +129,8 @@ def correct(request: HttpRequest, request_id: str) -> HttpResponse:
         else:
             messages.success(request, _("Your correction was sent."))
             return redirect("requests:show", request_id)
-    return _render(request, "correct", form, asked=told.request, after=after, wishes=_wishes(told))
+    ahead = outlook.of_change(form, run) if run and isinstance(form, PolicyForm) else None
+    return _render(request, "correct", form, asked=told.request, after=after, wishes=_wishes(told), outlook=ahead)
 
 
 def _wishes(told: Story) -> list[dict[str, str]]:

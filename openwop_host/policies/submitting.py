@@ -151,10 +151,22 @@ class Preview:
     duplicate: Refusal | None = None
 
 
-def trial(policy: Policy, values: Json, origin: Origin, router: Router | None = None, place: str = "inputs") -> Preview:
-    """Stores nothing, and asks for no right. The policy need not be stored. A person's origin is `Origin([id])`."""
+def trial(
+    policy: Policy,
+    values: Json,
+    origin: Origin,
+    router: Router | None = None,
+    place: str = "inputs",
+    *,
+    recorded: Json | None = None,
+) -> Preview:
+    """Stores nothing, and asks for no right. The policy need not be stored. A person's origin is `Origin([id])`.
+
+    `recorded` are the lookups of a request that these values would change.
+    """
     router = router or Router()
-    found, organisation = _route(policy, values, origin, router, place), Directory(router, set(origin.requesters))
+    found = _route(policy, values, origin, router, place, recorded=recorded)
+    organisation = Directory(router, set(origin.requesters))
     needed = {
         step.id: separation.Step(
             step.name, Reach([], eligible=organisation.bind(step.parties)), organisation.barred, step.count
