@@ -1,4 +1,4 @@
-// The admin's pages work without this script. It adds copying, ticking every row, late figures and a guard against double clicks.
+// The admin's pages work without this script. It adds copying, ticking every row and late figures.
 
 for (const control of document.querySelectorAll("[data-scripted]")) control.hidden = false;
 
@@ -44,11 +44,3 @@ for (const link of document.querySelectorAll("[data-load-into]")) {
     if (loaded) link.closest(link.dataset.loadInto).replaceWith(loaded);
   });
 }
-
-// The server counts a form once anyway. This keeps the first answer, with its message, on the screen.
-document.addEventListener("submit", (event) => {
-  const form = event.target;
-  if (form.method !== "post") return;
-  if (event.timeStamp - form.dataset.sentAt < 1500) event.preventDefault();
-  else form.dataset.sentAt = event.timeStamp;
-});
