@@ -3,6 +3,7 @@
 from typing import Any
 
 from django import forms
+from django.contrib import messages
 from django.core.exceptions import ValidationError
 from django.core.paginator import Paginator
 from django.http import HttpRequest, HttpResponse
@@ -46,7 +47,7 @@ class ColumnsForm(forms.Form):
                 initial=meaning,
                 required=False,
                 help_text=example,
-                widget=forms.Select,
+                widget=forms.Select({"form": "import"}),  # sent with Apply too, which must not overlook a change
             )
 
 
@@ -77,18 +78,20 @@ def uploaded_people(request: HttpRequest, pk: int) -> HttpResponse:
             return redirect(request.path)
         left = _paged(request, upload.left)
         return page(request, "importing", percent=uploads.percent_done(upload), page=left, **context)
-    previewed, sync = request.POST.get("previewed"), "sync" in request.POST
-    if previewed and not sync:
-        uploads.start(actor=actor(request), upload=upload, previewed=previewed)
-        return redirect(request.path)
     try:
         sheet = people_file.read_sheet(bytes(upload.content))
     except ValidationError as error:
         return page(request, "upload", form=UploadForm(), errors=error.messages, **context)
     meanings = upload.columns or people_file.usual_columns(sheet.header)
-    columns = context["columns"] = ColumnsForm(sheet, meanings, request.POST if "map" in request.POST else None)
-    if columns.is_valid():
+    columns = context["columns"] = ColumnsForm(sheet, meanings, request.POST if "column0" in request.POST else None)
+    if columns.is_valid() and ("map" in request.POST or columns.has_changed()):
         uploads.choose_columns(upload, list(columns.cleaned_data.values()))
+        if "map" not in request.POST:
+            messages.warning(request, _("You changed the columns, so nothing is applied yet. Check the new preview."))
+        return redirect(request.path)
+    previewed = request.POST.get("previewed")
+    if previewed and "sync" not in request.POST:
+        uploads.start(actor=actor(request), upload=upload, previewed=previewed)
         return redirect(request.path)
     try:
         file = people_file.interpret(sheet, meanings)

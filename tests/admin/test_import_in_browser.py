@@ -17,6 +17,12 @@ def test_a_second_months_file_is_mapped_warned_about_and_applied(site, browser):
     page = office.sign_in("admin")
     page.set_default_timeout(20_000)
     upload([["Work Email", "Groups"], *([f"p{number}@example.com", "Sales"] for number in range(8))])
+    page.locator("summary", has_text="Columns").click()
+    page.get_by_label("Groups", exact=True).select_option("roles")
+    page.get_by_role("button", name="Apply additions only").click()
+    expect(page.get_by_text("You changed the columns, so nothing is applied yet.")).to_be_visible()
+    expect(page.get_by_text("Roles created: 1")).to_be_visible()
+    upload([["Work Email", "Groups"], *([f"p{number}@example.com", "Sales"] for number in range(8))])
     page.get_by_role("button", name="Apply additions only").click()
     expect(page.get_by_role("row", name="clerk@example.com")).to_contain_text("No longer in the file", timeout=20_000)
     expect(page.get_by_text("The file was imported.")).to_be_visible(timeout=20_000)
@@ -34,3 +40,22 @@ def test_a_second_months_file_is_mapped_warned_about_and_applied(site, browser):
     expect(page.get_by_text("People deactivated: 12")).to_be_visible(timeout=20_000)
     assert site.sql("SELECT count(*) FROM identity_account WHERE is_active") == [(4,)]
     assert not office.errors
+
+
+def test_a_double_click_on_an_invitations_form_signs_the_newcomer_in(site, browser):
+    site.staff()
+    site.start()
+    office = Office(site, browser)
+    admin = office.sign_in("admin")
+    admin.goto(f"{site.url}/admin/identity/person/?q=clerk")
+    admin.locator("a[href*='/change/'][href*='/person/']").first.click()
+    admin.locator("summary", has_text="Sign-in").click()
+    admin.get_by_text("Set-password link").click()
+    admin.get_by_role("button", name="Make link").click()
+    page = office.visitor()
+    page.goto(site.url + "/accounts" + admin.locator(".copyable code").inner_text().partition("/accounts")[2])
+    for field in page.locator("[type=password]").all():
+        field.fill("a tulip in the harbour")
+    page.locator("main button").dblclick(delay=60)
+    expect(page.get_by_text("Your password is set.")).to_be_visible()
+    assert page.url == f"{site.url}/inbox/"
