@@ -10,7 +10,7 @@ from identity.encryption import reveal
 from openwop_host.engine.compiler import compile_workflow
 from openwop_host.engine.parsing import parse_yaml
 from openwop_host.engine.state import dump_state, fold
-from openwop_host.runs import catalogue, rows, wire
+from openwop_host.runs import catalogue, large_values, rows, wire
 from tests import corpus
 
 _SCHEMAS = {
@@ -96,7 +96,7 @@ class Api:
         """The snapshot. Also checks the events, and that they fold into the stored state."""
         self.events(run_id)
         stored = rows.get_run(wire.opaque_id(run_id))
-        assert dump_state(fold(rows.events_after(stored.id, -1))) == reveal(stored.state)
+        assert dump_state(fold(rows.events_after(stored.id, -1))) == large_values.whole(reveal(stored.state))
         return self.get(path_of(run_id)).json()
 
     def status(self, run_id):

@@ -24,7 +24,7 @@ from inbox.upkeep import calls
 from inbox.upkeep.models import Retry
 from openwop_host.engine.errors import Refusal
 from openwop_host.engine.state import TERMINAL, load_outline
-from openwop_host.runs import actions, catalogue, rows, searching, wire
+from openwop_host.runs import actions, catalogue, large_values, rows, searching, wire
 from openwop_host.runs.models import HAS_RARE_STATUS, USUAL_STATUSES, Batch, Child, Event, Gate, Request, Run, Workflow
 
 PAYLOAD_CHARACTERS = 20_000
@@ -199,6 +199,7 @@ class RunAdmin(ReadOnlyAdmin):
         state = load_outline(row.state)
         log = Event.objects.filter(run=row).order_by("sequence").annotate(shown=Left("payload", PAYLOAD_CHARACTERS))
         events = paged(request, "events", log.values("sequence", "type", "at", "node_id", "shown"))
+        heads = ((event, large_values.beginning(event["shown"], PAYLOAD_CHARACTERS)) for event in events)
         below = Child.objects.filter(dispatch__run=row).order_by("dispatch__activation", "position")
         children = paged(request, "children", below.values_list("workflow_id", "run_id"))
         started = self.get_queryset(request).in_bulk([run_id for _workflow, run_id in children])
@@ -218,7 +219,8 @@ class RunAdmin(ReadOnlyAdmin):
             items=[(item_link(gate), state_badge(gate), votes(gate.pk)) for gate in items],
             event_page=events,
             events=[
-                event | {"at": when(event["at"]), "cut": len(event["shown"]) == PAYLOAD_CHARACTERS} for event in events
+                event | {"at": when(event["at"]), "shown": head, "cut": len(head) == PAYLOAD_CHARACTERS}
+                for event, head in heads
             ],
             child_page=children,
             children=[

@@ -3,7 +3,8 @@
 from functools import partial
 
 from django.conf import settings
-from django.db.models.functions import Length
+from django.db.models import OuterRef, Sum
+from django.db.models.functions import Coalesce, Length
 from rest_framework.request import Request
 
 from openwop_host.api import run_requests
@@ -101,7 +102,9 @@ class Runs(ProtocolView):
         runs = newest_first.filter(**{test: value for test, value in tests.items() if value})
         ids: list[str] = []
         size = 0
-        for run_id, length in paginator.paginate_queryset(runs.values_list("id", Length("state"), named=True), request):
+        apart = models.LargeValue.objects.filter(run=OuterRef("id")).values("run").annotate(sum=Sum("size"))
+        shown = Length("state") + 2 * Coalesce(apart.values("sum"), 0)  # as an input and as a variable
+        for run_id, length in paginator.paginate_queryset(runs.values_list("id", shown, named=True), request):
             if size >= _PAGE_BYTES:  # a page of large batches ends early
                 paginator.next = ids[-1]
                 break

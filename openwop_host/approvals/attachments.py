@@ -6,6 +6,7 @@ import secrets
 from collections.abc import Sequence
 
 from django.db import transaction
+from django.db.models import Q
 
 from identity.callers import Caller
 from openwop_host.approvals.models import Attachment, AttachmentContent
@@ -120,7 +121,8 @@ def purge(payload: Json) -> None:
     if not (attachment := unused.first()):
         return
     unfinished = Run.objects.filter(owner_id=attachment.owner_id).exclude(status__in=TERMINAL)
-    awaited = unfinished.filter(state__contains=attachment.id).exists()  # by a gate that is still to open
+    named = Q(state__contains=attachment.id) | Q(large_values__text__contains=attachment.id)
+    awaited = unfinished.filter(named).exists()  # by a gate that is still to open
     with transaction.atomic():
         if awaited:
             _plan_purge(attachment.id)

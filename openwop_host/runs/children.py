@@ -224,7 +224,7 @@ class Dispatch:
                 self._continue_later()
                 return
             child = self.tree.load(run_id)
-            self.tree.budget -= len(child.row.state) // limits.LIGHT_RUN_BYTES
+            self.tree.budget -= max(len(child.row.state), child.machine.state.recorded) // limits.LIGHT_RUN_BYTES
             self.tree.abandon(child, self.row.abandoned)
             self.tree.settle_run(child)
         self.row.abandoned = ""

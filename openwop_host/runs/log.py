@@ -6,6 +6,7 @@ import msgspec
 
 from identity import sql
 from openwop_host.engine.values import Json, timestamp
+from openwop_host.runs.large_values import whole
 from openwop_host.runs.wire import wire_id
 
 
@@ -44,4 +45,4 @@ def after(run_id: str, sequence: int, limit: int = 2**31 - 1) -> list[LoggedEven
         f"{_SELECT} WHERE run_id = %s AND sequence > %s ORDER BY sequence LIMIT %s",
         [run_id, sequence, limit],
     )
-    return [LoggedEvent(*row) for row in found]
+    return [LoggedEvent._make((*row[:-1], whole(row[-1]))) for row in found]

@@ -17,6 +17,7 @@ from identity.models import Account, Role
 from openwop_host.engine.tally import GRANTS
 from openwop_host.engine.values import dumps
 from openwop_host.runs import eligibility
+from openwop_host.runs.large_values import MarkedTextField
 from openwop_host.runs.rows import GATES, GateRow, RunRow
 
 
@@ -55,7 +56,7 @@ class Run(models.Model):
     origin = models.TextField(help_text="An `Origin`, as JSON.")
     status = models.CharField(max_length=20)
     sequence = models.IntegerField(help_text="Of the last event that the state has taken in.")
-    state = models.TextField()  # last, because SQLite must page through it to reach any later column
+    state = MarkedTextField()  # last, because SQLite must page through it to reach any later column
 
     class Meta:
         indexes = [
@@ -127,8 +128,18 @@ class Event(models.Model):
     at = models.BigIntegerField()
     node_id = models.CharField(max_length=128, null=True)  # noqa: DJ001
     cause = models.IntegerField(null=True)
-    payload = models.TextField()
-    private = models.TextField()
+    payload = MarkedTextField()
+    private = MarkedTextField()
+
+
+class LargeValue(models.Model):
+    """See `large_values`."""
+
+    pk = models.CompositePrimaryKey("run", "number")
+    run = models.ForeignKey(Run, models.CASCADE, related_name="large_values", db_index=False)
+    number = models.IntegerField()
+    size = models.IntegerField(help_text="The length of its text.")
+    text = models.TextField()
 
 
 class Dispatch(models.Model):
@@ -232,7 +243,7 @@ class Gate(models.Model):
     extras = models.TextField()
     eligible_then = models.TextField(help_text="The ids of those who could decide when it was decided.")
     edited = models.TextField(help_text="The data after the last edit, or empty.")
-    interrupt = models.TextField(help_text="The protocol's payload.")
+    interrupt = MarkedTextField(help_text="The protocol's payload.")
 
     objects = GateQuerySet.as_manager()
 

@@ -16,6 +16,7 @@ from openwop_host.engine import limits
 from openwop_host.engine.gate_settings import GateSettings
 from openwop_host.engine.state import Event, RunState, load_state
 from openwop_host.engine.values import Json, dumps, loads
+from openwop_host.runs.large_values import whole
 
 
 class Origin(msgspec.Struct, omit_defaults=True):
@@ -92,7 +93,7 @@ class RunRow:
     state: str = ""
 
     def load_state(self) -> RunState:
-        return load_state(reveal(self.state))
+        return load_state(whole(reveal(self.state)))
 
 
 @dataclass
@@ -129,7 +130,7 @@ class GateRow:
 
     @cached_property
     def payload(self) -> Json:
-        return loads(self.interrupt)
+        return loads(whole(self.interrupt))
 
     @cached_property
     def settings(self) -> GateSettings:
@@ -174,7 +175,11 @@ _RUN_BUT_STATE = RUNS.select_without("state")
 def get_run(run_id: str, *, with_state: bool = True) -> RunRow | None:
     """Without its state a run is cheap to read, however large it is."""
     found = sql.fetch(f"{RUNS.select if with_state else _RUN_BUT_STATE} WHERE id = %s", [run_id])
-    return RunRow(*found[0]) if found else None
+    if not found:
+        return None
+    run = RunRow(*found[0])
+    run.state = whole(run.state)
+    return run
 
 
 def get_gate(gate_id: str) -> GateRow | None:
@@ -215,7 +220,7 @@ def events_after(run_id: str, sequence: int, limit: int = 2**31 - 1) -> list[Eve
         [run_id, sequence, limit],
     )
     return [
-        Event(n, type_, at, loads(shown), node, loads(reveal(own)), cause)
+        Event(n, type_, at, loads(whole(shown)), node, loads(whole(reveal(own))), cause)
         for n, type_, at, shown, node, own, cause in found
     ]
 

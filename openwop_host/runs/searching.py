@@ -33,8 +33,9 @@ def text_of(gate: GateRow) -> str:
 
 
 def values_in(members: list[Any]) -> list[str]:
+    """Each once, since the columns of a long table repeat themselves."""
     _add_values(members, parts := list[str]())
-    return parts
+    return list(dict.fromkeys(parts))
 
 
 def _add_values(members: Any, parts: list[str]) -> None:

@@ -3,6 +3,8 @@
 `encryption.reveal` reads all of these back. A run that holds no such value is stored as plain JSON.
 """
 
+from collections.abc import Callable
+
 from msgspec.structs import replace
 
 from identity import encryption
@@ -20,10 +22,10 @@ def holds_secret(stored_state: str, new_events: list[Event]) -> bool:
     return not _REAL_FORMS.isdisjoint([name for event in new_events for name in event.private])
 
 
-def stored_state(state: RunState, secret: bool) -> str:
+def stored_state(state: RunState, secret: bool, shorten: Callable[[str], str] = str) -> str:
     """`load_outline` reads either form, with no key."""
     if not secret:
-        return dump_state(state)
+        return shorten(dump_state(state))
     nodes = {
         name: NodeState(
             node.status, activation=node.activation, interrupt_id=node.interrupt_id, waiting_for=node.waiting_for
@@ -31,11 +33,12 @@ def stored_state(state: RunState, secret: bool) -> str:
         for name, node in state.nodes.items()
     }
     shown = replace(state, variables=state.variables | state.masked, nodes=nodes)
-    return encryption.encrypt_beside(dump_state(state), dump_state(shown))
+    return encryption.encrypt_beside(shorten(dump_state(state)), shorten(dump_state(shown)))
 
 
-def stored_json(value: object, secret: bool) -> str:
-    return encryption.encrypt(dumps(value)) if secret and value else dumps(value)
+def stored_json(value: object, secret: bool, shorten: Callable[[str], str] = str) -> str:
+    text = shorten(dumps(value))
+    return encryption.encrypt(text) if secret and value else text
 
 
 def stored_definition(workflow: Workflow) -> str:

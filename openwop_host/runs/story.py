@@ -19,7 +19,7 @@ from openwop_host.engine.policy.routing import Planned, planned_steps
 from openwop_host.engine.state import load_outline
 from openwop_host.engine.values import Json, loads
 from openwop_host.engine.workflow import Workflow
-from openwop_host.runs import catalogue, eligibility, outcomes, rows
+from openwop_host.runs import catalogue, eligibility, large_values, outcomes, rows
 from openwop_host.runs.models import Child, Gate, Request, Run
 from openwop_host.runs.rows import GateRow
 
@@ -257,7 +257,7 @@ def _last_outputs(run_id: str, node_id: str) -> Json:
         ORDER BY sequence DESC LIMIT 1""",
         [run_id, node_id],
     )
-    return loads(found[0][0])["outputs"] if found else {}
+    return loads(large_values.whole(found[0][0]))["outputs"] if found else {}
 
 
 def _node_states(runs: list[Run]) -> dict[str, dict[str, str]]:

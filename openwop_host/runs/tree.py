@@ -21,6 +21,7 @@ from openwop_host.engine.values import Json, dumps
 from openwop_host.engine.workflow import Node
 from openwop_host.jobs import outbox
 from openwop_host.runs import catalogue, gates, requester, rows, secrecy
+from openwop_host.runs.large_values import LARGE, LargeValues
 from openwop_host.runs.routing import Router
 from openwop_host.runs.rows import HEAD, RUNS, GateRow, Origin, Reach, RunRow
 
@@ -192,6 +193,8 @@ class Tree:
         if (title := self._request_title(run)) not in ("", command.title):
             command.settings.request_title = title
         gate = self._gates[command.id] = gates.new_gate(run.row, origin, command, reach, self.now)
+        if len(gate.interrupt) >= LARGE:
+            gate.payload = command.request  # which spares parsing it again
         self._opened.append(gate)
         self.touch(gate)
 
@@ -252,14 +255,17 @@ class Tree:
 
     def _write_runs(self) -> list[LiveRun]:
         moved = [run for run in self.runs.values() if run.machine.events]
-        events = []
+        events, shorteners = [], {}
         for run in moved:
             row, state = run.row, run.machine.state
             secret = secrecy.holds_secret(row.state, run.machine.events)
             row.status, row.sequence = state.status, run.machine.next_sequence - 1
-            row.state = secrecy.stored_state(state, secret)
-            events += [_event_row(row.id, event, secret) for event in run.machine.events]
+            shorten = shorteners[row.id] = LargeValues(row.id, state).shorten
+            row.state = secrecy.stored_state(state, secret, shorten)
+            events += [_event_row(row.id, event, secret, shorten) for event in run.machine.events]
             self._set_timer(run)
+        for gate in self._opened:
+            gate.interrupt = shorteners[gate.run_id](gate.interrupt)
         sql.execute_many(RUNS.insert, [RUNS.values(run.row) for run in moved if not run.stored])
         sql.execute_many(
             "UPDATE runs_run SET status = %s, sequence = %s, state = %s WHERE id = %s",
@@ -276,8 +282,8 @@ class Tree:
             outbox.drop("timer", run.row.id)
 
 
-def _event_row(run_id: str, event: Event, secret: bool = False) -> tuple[Any, ...]:
-    payload, private = dumps(event.payload), secrecy.stored_json(event.private, secret)
+def _event_row(run_id: str, event: Event, secret: bool = False, shorten: Callable[[str], str] = str) -> tuple[Any, ...]:
+    payload, private = shorten(dumps(event.payload)), secrecy.stored_json(event.private, secret, shorten)
     return run_id, event.sequence, event.type, event.at, event.node_id, event.cause, payload, private
 
 

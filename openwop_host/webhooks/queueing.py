@@ -6,7 +6,7 @@ from identity import sql
 from openwop_host.engine.state import load_outline
 from openwop_host.engine.values import loads
 from openwop_host.jobs import outbox
-from openwop_host.runs import rows, tree
+from openwop_host.runs import large_values, rows, tree
 from openwop_host.runs.rows import RunRow
 from openwop_host.webhooks import audience, policy
 
@@ -32,5 +32,5 @@ def queue(news: tree.News) -> None:
 
 
 def _tags_of(run: RunRow) -> set[str]:
-    whole = run if run.state else rows.get_run(run.id) or run
-    return set(load_outline(whole.state).started.get("tags", ()))
+    loaded = run if run.state else rows.get_run(run.id) or run
+    return set(load_outline(large_values.whole(loaded.state)).started.get("tags", ()))

@@ -1,0 +1,116 @@
+import json
+import random
+
+import pytest
+from django.apps import apps
+from django.db import connection
+from django.db.models import TextField
+
+from openwop_host.approvals import attachments
+from openwop_host.approvals.models import Attachment
+from openwop_host.runs import large_values, wire
+from openwop_host.runs.models import Event, LargeValue, Run
+from tests.api.test_attachments import upload
+from tests.client import load, path_of
+
+LINES = {"lines": [{"n": n, "text": f"Line {n} of the café's order", "price": 12.5} for n in range(1500)]}
+SIZE = len(json.dumps(LINES, separators=(",", ":"), ensure_ascii=False))
+SECRET = """
+id: pay
+variables: [{name: order, type: object}, {name: account, type: string, sensitive: true}]
+nodes:
+  - id: gate
+    typeId: core.approvalGate
+    config: {title: Pay, approverGroupRefs: [finance]}
+    inputs: {artifactData: "{order: variables.order, account: variables.account}"}
+"""
+
+
+def stored_text():
+    """All that the runs' tables hold, as it is stored."""
+    found = []
+    with connection.cursor() as cursor:
+        for model in apps.get_app_config("runs").get_models():
+            for field in model._meta.concrete_fields:
+                if isinstance(field, TextField):
+                    cursor.execute(f'SELECT "{field.column}" FROM {model._meta.db_table}')
+                    found += [text for (text,) in cursor.fetchall()]
+    return "".join(found)
+
+
+def test_a_large_request_is_stored_once_and_reads_whole_everywhere(api):
+    before = len(stored_text())
+    run_id = api.service.ask(artifactData=LINES)
+    [item] = api.clerk.inbox()
+    assert api.clerk.get(f"/api/approvals/{item['id']}").json()["artifactData"] == LINES
+    assert api.clerk.vote(run_id).status_code == 200
+    assert len(stored_text()) - before < 2 * SIZE
+
+    run = api.service.run(run_id)
+    assert run["inputs"]["artifactData"] == run["variables"]["artifactData"] == LINES
+    assert api.service.get("/runs").json()["runs"] == [run]
+    assert api.service.payloads(run_id, "interrupt.requested")[0]["data"]["artifactData"] == LINES
+    assert api.service.payloads(run_id, "node.completed")[0]["outputs"]["artifactData"] == LINES
+
+
+def test_an_edit_of_large_data_leaves_the_first_version_as_it_was(api):
+    run_id = api.service.ask(artifactData=LINES, actions=["edit-accept", "reject"])
+    edited = {"lines": LINES["lines"][1:]}
+    assert api.clerk.vote(run_id, "edit-accept", editedArtifactData=edited).status_code == 200
+    assert api.service.run(run_id)["inputs"]["artifactData"] == LINES
+    assert api.service.payloads(run_id, "node.completed")[0]["outputs"]["artifactData"] == edited
+    assert LargeValue.objects.count() == 2
+
+
+def test_a_fork_does_not_depend_on_the_rows_of_its_source(api):
+    source = api.service.ask(artifactData=LINES)
+    fork = api.service.post(f"{path_of(source)}:fork", {"mode": "branch", "fromSeq": 1}).json()["runId"]
+    LargeValue.objects.filter(run=wire.opaque_id(source)).delete()
+    assert api.clerk.vote(fork).status_code == 200
+    assert api.service.payloads(fork, "node.completed")[0]["outputs"]["artifactData"] == LINES
+
+
+def test_a_large_secret_is_never_stored_in_the_clear(api):
+    account = "hush" * large_values.LARGE
+    run_id = api.service.start(load(SECRET), order=LINES, account=account)
+    assert api.clerk.vote(run_id).status_code == 200
+    assert api.service.run(run_id)["variables"] == {"order": LINES, "account": "[redacted]"}
+    assert Run.objects.get().state.startswith('{"sealed"')
+    assert "hush" not in stored_text()
+    assert LargeValue.objects.count() == 1
+
+
+def test_a_callers_text_cannot_pass_for_a_mark(api):
+    other = wire.opaque_id(api.service.ask(artifactData=LINES))
+    forged = {"note": f"\x01{other}.0;", "lines": LINES["lines"][1:]}
+    assert api.service.run(api.service.ask(artifactData=forged))["inputs"]["artifactData"] == forged
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_values_that_hold_each_other_come_back_as_they_were(api, monkeypatch, seed):
+    monkeypatch.setattr(large_values, "LARGE", 60)
+    chance, values = random.Random(seed), ["x" * 1100, '"' + "x" * 1100, list(range(40)), str(list(range(40)))]
+    for _ in range(large_values.MOST_PER_RUN + 4):
+        values.append([*chance.sample(values[-6:], 2), chance.choice(["y" * 70, 1])][chance.randrange(2) :])
+    inputs = {f"v{n}": value for n, value in enumerate(values)}
+    nodes = [{"id": "pass", "typeId": "core.identity", "inputs": {name: {"variableName": name} for name in inputs}}]
+    kinds = [{"name": name, "type": "string" if isinstance(inputs[name], str) else "array"} for name in inputs]
+    run_id = api.service.start(load({"id": "nest", "variables": kinds, "nodes": nodes}), **inputs)
+    assert api.service.run(run_id)["variables"] == inputs
+    assert json.loads(Event.objects.get(type="node.completed").payload)["outputs"] == inputs
+    assert 1 < LargeValue.objects.count() <= large_values.MOST_PER_RUN
+
+
+def test_a_file_named_inside_a_large_value_is_kept_for_the_gate_to_come(api):
+    file_id = upload(api.service).json()["id"]
+    api.service.ask(artifactData=LINES | {"file": file_id})
+    attachments.purge({"id": file_id})
+    assert Attachment.objects.filter(pk=file_id).exists()
+
+
+def test_an_admin_reads_the_beginning_of_a_large_event(api, cast, client):
+    run_id = wire.opaque_id(api.service.ask(artifactData=LINES))
+    client.force_login(cast.admin)
+    page = client.get(f"/admin/runs/run/{run_id}/change/", follow=True).text
+    assert "Line 7 of" in page
+    assert "\x01" not in page
