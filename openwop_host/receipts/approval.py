@@ -1,9 +1,10 @@
 """An approved request, as far as a receipt can vouch for it."""
 
-from functools import cached_property
+from functools import cache, cached_property
 
 import msgspec
 
+from identity.models import AuditEntry
 from openwop_host.engine import limits, tally
 from openwop_host.engine.masking import Value, plain
 from openwop_host.engine.values import ABSENT, is_number
@@ -17,6 +18,7 @@ from openwop_host.runs.story import Step, Story
 from openwop_host.runs.tree import Tree
 
 DAY_MS = 86_400_000
+ALL_EXPIRED = "approval.all_expired"  # the audit entry that a restore leaves
 
 
 class _Variables(msgspec.Struct):
@@ -43,7 +45,10 @@ class Approval:
     def expires_at(self) -> int:
         """In whole seconds, as the receipt says it."""
         assert self.request.decided_at
-        return (self.request.decided_at + min(self._valid_for(), limits.VALIDITY_MS)) // 1000
+        ends = self.request.decided_at + min(self._valid_for(), limits.VALIDITY_MS)
+        if self.request.decided_at <= _all_expired_at():
+            ends = min(ends, _all_expired_at())
+        return ends // 1000
 
     def _valid_for(self) -> int:
         if self.request.workflow_id != PLAIN_APPROVAL:
@@ -61,6 +66,12 @@ class Approval:
         while parent and _lets_items_through(parent):
             parent = parent.parent
         return parent is None
+
+
+@cache  # a restore needs every server stopped
+def _all_expired_at() -> int:
+    at = AuditEntry.objects.filter(action=ALL_EXPIRED).values_list("at", flat=True).last()
+    return int(at.timestamp() * 1000) if at else 0
 
 
 def _copied_a_grant(run: Run) -> bool:

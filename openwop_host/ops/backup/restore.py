@@ -8,11 +8,13 @@ from tempfile import TemporaryDirectory
 from django.conf import settings
 from django.core.management import CommandError
 from django.db import DatabaseError, connection
+from django.utils import timezone
 
 from identity.management import schema
 from identity.models import AuditEntry
 from openwop_host.ops.backup import archive, postgres
 from openwop_host.ops.backup.archive import ANCHOR, DATABASE, SECRET
+from openwop_host.receipts.approval import ALL_EXPIRED
 
 END_SIGN_INS = "DELETE FROM django_session"  # some of them have been ended since the backup
 
@@ -24,7 +26,7 @@ class Restored:
     has_its_secret: bool
 
 
-def restore(source: Path, *, replace: bool) -> Restored:
+def restore(source: Path, *, replace: bool, keep_approvals: bool = False) -> Restored:
     data: Path = settings.INBOX_DATA_DIR
     with schema.alone_in_data_folder(), TemporaryDirectory(prefix=".restore-", dir=data) as name:
         unpacked = Path(name)
@@ -36,15 +38,18 @@ def restore(source: Path, *, replace: bool) -> Restored:
             raise CommandError("This installation is not empty. --replace sets its data aside and restores over it.")
         if kept:
             _keep(kept)
+        # An approval that looks unused in the backup may have been redeemed or revoked since.
+        actions = ["backup.restored"] if keep_approvals else ["backup.restored", ALL_EXPIRED]
+        afterwards = "; ".join([END_SIGN_INS, *map(_audit_entry, actions)])
         if connection.vendor == "sqlite":
             with closing(sqlite3.connect(unpacked / DATABASE, isolation_level=None)) as restored:
-                restored.execute(END_SIGN_INS)
+                restored.executescript(afterwards)
             database, *journals = _sqlite_files()
             for journal in journals:
                 journal.unlink(missing_ok=True)
             shutil.move(unpacked / DATABASE, database)
         else:
-            postgres.load(unpacked / DATABASE, then=END_SIGN_INS)
+            postgres.load(unpacked / DATABASE, then=afterwards)
         (data / ANCHOR).unlink(missing_ok=True)
         for file in {SECRET, ANCHOR} & set(manifest.files):
             (unpacked / file).replace(data / file)
@@ -52,6 +57,13 @@ def restore(source: Path, *, replace: bool) -> Restored:
     secret = settings.SECRET_KEY if archive.secret_is_from_environment() else (data / SECRET).read_text().strip()
     proofs = map(archive.fingerprint, [secret, *settings.SECRET_KEY_FALLBACKS])
     return Restored(manifest.taken_at, kept, manifest.secret_proof in proofs)
+
+
+def _audit_entry(action: str) -> str:
+    """As SQL, to commit with the restore: the backup is not migrated yet, and only `psql` has it open."""
+    at = connection.ops.adapt_datetimefield_value(timezone.now())
+    values = f"'{at}', '{action}', 'backup', '{{}}'"
+    return f"INSERT INTO identity_auditentry (at, action, target, details) VALUES ({values})"
 
 
 def _is_empty() -> bool:

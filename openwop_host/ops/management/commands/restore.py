@@ -12,10 +12,17 @@ class Command(StorageCommand):
     def add_arguments(self, parser: ArgumentParser) -> None:
         parser.add_argument("file", type=Path, help="a file that backup wrote")
         parser.add_argument("--replace", action="store_true", help="set aside the data that is there now")
+        parser.add_argument(
+            "--keep-approvals",
+            action="store_true",
+            help="let unused approvals be redeemed; only if no server has run since the backup",
+        )
 
-    def handle(self, *, file: Path, replace: bool, **options: Any) -> None:
-        restored = restore(file, replace=replace)
+    def handle(self, *, file: Path, replace: bool, keep_approvals: bool, **options: Any) -> None:
+        restored = restore(file, replace=replace, keep_approvals=keep_approvals)
         self.stdout.write(f"Restored the backup taken at {restored.taken_at}. Everyone must sign in again.")
+        if not keep_approvals:
+            self.stdout.write("Approvals in it can no longer be redeemed, since they may have been used meanwhile.")
         if restored.kept_in:
             self.stdout.write(f"What was here before is kept in {restored.kept_in}")
         if not restored.has_its_secret:
