@@ -1,4 +1,4 @@
-"""The Ed25519 key that signs checkpoints and redactions, and nothing else.
+"""The Ed25519 key that signs checkpoints, redactions and evidence packs, and nothing else.
 
 It is kept in the database, so that all processes share it, and encrypted, so that the database alone cannot sign.
 """

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator
 from datetime import date, datetime, time, timedelta
 from functools import wraps
-from typing import Any
+from typing import Any, NamedTuple
 
 from django import forms
 from django.contrib.auth.decorators import login_required
@@ -19,13 +19,17 @@ from django.views.decorators.cache import never_cache
 
 from identity import directory
 from identity.audit import proofs, sealing, verifying
+from identity.audit.models import Link, Redaction
 from identity.models import Account, AuditEntry
 from inbox import readable, spreadsheets
-from openwop_host.engine.values import dumps, loads
+from inbox.audit import names, sentences
+from inbox.reports.filters import people_named
+from openwop_host.engine.values import dumps
 from openwop_host.runs import searching
 from openwop_host.runs.models import Gate
 
 PAGE_SIZE = 50
+MOST_PEOPLE = 20  # that a name may fit
 _CHUNK = 500
 _GATE = "gate:"  # how the target of an entry about an item starts
 
@@ -50,11 +54,30 @@ def for_auditors(view: Callable[..., HttpResponseBase]) -> Callable[..., HttpRes
     return never_cache(login_required(checked))
 
 
+class Row(NamedTuple):
+    entry: AuditEntry
+    said: sentences.Sentence
+    request_id: str
+    is_redacted: bool
+
+
 class Search(forms.Form):
     q = forms.CharField(label=_("Search"), required=False, max_length=200)
+    person = forms.CharField(label=_("By or about"), required=False, max_length=256)
+    kind = forms.ChoiceField(
+        label=_("Kind"),
+        required=False,
+        choices=[("", _("Any")), *((kind, label) for kind, (label, _starts) in sentences.KINDS.items())],
+    )
     since = forms.DateField(label=_("From"), required=False, widget=forms.DateInput({"type": "date"}))
     until = forms.DateField(label=_("To"), required=False, widget=forms.DateInput({"type": "date"}))
     before = forms.IntegerField(required=False, min_value=0, max_value=2**62)
+
+    def clean_person(self) -> list[Account]:
+        ids = people_named(self.cleaned_data["person"]) or []
+        if len(ids) > MOST_PEOPLE:
+            raise forms.ValidationError(_("Type more of the name."))
+        return list(Account.objects.filter(pk__in=ids))
 
     def entries(self) -> QuerySet[AuditEntry]:
         if not self.is_valid():
@@ -64,9 +87,22 @@ class Search(forms.Form):
             named = Account.objects.filter(Q(email__icontains=word) | Q(name__icontains=word) | Q(service_name=word))
             text = Q(action__icontains=word) | Q(target__icontains=word) | Q(details__icontains=word)
             found = found.filter(text | Q(actor__in=named) | _about_an_item_with(word))
+        if asked["person"]:
+            found = found.filter(_by_or_about(asked["person"]))
+        if asked["kind"]:
+            found = found.filter(sentences.of_kind(asked["kind"]))
         if asked["since"]:
             found = found.filter(at__gte=_midnight(asked["since"]))
         return found.filter(at__lt=_midnight(asked["until"]) + timedelta(days=1)) if asked["until"] else found
+
+
+def _by_or_about(people: list[Account]) -> Q:
+    """An entry's link names its target by id, which finds those from before a change of address."""
+    refs = [ref for person in people for ref in (person.ref, f"user:{person.subject_id}")]
+    found = Q(actor__in=people) | Q(target__in=refs) | Q(id__in=Link.objects.filter(target__in=refs).values("entry"))
+    for person in people:
+        found |= Q(details__contains=dumps(person.ref)) | Q(details__contains=dumps(person.subject_id))
+    return found
 
 
 def _about_an_item_with(word: str) -> Q:
@@ -86,22 +122,24 @@ def page(request: HttpRequest) -> HttpResponse:
     if before := search.cleaned_data.get("before"):
         found = found.filter(id__lt=before)
     entries = list(found[: PAGE_SIZE + 1])
-    gates = Gate.objects.filter(pk__in=[_gate_id(entry) for entry in entries]).values_list("pk", "title")
-    items = {key: {"id": key, "title": readable.unmasked(title)} for key, title in gates}
-    rows = [(entry, items.get(_gate_id(entry)), _summary(entry)) for entry in entries[:PAGE_SIZE]]
-    context = {"search": search, "rows": rows, "next": entries[-2].id if len(entries) > PAGE_SIZE else None}
-    return render(request, "audit/log.html", context | {"check": request.method == "POST" and verifying.verify()})
+    context = {
+        "tab": "log",
+        "search": search,
+        "rows": list(_rows(entries[:PAGE_SIZE])),
+        "next": entries[-2].id if len(entries) > PAGE_SIZE else None,
+        "check": request.method == "POST" and verifying.verify(),
+    }
+    return render(request, "audit/log.html", context)
 
 
-def _gate_id(entry: AuditEntry) -> str:
-    return entry.target.removeprefix(_GATE) if entry.target.startswith(_GATE) else ""
-
-
-def _summary(entry: AuditEntry) -> str:
-    details = loads(entry.details)
-    if vote := details.get("vote"):
-        details = {name: vote.get(name) for name in ("action", "through", "route", "comment")}
-    return ", ".join(f"{name}: {v if isinstance(v, str) else dumps(v)}" for name, v in details.items() if v)
+def _rows(entries: list[AuditEntry]) -> Iterator[Row]:
+    known = names.Names(since=entries[-1].pk if entries else 0)
+    requests = names.requests_of({entry.target for entry in entries})
+    redacted = set(Redaction.objects.filter(entry__in=entries).values_list("entry", flat=True))
+    for entry in entries:
+        about = requests.get(entry.target)
+        said = sentences.of(entry, known, readable.unmasked(about.title) if about else "")
+        yield Row(entry, said, about.pk if about else "", entry.pk in redacted)
 
 
 @for_auditors

@@ -129,7 +129,10 @@ def _step(reading: Reading, step: Step) -> dict[str, Any]:
             "names": wording.some_of([party.name for party in step.planned.parties], 3)
         }
     elif votes and len({wording.VOTES[vote["action"]][1] for vote in votes}) == 1 and step.state in _BY_VOTES:
-        state = _("%(outcome)s by %(names)s") % {"outcome": state, "names": wording.some_of([*map(_voter, votes)], 6)}
+        state = _("%(outcome)s by %(names)s") % {
+            "outcome": state,
+            "names": wording.some_of([*map(voter_name, votes)], 6),
+        }
         votes = []
     return {
         "step": step,
@@ -137,13 +140,13 @@ def _step(reading: Reading, step: Step) -> dict[str, Any]:
         "state": state,
         "tone": tone,
         "progress": progress,
-        "voters": [(_voter(vote), wording.VOTES[vote["action"]]) for vote in votes],
+        "voters": [(voter_name(vote), wording.VOTES[vote["action"]]) for vote in votes],
         "is_shown": step is reading.step,
         "gate_id": step.rounds[-1].id if step.readable and step.rounds else "",
     }
 
 
-def _voter(vote: Json) -> str:
+def voter_name(vote: Json) -> str:
     if "onBehalfOf" not in vote:
         return vote["voter"]["name"]
     return _("%(deputy)s (for %(absent)s)") % {"deputy": vote["voter"]["name"], "absent": vote["onBehalfOf"]["name"]}

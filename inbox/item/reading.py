@@ -83,7 +83,7 @@ class Reading:
     def gates(self) -> list[GateRow]:
         told = [*(gate for step in self.steps for gate in step.rounds), *self.story.questions[:MOST_STEPS]]
         told += [self.gate] if self.gate and all(gate is not self.gate for gate in told) else []
-        return sorted(told, key=lambda gate: (gate.opened_at, gate.version))
+        return sorted(told, key=lambda gate: gate.opened_at)  # those that opened together stay in their steps' order
 
     @cached_property
     def votes(self) -> dict[str, list[Json]]:

@@ -1,5 +1,6 @@
 """Auditors and admins read the whole register. The owners of a workflow or policy read its part."""
 
+from functools import cache
 from typing import Any
 
 from django.http import HttpRequest
@@ -16,6 +17,10 @@ def workflows_open_to(person: Account) -> list[str] | None:
 
 
 def roles(request: HttpRequest) -> dict[str, Any]:
-    """A context processor, for the link to these pages."""
+    """A context processor, for the links to these pages."""
     person = getattr(request, "user", None)
-    return {"reads_register": SimpleLazyObject(lambda: isinstance(person, Account) and workflows_open_to(person) != [])}
+    allowed = cache(lambda: workflows_open_to(person) if isinstance(person, Account) else [])
+    return {
+        "reads_register": SimpleLazyObject(lambda: allowed() != []),
+        "owned_workflows": SimpleLazyObject(lambda: allowed() or []),
+    }

@@ -10,6 +10,7 @@ from django.utils import timezone
 
 from identity.models import Account
 from inbox import spreadsheets
+from inbox.audit import pack
 from inbox.reports import access, index, rows
 from inbox.reports.filters import Filters
 from inbox.reports.models import Export, ExportPart
@@ -58,8 +59,10 @@ def write(payload: Json) -> None:
         filters = Filters(query := QueryDict(export.query), access.workflows_open_to(export.person))
         try:
             note(total=filters.totals().count)
-            table = rows.table(filters, str(query.get("by", "")), lambda done: note(done=done))
-            spreadsheets.write(file, export.name.rpartition(".")[2], *table)
+            if (kind := export.name.rpartition(".")[2]) == "zip":
+                pack.write(file, filters.request_ids(), export.person, filters.selection(), lambda n: note(done=n))
+            else:
+                spreadsheets.write(file, kind, *rows.table(filters, str(query.get("by", "")), lambda n: note(done=n)))
             file.seek(0)
             while part := file.read(PART_BYTES):
                 note(part)

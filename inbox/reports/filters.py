@@ -65,6 +65,19 @@ def shared_labels() -> dict[str, str]:
     return {f"{kind}:{key}": label for kind, found in rows for key, label in found}
 
 
+def people_named(typed: str) -> list[int] | None:
+    """Leavers and services too, by any part of a name or address."""
+    if not (words := searching.fold(typed).split()):
+        return None
+    everyone = Account.objects.values_list("pk", "name", "email", "service_name")
+    named = [(key, searching.fold(f"{name} {email or service}")) for key, name, email, service in everyone]
+    found = [key for key, text in named if all(word in text for word in words)]
+    exact = [key for key, text in named if text.rpartition(" ")[2] == words[0] and "@" in words[0]]
+    if not 0 < len(found) <= MOST_NAMESAKES:
+        raise forms.ValidationError(_("Type more of the name.") if found else _("Nobody has that name or address."))
+    return exact or found
+
+
 class Filters(forms.Form):
     q = _text(_("Text"), widget=forms.SearchInput)
     since, until = _day(_("From")), _day(_("To"))
@@ -95,22 +108,10 @@ class Filters(forms.Form):
             self.fields[name].choices = [*_ANY, *sorted((gone | known).items(), key=lambda pair: pair[1].casefold())]  # type: ignore[attr-defined]
 
     def clean_requester(self) -> list[int] | None:
-        return self._people(self.cleaned_data["requester"])
+        return people_named(self.cleaned_data["requester"])
 
     def clean_approver(self) -> list[int] | None:
-        return self._people(self.cleaned_data["approver"])
-
-    def _people(self, typed: str) -> list[int] | None:
-        """Leavers and services too, by any part of a name or address."""
-        if not (words := searching.fold(typed).split()):
-            return None
-        everyone = Account.objects.values_list("pk", "name", "email", "service_name")
-        named = [(key, searching.fold(f"{name} {email or service}")) for key, name, email, service in everyone]
-        found = [key for key, text in named if all(word in text for word in words)]
-        exact = [key for key, text in named if text.rpartition(" ")[2] == words[0] and "@" in words[0]]
-        if not 0 < len(found) <= MOST_NAMESAKES:
-            raise forms.ValidationError(_("Type more of the name.") if found else _("Nobody has that name or address."))
-        return exact or found
+        return people_named(self.cleaned_data["approver"])
 
     def clean(self) -> dict[str, Any]:
         asked = self.cleaned_data
@@ -131,6 +132,15 @@ class Filters(forms.Form):
             for field in self
             if field.data
         ]
+
+    def selection(self) -> dict[str, str]:
+        """What an evidence pack says that it holds, so that nobody takes a part for the whole."""
+        told = {str(label): str(value) for _name, label, value in self.chips()}
+        return told if self.allowed is None else told | {str(_("Only the kinds")): ", ".join(self.workflows.values())}
+
+    def request_ids(self) -> list[str]:
+        """Oldest first."""
+        return list(self.entries().order_by("pk").values_list("pk", flat=True))
 
     def entries(self) -> QuerySet[Entry]:
         if not self.is_valid():

@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterator
 from functools import wraps
 from typing import Any, cast
 
+from django.contrib import messages
 from django.contrib.auth.decorators import login_required
 from django.core.cache import cache
 from django.core.exceptions import PermissionDenied
@@ -16,12 +17,14 @@ from django.http import HttpRequest, HttpResponse, HttpResponseBase, StreamingHt
 from django.shortcuts import get_object_or_404, redirect, render
 from django.urls import reverse
 from django.utils import timezone
+from django.utils.translation import gettext as _
 from django.views.decorators.cache import never_cache
 from django.views.decorators.http import require_POST, require_safe
 
 from identity import audit
 from identity.models import Account
 from inbox import spreadsheets
+from inbox.audit import pack
 from inbox.reports import access, exceptions, exports, figures, index, rows
 from inbox.reports.filters import Filters
 from inbox.reports.models import Change, Export
@@ -170,7 +173,7 @@ def _drawn(request: HttpRequest, lines: list[figures.Line], by: str) -> Iterator
 @require_POST
 @for_readers
 def export(request: HttpRequest, filters: Filters) -> HttpResponseBase:
-    by, _, kind = request.POST.get("as", "").partition(".")
+    by, _dot, kind = request.POST.get("as", "").partition(".")
     if by not in ("request", "vote") or kind not in spreadsheets.MEDIA_TYPES or not filters.is_valid():
         return redirect(reverse("reports:register") + _with(request.GET))
     person, name = cast(Account, request.user), f"{by}s-{timezone.localdate()}.{kind}"
@@ -185,8 +188,22 @@ def export(request: HttpRequest, filters: Filters) -> HttpResponseBase:
     return HttpResponse(file.getvalue(), headers=_download_headers(name))
 
 
+@require_POST
+@for_readers
+def export_pack(request: HttpRequest, filters: Filters) -> HttpResponseBase:
+    """Always by a job, since even a few requests can have large files."""
+    behind, total, person = _behind(), filters.totals().count, cast(Account, request.user)
+    if problem := _("The register is still catching up. Try again in a moment.") if behind else pack.too_many(total):
+        messages.error(request, problem)
+    if problem or not total:
+        return redirect(reverse("reports:register") + _with(request.GET))
+    pack.note_in_log(person, [chip[0] for chip in filters.chips()], total)
+    name = f"evidence-{timezone.localdate()}.zip"
+    return redirect("reports:progress", exports.begin(person, _with(request.GET)[1:], name, total).pk)
+
+
 def _download_headers(name: str) -> dict[str, str]:
-    media_type = spreadsheets.MEDIA_TYPES[name.rpartition(".")[2]]
+    media_type = (spreadsheets.MEDIA_TYPES | {"zip": "application/zip"})[name.rpartition(".")[2]]
     return {"Content-Type": media_type, "Content-Disposition": f'attachment; filename="{name}"'}
 
 

@@ -88,14 +88,19 @@ def check_version(gate: GateRow, version: int | None) -> None:
 
 
 def content_digest(settings: GateSettings, content: object) -> str:
-    shown = [
+    return hashlib.sha256(shown(settings, content)).hexdigest()
+
+
+def shown(settings: GateSettings, content: object) -> bytes:
+    """All that a vote covers."""
+    beside = [
         settings.title,
         settings.description,
         settings.first_amount,
         settings.attachments or None,
         settings.questions or None,
     ]
-    return hashlib.sha256(encode([*shown, None if content is ABSENT else content])).hexdigest()
+    return encode([*beside, None if content is ABSENT else content])
 
 
 def record(caller: Caller, gate: GateRow, through: Standing, ballot: Ballot, now: int) -> Json:

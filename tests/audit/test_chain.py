@@ -16,7 +16,7 @@ from identity.audit import chain, keys, sealing
 from identity.audit.models import Checkpoint, Link
 from identity.models import AuditEntry, Role
 from openwop_host.jobs import outbox
-from openwop_host.runs.models import Gate, Vote
+from openwop_host.runs.models import Gate
 from tests import corpus
 from tests.client import Api, field_of
 
@@ -190,9 +190,7 @@ def test_a_payment_is_found_by_its_title_or_data(api, auditor):
     api.analyst.vote(api.service.ask(title="Pay INV-8"))
     for words in ("inv-7", "ÄRZTE", "pay clerk@example.com"):
         page = auditor.get("/inbox/audit/", {"q": words})
-        assert [(entry.action, item["title"]) for entry, item, _ in page.context["rows"]] == [
-            ("vote.cast", "Pay INV-7")
-        ]
+        assert [row.said.what for row in page.context["rows"]] == ["approved “Pay INV-7”"]
     assert "Pay INV-7" in page.text
 
 
@@ -203,19 +201,3 @@ def test_the_admin_site_leads_to_the_log_a_record_and_the_api_reference(api, cas
     assert 'href="/inbox/audit/"' in front
     assert 'href="/docs/api/"' in front
     assert f'href="/inbox/{gate_id}/record/"' in client.get(f"/admin/runs/gate/{gate_id}/change/").text
-
-
-@pytest.mark.parametrize("tampered", [None, "vote", "content"])
-def test_the_record_says_who_approved_and_whether_the_log_agrees(api, cast, auditor, tampered):
-    run_id = api.service.ask(artifactData={"total": 12}, actions=["edit-accept"], requestedBy="requester@example.com")
-    api.clerk.vote(run_id, "edit-accept", editedArtifactData={"total": 11})
-    actions.remove_member(actor=None, group=cast.finance, account=cast.analyst)
-    if tampered == "vote":
-        Vote.objects.update(record=Vote.objects.get().record.replace("Clerk", "Treasurer"))
-    elif tampered == "content":
-        Gate.objects.update(interrupt=Gate.objects.get().interrupt.replace("invoice 42", "invoice 43"))
-    page = auditor.get(f"/inbox/{Gate.objects.get().id}/record/")
-    assert page.context["verified"] == (not tampered)
-    assert page.context["eligible"] == [cast.clerk, cast.analyst, cast.treasurer]
-    assert "<strong>Approved</strong>" in page.text
-    assert [number for number, _ in page.context["versions"]] == [1, 2]

@@ -91,6 +91,19 @@ def _add_verify(subcommands: Any) -> None:
     add("--json", action="store_true", help="print the result as one line of JSON")
 
 
+def _add_verify_pack(subcommands: Any) -> None:
+    parser = subcommands.add_parser(
+        "verify-pack",
+        help="check an evidence pack, with no server",
+        description="Checks every file in it, each log entry's proof, and that votes, content and files match the log.",
+        epilog=f"Exit codes: 0 verified, {Exit.NOT_COVERED} changed or not matching, {Exit.ERROR} error.",
+    )
+    add = parser.add_argument
+    add("pack", metavar="PACK", type=Path, help="the zip")
+    add("--key", action="append", default=[], type=_text, help="the server's checkpointPublicKey, or a file with it")
+    add("--json", action="store_true", help="print the result as one line of JSON")
+
+
 def _add_mcp(subcommands: Any) -> None:
     parser = subcommands.add_parser(
         "mcp",
@@ -114,7 +127,7 @@ def parse(words: list[str]) -> argparse.Namespace:
     )
     parser.set_defaults(takes_command=False, json=False)
     subcommands = parser.add_subparsers(dest="subcommand", required=True, metavar="COMMAND")
-    for add in (_add_ask, _add_verify, _add_mcp):
+    for add in (_add_ask, _add_verify, _add_verify_pack, _add_mcp):
         add(subcommands)
     split = words.index("--") if "--" in words else len(words)
     arguments = parser.parse_args(words[:split])

@@ -11,6 +11,7 @@ from identity.management.base import MigratingCommand
 from inbox import spreadsheets
 from inbox.reports import index, rows
 from inbox.reports.filters import Filters
+from inbox.reports.management.files import replacing
 
 
 class Command(MigratingCommand):
@@ -36,15 +37,8 @@ class Command(MigratingCommand):
             if self.stderr.isatty():
                 self.stderr.write(f"{done:,} of {total:,}", ending="\r")
 
-        draft = file.with_name(f".{file.name}.part")  # so that a failure leaves an earlier export whole
-        try:
-            with draft.open("wb") as written:
-                spreadsheets.write(written, kind, *rows.table(filters, by, progress))
-            draft.replace(file)
-        except OSError as error:
-            raise CommandError(f"Cannot write {file}: {error.strerror}.") from error
-        finally:
-            draft.unlink(missing_ok=True)
+        with replacing(file) as written:
+            spreadsheets.write(written, kind, *rows.table(filters, by, progress))
         with transaction.atomic():
             audit.record(None, "register.exported", "register", filters=[c[0] for c in filters.chips()], requests=total)
         self.stdout.write(f"Requests written to {file}: {total:,}")

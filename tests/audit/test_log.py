@@ -1,0 +1,53 @@
+"""The log reads in sentences, and is filtered by person and kind."""
+
+from identity import actions, audit
+from identity.models import AuditEntry
+from inbox.audit import sentences
+from inbox.audit.names import Names
+from tests.audit.conftest import id_of
+from tests.cast import person
+
+
+def said(client, **filters):
+    rows = client.get("/inbox/audit/", filters).context["rows"]
+    return [f"{row.said.who} {row.said.what}" for row in reversed(rows)]
+
+
+def test_a_vote_names_its_request_and_leads_to_the_record(api, auditor):
+    api.clerk.vote(run_id := api.service.ask(title="Pay <b>INV-7</b>"), feedback="Checked")
+    assert said(auditor, kind="votes") == ["Clerk approved “Pay <b>INV-7</b>”"]
+    page = auditor.get("/inbox/audit/?kind=votes")
+    assert "As a member of Finance · with an API key · “Checked”" in page.text
+    assert (f"/inbox/requests/{id_of(run_id)}/record/" in page.text, "<b>" in page.text) == (True, False)
+
+
+def test_a_person_is_found_as_actor_as_subject_and_as_the_one_covered(eventful, auditor):
+    found = said(auditor, person="controller@example.com")
+    assert found[0] == "The server added Controller"
+    assert "The server gave Controller the role Controller" in found
+    assert "Controller arranged for Outsider to stand in for Controller" in found
+    assert found[-1].startswith("Outsider rejected")
+    assert not any("Clerk" in line for line in found)
+    assert len(said(auditor, person="contr", kind="rights")) == 2
+    exported = b"".join(auditor.get("/inbox/audit/export.jsonl?person=contr&kind=rights"))
+    assert exported.count(b"\n") == 2
+
+
+def test_an_unknown_name_is_an_error_and_not_an_empty_list(auditor):
+    assert "Nobody has that name" in auditor.get("/inbox/audit/?person=zebedee").text
+
+
+def test_an_address_that_went_to_someone_else_still_means_its_first_holder(cast, auditor):
+    actions.update_person(actor=None, person=cast.clerk, email="moved@example.com", name="First Clerk")
+    person("clerk")
+    assert "The server added First Clerk to the group Finance" in said(auditor, kind="rights")
+
+
+def test_every_action_is_of_exactly_one_kind(cast):
+    AuditEntry.objects.all().delete()
+    for action in (known := [*sentences._SAID, "vote.cast", "something.new"]):
+        audit.record(None, action, "anything")
+    by_kind = [entry.action for kind in sentences.KINDS for entry in AuditEntry.objects.filter(sentences.of_kind(kind))]
+    assert sorted(by_kind) == sorted(known)
+    # As they are once retention has taken their details.
+    assert all(sentences.of(entry, Names()).what for entry in AuditEntry.objects.all())
