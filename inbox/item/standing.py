@@ -87,6 +87,8 @@ def _why(reading: Reading, gate: GateRow, through: eligibility.Standing | None) 
     if through.covering:
         absent = directory.members([through.covering])[through.covering].label
         return _("You can decide because you are covering for %(name)s. Your vote counts as theirs.") % {"name": absent}
+    if through.kind == "user" and (step := gate.settings.step_name):  # a policy found them, as a manager, say
+        return _("You are asked for the step “%(step)s”.") % {"step": readable.unmasked(step)}
     reasons = {
         "user": _("You were asked by name."),
         "group": _("You can decide because you are in the group %(label)s."),

@@ -124,7 +124,7 @@ def of_many(caller: Caller, requests: Sequence[Request]) -> list[Story]:
         copied = origins[request.pk].copied
         gates = [*(Gate.objects.filter(pk__in=copied).rows() if copied else ()), *by_request[request.pk]]
         is_insider = sees_all or caller.id in origins[request.pk].requesters or request.workflow_id in owned()
-        seen = {gate.id for gate in gates if is_insider or eligibility.may_see(caller, gate)}
+        seen = {gate.id for gate in gates} if is_insider else eligibility.visible(caller, gates)
         if is_insider or seen:
             story = _story(request, runs[request.pk], gates, states)
             open_to_them = {step.content_key for step in story.steps if any(gate.id in seen for gate in step.rounds)}

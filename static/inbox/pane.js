@@ -77,6 +77,10 @@ export async function catchUp() {
   const { response, page, fresh } = await ask(stepUrl(), "news");
   if (shown !== pane() || shown.inert || byId("composer").ariaBusy === "true") return false;
   if (response.status === 404) return stale("hidden");
+  if (response.redirected && !fresh) {
+    say("signed-out");
+    return true;
+  }
   if (!fresh) throw new Error(response.statusText);
   if (fresh.dataset.version !== shown.dataset.version) {
     if (fresh.querySelector("#actions .main")) return stale("changed");

@@ -134,9 +134,11 @@ def test_a_draft_outlasts_another_decision_a_cut_network_and_an_expired_sign_in(
     button(page, "Approve").click()
     expect(page.locator("#trouble")).to_contain_text("Nothing was recorded")
     page.context.set_offline(False)
-    page.context.clear_cookies(name="sessionid")
-    button(page, "Approve").click()
-    expect(page.locator("#trouble")).to_contain_text("Your sign-in had ended, so nothing was recorded")
+    for lost in ({"name": "sessionid"}, {}):
+        page.context.clear_cookies(**lost)
+        page.locator("#trouble").evaluate("notices => notices.replaceChildren()")
+        button(page, "Approve").click()
+        expect(page.locator("#trouble")).to_contain_text("Your sign-in had ended, so nothing was recorded")
     assert office.status(run) == "waiting-approval"
     page.get_by_role("link", name="Sign in again").click()
     page.get_by_label("Email").fill("clerk@example.com")

@@ -2,6 +2,8 @@
 
 from datetime import timedelta
 
+from django.db import connection
+from django.test.utils import CaptureQueriesContext
 from django.utils import timezone
 from django.utils.html import strip_tags
 
@@ -10,7 +12,7 @@ from openwop_host.runs.models import Gate
 from tests.client import Api
 from tests.pages.forms import EVERY_ACTION, filled, gate_with, send, show
 from tests.pages.test_list_requests import rows_of, waiting
-from tests.requests.workflows import CONTROLLER, EDITS, ORDER, define, gate, node
+from tests.requests.workflows import CONTROLLER, EDITS, ORDER, define, gate, joining, node
 
 
 def told(page):
@@ -125,3 +127,17 @@ def test_the_open_request_is_snoozed_until_a_day_and_says_when_it_returns(cast, 
     assert (f"“Rent” comes back on {when}." in page.text, page.context["gate"].id) == (True, following.id)
     assert [row["when"] for row in rows_of(clerk, view="snoozed")] == [f"Back {when}"]
     assert f"Snoozed until {when}" in show(clerk, asked).text
+
+
+def test_a_join_of_many_children_takes_as_many_queries_as_one_of_fewer(cast, signed_in):
+    define(gate("line"), name="line")
+    parent, clerk = define(*joining("quorum", quorum=2)), signed_in(cast.clerk)
+
+    def queries(children):
+        Api(cast.service).start(parent, items=[{}] * children)
+        last = Gate.objects.latest("id")
+        with CaptureQueriesContext(connection) as made:
+            assert show(clerk, last).context["gate"].id == last.id
+        return len(made)
+
+    assert queries(80) <= queries(40) + 2
