@@ -8,6 +8,7 @@ from inbox.admin import (  # noqa: F401
     people,
     runs,
     services,
+    tables,
     webhooks,
     workflows,
 )

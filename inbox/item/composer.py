@@ -8,6 +8,7 @@ from inbox.item.answer_form import AnswerForm
 from inbox.item.edit_form import EditForm
 from inbox.item.reading import Reading
 from inbox.item.submission import Submission
+from inbox.policy_forms import editing
 from openwop_host.approvals.allowed import allowed_actions
 from openwop_host.runs.rows import GateRow
 
@@ -58,7 +59,7 @@ def of(reading: Reading, has_thread: bool, edit: str | None, sent: Submission | 
     elif gate and "answer" in may:
         form = AnswerForm(gate.settings.questions)
     elif gate and "edit-accept" in may and edit is not None:
-        form = EditForm(gate.content, gate.settings.editable_fields or [], gate.settings.labels, as_json=edit == "json")
+        form = editing.form_for(gate, gate.content, as_json=edit == "json")
     if typed and form is not typed:
         unsent = typed.typed
     if isinstance(form, EditForm):

@@ -10,7 +10,7 @@ from django.utils.translation import gettext as _
 from inbox.fields import problems
 from openwop_host.engine.values import is_number
 
-Kind = Literal["line", "text", "number", "json", "one", "many"]
+Kind = Literal["line", "date", "text", "number", "json", "one", "many"]
 
 
 def as_typed(text: str) -> str:
@@ -26,6 +26,8 @@ class Control:
     text: str = ""
     options: list[tuple[str, Any]] = field(default_factory=list)  # each a label and its value
     picked: list[str] = field(default_factory=list)  # positions in `options`
+    suggestions: str = ""  # the id of a list of them, which is drawn by the control that has them in `suggested`
+    suggested: list[tuple[str, str]] = field(default_factory=list)  # each a value and its name
     help: str = ""
     error: str = ""
     touched: bool = False
@@ -61,7 +63,7 @@ class Control:
             return values[0] if len(values) == 1 else self._refuse(_("Choose one."))
         if "\0" in self.text:
             return self._refuse(_("Null characters are not allowed."))
-        if self.kind in ("line", "text"):
+        if self.kind in ("line", "date", "text"):
             return self.text
         not_a_number = _("Enter a number such as 1250.50, with no spaces or commas.")
         try:

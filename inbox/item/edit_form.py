@@ -45,13 +45,16 @@ class EditForm:
         self.too_large = len(list(islice(values, MAX_FIELDS + 1))) > MAX_FIELDS
         self.as_json = as_json or self.too_large
         self.entries = [
-            EditField(path, value, _control(f"field-{n}", path, value) if may_edit else None, self._label(path))
+            EditField(path, value, self._control(f"field-{n}", path, value) if may_edit else None, self._label(path))
             for n, (path, value, may_edit) in enumerate(self._walk(content, (), self.as_json))
         ]
         self.controls = [entry.control for entry in self.entries if entry.control]
         for entry in self.entries:
             if entry.control:
                 entry.control.label = entry.label
+
+    def _control(self, name: str, path: Path, value: Any) -> Control:
+        return _typed_control(name, path, value)
 
     def _label(self, path: Path) -> str:
         """A policy's own, if it has one for this place."""
@@ -74,14 +77,16 @@ class EditForm:
 
     def as_one_text(self, edited: Any) -> "EditForm":
         """The form for JSON, with the changes so far in it."""
-        form = EditForm(self.content, self._editable, self._labels, as_json=True)
-        for entry in form.entries:
+        return EditForm(self.content, self._editable, self._labels, as_json=True).with_changes(edited)
+
+    def with_changes(self, edited: Any) -> "EditForm":
+        for entry in self.entries:
             value = reduce(getitem, entry.path, edited)
             if entry.control and not same(value, entry.value):
-                entry.control = _control(entry.control.name, entry.path, value)
-                entry.control.touched = True
-        form.controls = [entry.control for entry in form.entries if entry.control]
-        return form
+                entry.control = self._control(entry.control.name, entry.path, value)
+                entry.control.label, entry.control.touched = entry.label, True
+        self.controls = [entry.control for entry in self.entries if entry.control]
+        return self
 
     @property
     def sections(self) -> list[tuple[str, list[EditField]]]:
@@ -113,11 +118,11 @@ def _with(whole: Any, path: Path, value: Any) -> Any:
     if not path:
         return value
     changed = copy(whole)
-    changed[path[0]] = _with(whole[path[0]], path[1:], value)
+    changed[path[0]] = _with(whole[path[0]], path[1:], value) if path[1:] else value
     return changed
 
 
-def _control(name: str, path: Path, value: Any) -> Control:
+def _typed_control(name: str, path: Path, value: Any) -> Control:
     label = readable.place(path[-1:])
     if isinstance(value, bool):
         return Control(name, label, "one", options=[("true", True), ("false", False)], picked=["0" if value else "1"])
@@ -126,6 +131,10 @@ def _control(name: str, path: Path, value: Any) -> Control:
     if isinstance(value, str):
         text = as_typed(readable.unmasked(value))
         return Control(name, label, "text" if "\n" in text or len(text) > LINE_CHARACTERS else "line", text)
+    return json_control(name, label, value)
+
+
+def json_control(name: str, label: str, value: Any) -> Control:
     text = "" if value is ABSENT else readable.escaped_json(dumps(value))
     if 0 < len(text) <= INDENT_UP_TO:
         text = msgspec.json.format(text)

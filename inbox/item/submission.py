@@ -11,6 +11,7 @@ from inbox.item import diff
 from inbox.item.answer_form import AnswerForm
 from inbox.item.controls import as_typed
 from inbox.item.edit_form import EditForm
+from inbox.policy_forms import editing
 from openwop_host.approvals import voting
 from openwop_host.approvals.decide import answer_question, decide, too_late
 from openwop_host.engine import limits
@@ -112,11 +113,10 @@ class Submission:
 
     def _read_edits(self) -> tuple[EditForm, Any]:
         # Fields are named by position, so they are read against the version that they were made from.
-        settings, contents = self._gate.settings, {v.number: v.content for v in diff.versions(self._gate)}
+        contents = {v.number: v.content for v in diff.versions(self._gate)}
         if self.version not in contents:
             voting.check_version(self._gate, self.version)
-        shown = contents[self.version]
-        self.form = EditForm(shown, settings.editable_fields or [], settings.labels, as_json="as_json" in self._posted)
+        self.form = editing.form_for(self._gate, contents[self.version], as_json="as_json" in self._posted)
         return self.form, self.form.read(self._posted)
 
     def _edit(self) -> Json:
