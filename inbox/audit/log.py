@@ -26,12 +26,12 @@ from inbox.audit import names, sentences
 from inbox.reports.filters import people_named
 from openwop_host.engine.values import dumps
 from openwop_host.runs import searching
-from openwop_host.runs.models import Gate
+from openwop_host.runs.models import Gate, Request
 
 PAGE_SIZE = 50
 MOST_PEOPLE = 20  # that a name may fit
 _CHUNK = 500
-_GATE = "gate:"  # how the target of an entry about an item starts
+_GATE, _RUN = "gate:", "run:"  # how the targets of entries about a request start
 
 
 def is_auditor(request: HttpRequest) -> bool:
@@ -108,7 +108,8 @@ def _by_or_about(people: list[Account]) -> Q:
 def _about_an_item_with(word: str) -> Q:
     """An entry names its item by id alone, while people know it by its title, amount or data."""
     item = Gate.objects.filter(pk=Substr(OuterRef("target"), len(_GATE) + 1), search__contains=searching.fold(word))
-    return Q(Exists(item), target__startswith=_GATE)
+    asked = Request.objects.filter(pk=Substr(OuterRef("target"), len(_RUN) + 1), title__icontains=word)
+    return Q(Q(target__startswith=_GATE), Exists(item)) | Q(Q(target__startswith=_RUN), Exists(asked))
 
 
 def _midnight(day: date) -> datetime:

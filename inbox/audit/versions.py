@@ -54,7 +54,8 @@ def _title(revision: Revision) -> str:
 def _of_questions(reading: Reading) -> Iterator[Revision]:
     """A clarification or a hold is no step, but can show something too."""
     for gate in reading.story.questions:
-        if gate.content is not ABSENT or gate.settings.description or gate.settings.attachments:
+        settings = gate.settings
+        if gate.content is not ABSENT or settings.description or settings.attachments or settings.questions:
             step = Step(gate.title, gate.run_id, gate.node_id, "", [gate], (gate.id,))
             yield from (Revision(step, gate, version) for version in diff.versions(gate))
 
@@ -62,7 +63,8 @@ def _of_questions(reading: Reading) -> Iterator[Revision]:
 def _key(revision: Revision) -> bytes:
     settings, content = revision.gate.settings, revision.version.content
     amount = None if settings.amount_field else settings.first_amount
-    return encode([settings.description, amount, settings.attachments, [] if content is ABSENT else [content]])
+    data = [] if content is ABSENT else [content]
+    return encode([settings.description, amount, settings.attachments, settings.questions, data])
 
 
 def as_shown(reading: Reading, versions: list[Version]) -> list[dict[str, Any]]:
@@ -88,6 +90,7 @@ def as_shown(reading: Reading, versions: list[Version]) -> list[dict[str, Any]]:
                 "description": readable.unmasked(settings.description or ""),
                 "title": _title(version.first),
                 "amount": money(as_amount(stated)) if stated and not own.editor else "",
+                "questions": [readable.unmasked(each["question"]) for each in settings.questions],
                 "data": data,
                 "is_whole": writer.is_whole,
                 "files": settings.attachments,

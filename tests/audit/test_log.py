@@ -6,6 +6,7 @@ from inbox.audit import sentences
 from inbox.audit.names import Names
 from tests.audit.conftest import id_of
 from tests.cast import person
+from tests.client import path_of
 
 
 def said(client, **filters):
@@ -19,6 +20,12 @@ def test_a_vote_names_its_request_and_leads_to_the_record(api, auditor):
     page = auditor.get("/inbox/audit/?kind=votes")
     assert "As a member of Finance · with an API key · “Checked”" in page.text
     assert (f"/inbox/requests/{id_of(run_id)}/record/" in page.text, "<b>" in page.text) == (True, False)
+
+
+def test_a_withdrawal_is_found_by_the_title_that_its_sentence_shows(api, auditor):
+    for title in ("Desks", "Chairs"):
+        api.service.post(f"{path_of(api.service.ask(title=title))}/cancel")
+    assert said(auditor, q="desks") == ["billing cancelled “Desks”"]
 
 
 def test_a_person_is_found_as_actor_as_subject_and_as_the_one_covered(eventful, auditor):

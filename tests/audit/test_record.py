@@ -64,6 +64,11 @@ def test_an_edit_that_is_undone_is_a_version_of_its_own(api, auditor):
     assert [each["base"] for each in record(auditor, run_id).context["versions"]] == [None, 1, 2]
 
 
+def test_a_question_is_on_record_before_it_is_answered(cast, auditor):
+    asked = gate_with(cast, "core.clarificationGate", questions=[{"id": "a", "question": "Which <i>one</i>?"}])
+    assert "Which &lt;i&gt;one" in record(auditor, asked.request_id).text
+
+
 def test_those_eligible_are_those_of_the_time(api, cast, auditor):
     api.clerk.vote(run_id := api.service.ask(requestedBy=cast.requester.email))
     actions.remove_member(actor=None, group=cast.finance, account=cast.analyst)
