@@ -63,9 +63,14 @@ def escaped_json(text: str) -> str:
     return _MISLEADING.sub(lambda found: f"\\u{ord(found[0]):04x}", text)
 
 
-def place(path: Path) -> str:
-    """Where a value is in the data. Rows count from 1."""
-    steps = (f"#{step + 1}" if isinstance(step, int) else label(step) or '""' for step in path)
+def place(path: Path, labels: Mapping[str, str] | None = None) -> str:
+    """Where a value is in the data. Rows count from 1. `labels` are as a `Writer`'s."""
+
+    def name(end: int, step: str) -> str:
+        dotted = ".".join(each for each in path[:end] if isinstance(each, str))
+        return (labels or {}).get(dotted) or label(step) or '""'
+
+    steps = (f"#{step + 1}" if isinstance(step, int) else name(end, step) for end, step in enumerate(path, 1))
     return " / ".join(steps) or _("Data")
 
 

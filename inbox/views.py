@@ -5,7 +5,7 @@ from typing import Any
 
 from django.contrib import messages
 from django.contrib.auth.decorators import login_required
-from django.http import Http404, HttpRequest, HttpResponse
+from django.http import Http404, HttpRequest, HttpResponse, QueryDict
 from django.shortcuts import redirect, render
 from django.urls import reverse
 from django.utils.translation import gettext as _
@@ -36,6 +36,9 @@ _STATUSES = {"validation_error": 400, "forbidden": 403}  # any other refusal is 
 def show(request: HttpRequest, request_id: str) -> HttpResponse:
     query, step = query_of(request), request.GET.get("step", "")
     reading = Reading(query.caller, _story_or_404(query.caller, request_id), step, pinned=True)
+    asked = reading.story.request
+    if not query.given and "X-Pane" not in request.headers and query.caller.id in (asked.owner_id, asked.asker_id):
+        query = Query(query.caller, QueryDict("view=mine"))  # the list that holds it
     return _render(request, query, reading, edit=request.GET.get("edit"))
 
 

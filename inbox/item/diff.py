@@ -44,9 +44,11 @@ def versions(gate: GateRow) -> list[Version]:
     return [Version(gate.version - len(edits), contents[0], ""), *edits]
 
 
-def changes(before: Any, after: Any) -> list[Change]:
+def changes(before: Any, after: Any, labels: dict[str, str] | None = None) -> list[Change]:
     differences = _differences(before, after, ())
-    found = [Change(readable.place(path), marked(*values)) for path, *values in islice(differences, MOST_CHANGES)]
+    found = [
+        Change(readable.place(path, labels), marked(*values)) for path, *values in islice(differences, MOST_CHANGES)
+    ]
     if rest := sum(1 for _each in differences):
         more = _("%(count)s more values changed.") % {"count": f"{rest:,}"}
         found.append(Change("…", mark_safe(escape(more))))

@@ -52,11 +52,12 @@ def of(reading: Reading) -> dict[str, Any]:
 def _round(reading: Reading) -> str:
     if not (reading.step and reading.gate):
         return ""
-    number = 1 + [gate.id for gate in reading.step.rounds].index(reading.gate.id)
+    at_step = 1 + [gate.id for gate in reading.step.rounds].index(reading.gate.id)
+    number = max(at_step, reading.round_of(reading.gate))
     loopback = reading.gate.settings.loopback  # counts the times that it was sent back
     if loopback and number == loopback["round"] + 1 > 1:
         return _("Round %(round)s of %(last)s") % {"round": number, "last": loopback["maxIterations"] + 1}
-    return _("Round %(round)s") % {"round": number} if reading.step.rounds[1:] else ""
+    return _("Round %(round)s") % {"round": number} if number > 1 or reading.step.rounds[1:] else ""
 
 
 def _status(request: Request) -> tuple[Any, str]:

@@ -85,6 +85,12 @@ class Reading:
         told += [self.gate] if self.gate and all(gate is not self.gate for gate in told) else []
         return sorted(told, key=lambda gate: gate.opened_at)  # those that opened together stay in their steps' order
 
+    def round_of(self, gate: GateRow) -> int:
+        """The request's: it goes round when it is sent back, or when an edit has a policy begin again."""
+        ends = (g for g in self.gates if g.outcome == "changes_requested" or (g.edited and g.settings.step_name))
+        earlier = (g.closed_at or 0 for g in ends if g is not gate and g.lapsed)
+        return 1 + len({at for at in earlier if at <= gate.opened_at})
+
     @cached_property
     def votes(self) -> dict[str, list[Json]]:
         found = defaultdict(list)

@@ -39,7 +39,7 @@ def changes(old: Revision, new: Revision) -> list[diff.Change]:
         found += [
             diff.Change(name, diff.marked(before[name], now)) for name, now in after.items() if now != before[name]
         ]
-    return found + diff.changes(old.version.content, new.version.content)
+    return found + diff.changes(old.version.content, new.version.content, new.gate.settings.labels)
 
 
 def _wording(gate: GateRow) -> dict[str, Any]:
@@ -67,5 +67,7 @@ def news(reading: Reading, revisions: list[Revision], read_before: str) -> dict[
             editors = dict.fromkeys(
                 revision.version.editor for revision in [*earlier, shown[-1]][earlier.index(base) + 1 :]
             )
-            return {"changes": found, "was_read": base in read, "editors": ", ".join(filter(None, editors))}
+            passed = (revision.gate.outcome for revision in earlier[earlier.index(base) :] if revision.gate.lapsed)
+            authors = {"editors": ", ".join(filter(None, editors)), "corrected": "changes_requested" in passed}
+            return {"changes": found, "was_read": base in read} | authors
     return None

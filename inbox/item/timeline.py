@@ -96,7 +96,8 @@ def _opening(reading: Reading, gate: GateRow, changed: dict[str, list[diff.Chang
         return
     if number == 1 and not has_others:
         return
-    parts = [name] * has_others + [_("Round %(round)s") % {"round": number}] * (number > 1)
+    overall = max(number, reading.round_of(gate))
+    parts = [name] * has_others + [_("Round %(round)s") % {"round": overall}] * (overall > 1)
     asked = wording.some_of(reading.first_asked(gate), 3)
     title, known = readable.unmasked(gate.title), (name, gate.node_id, reading.story.request.title)
     first = min((key for key in changed if key.startswith(f"{gate.id}:")), key=lambda key: (len(key), key), default="")

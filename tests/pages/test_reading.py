@@ -28,6 +28,11 @@ def test_names_read_as_words_unless_two_would_read_alike():
     assert list(readable.labels_of(names).values()) == expected
 
 
+def test_a_change_is_named_as_its_field_is():
+    [change] = diff.changes({"lines": [{"no": 1}]}, {"lines": [{"no": 2}]}, {"lines.no": "Invoice number"})
+    assert change.place == "Lines / #1 / Invoice number"
+
+
 def test_large_data_makes_a_small_page_that_hides_no_field_and_leads_to_every_row(cast, ask, signed_in):
     data = {"rows": [{"n": n, "note": "x" * 500} for n in range(1_000)], "plan": "y" * 2_000_000, "iban": "LAST"}
     clerk, seen = signed_in(cast.clerk), []

@@ -64,9 +64,10 @@ def test_a_correction_is_the_next_round_and_opens_on_what_changed(cast, api, sig
     assert resubmitted.status_code == 200
     page = show(analyst, first)
     assert news(page) == [("Description", "removed: Twoadded: One removed: desksadded: desk")]
-    for words in ("Since you last looked", "Round 2", "One will do", "the request went round again"):
+    for words in ("Since you last looked", "Round 2", "Corrected after", "One will do", "the request went round again"):
         assert words in page.text
     assert ["Round 2" in row["facts"] for row in rows_of(requester, view="mine") + rows_of(clerk)] == [True, True]
+    assert len(requester.get(f"/inbox/requests/{first.request_id}/").context["rows"]) == 1
     assert "(lapsed)" in rows_of(clerk, view="decided")[0]["facts"]
 
 
