@@ -15,8 +15,8 @@ from openwop_host.engine.policy.wording import PLACEHOLDER
 from openwop_host.engine.schemas import suggest
 from openwop_host.engine.values import Json
 
-_FIELD_NAME = re.compile(r"[A-Za-z][A-Za-z0-9_]{0,63}")
-_RESERVED = ("requestedBy", "reference", "result", "any", REQUESTER)
+FIELD_NAME = re.compile(r"[A-Za-z][A-Za-z0-9_]{0,63}")
+RESERVED = ("requestedBy", "reference", "result", "any", REQUESTER)
 # The keys that only some types of field take.
 KEYS_OF = {
     "text": ("min", "max"),
@@ -93,7 +93,7 @@ def _refs(written: str | list[str]) -> tuple[str, ...]:
     return (written,) if isinstance(written, str) else tuple(written)
 
 
-def _label(name: str) -> str:
+def label_of(name: str) -> str:
     words = re.sub(r"(?<=[a-z0-9])([A-Z])(?![A-Z])", lambda found: f" {found[1].lower()}", name).replace("_", " ")
     return words[0].upper() + words[1:]
 
@@ -147,10 +147,10 @@ class _Reader:
     def _fields(self, specs: Json, place: str) -> dict[str, Field]:
         found = {}
         for name, spec in specs.items():
-            if not _FIELD_NAME.fullmatch(name):
+            if not FIELD_NAME.fullmatch(name):
                 problem = "is no name for a field. Start with a letter, use letters, digits and _, and put the rest"
                 self.fault(place, f'"{name[:100]}" {problem} in its label')
-            elif name in _RESERVED and place == "fields":
+            elif name in RESERVED and place == "fields":
                 self.fault(f"{place}.{name}", "is a name that every policy uses for something else. Choose another")
             else:
                 found[name] = self._field(name, spec, f"{place}.{name}", in_rows=place != "fields")
@@ -158,7 +158,7 @@ class _Reader:
 
     def _field(self, name: str, spec: Json, place: str, *, in_rows: bool) -> Field:
         kind = spec["type"]
-        field = Field(name, kind, spec.get("label", _label(name)), spec.get("help", ""), spec.get("optional", False))
+        field = Field(name, kind, spec.get("label", label_of(name)), spec.get("help", ""), spec.get("optional", False))
         field.editable = spec.get("editable", True)
         special = {key for keys in KEYS_OF.values() for key in keys}
         for key in (key for key in spec if key in special and key not in KEYS_OF.get(kind, ())):
