@@ -17,6 +17,7 @@ pages: list[URLPattern | URLResolver] = [
     path("scim/v2/", include("identity.scim.urls")),
     path("accounts/", include("identity.sso.urls")),
     path("accounts/", include("identity.urls")),
+    path("admin/policy/", include("inbox.policy_editor.urls")),
     path("admin/", admin.site.urls),
 ]
 urlpatterns = [path(f"{settings.INBOX_PATH_PREFIX}/".removeprefix("/"), include(pages))]

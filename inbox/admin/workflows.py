@@ -6,6 +6,7 @@ from typing import Any
 
 from django import forms
 from django.contrib import admin, messages
+from django.core.exceptions import ValidationError
 from django.db.models import QuerySet
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect
@@ -13,13 +14,14 @@ from django.urls import reverse
 from django.utils.translation import gettext_lazy as _
 
 from identity import authority
-from identity.admin.base import action, actor
+from identity.admin.base import Button, action, actor
 from identity.admin.display import badge, link, when
 from inbox.admin import access, drawing
 from inbox.admin.base import ReadOnlyAdmin, paged
 from openwop_host.engine.compiler import compile_workflow
 from openwop_host.engine.errors import Fault, Refusal
 from openwop_host.engine.parsing import parse_json, parse_yaml
+from openwop_host.policies import loading
 from openwop_host.runs import catalogue, searching
 from openwop_host.runs.models import Definition, Workflow
 
@@ -89,6 +91,7 @@ class WorkflowAdmin(ReadOnlyAdmin):
     search_help_text = _("Name or id")
     list_filter = [StateFilter]
     actions_list = ["upload"]
+    actions_detail = ["switch_off", "switch_on", "delete"]
 
     def get_queryset(self, request: HttpRequest) -> QuerySet[Workflow]:
         return Workflow.objects.select_related("current")
@@ -110,9 +113,71 @@ class WorkflowAdmin(ReadOnlyAdmin):
                 for fault in refusal.message.splitlines():
                     form.add_error(None, fault)
             else:
+                for warning in loading.warnings(workflow):
+                    messages.warning(request, f"{warning}.")
                 messages.success(request, _CHANGES[change] % workflow.id)
                 return redirect("admin:runs_workflow_change", workflow.id)
         return self.page(request, "form_page", title=_("Upload a workflow"), form=form, button=_("Check and store"))
+
+    def has_switch_off_permission(self, request: HttpRequest, object_id: str) -> bool:
+        return not self.row(request, object_id).switched_off
+
+    def has_switch_on_permission(self, request: HttpRequest, object_id: str) -> bool:
+        return bool(self.row(request, object_id).switched_off)
+
+    def way_back(self, request: HttpRequest) -> str:
+        """A policy's own page is its editor."""
+        named = request.resolver_match and request.resolver_match.kwargs.get("object_id")
+        is_policy = named and (current := catalogue.current(named)) and current.workflow.policy
+        return reverse("policies:edit", args=[named]) if is_policy else super().way_back(request)
+
+    @action(_("Switch off"), permissions=["switch_off"])
+    def switch_off(self, request: HttpRequest, object_id: str) -> HttpResponse:
+        return self.confirm(
+            request,
+            lambda: catalogue.switch(object_id, actor_id=actor(request).pk, off=True),
+            title=_("Switch off %s?") % _written(self.row(request, object_id).current, "name"),
+            text=_("Then nobody can start it, not even a service. Requests under way go on."),
+            button=_("Switch off"),
+            done=_("Switched off."),
+        )
+
+    @action(_("Switch on"), permissions=["switch_on"])
+    def switch_on(self, request: HttpRequest, object_id: str) -> HttpResponse:
+        return self.confirm(
+            request,
+            lambda: catalogue.switch(object_id, actor_id=actor(request).pk, off=False),
+            title=_("Switch on %s?") % _written(self.row(request, object_id).current, "name"),
+            text=_("Those who could start it before can do so again."),
+            button=_("Switch on"),
+            done=_("Switched on."),
+        )
+
+    @action(_("Delete"), tone="danger")
+    def delete(self, request: HttpRequest, object_id: str) -> HttpResponse:
+        workflow = catalogue.compiled(self.row(request, object_id).current_id)
+        name = workflow.document["name"]
+        if cause := catalogue.why_kept(object_id):
+            words = _("%(name)s cannot be deleted: %(cause)s. It can be switched off.")
+            messages.warning(request, words % {"name": name, "cause": cause})
+            return redirect(self.way_back(request))
+
+        def delete() -> None:
+            try:
+                catalogue.delete(object_id, actor_id=actor(request).pk)
+            except Refusal as refusal:
+                raise ValidationError(f"{refusal.problem}.") from None
+
+        return self.confirm(
+            request,
+            delete,
+            title=_("Delete %s?") % name,
+            text=_("It has never been used. All its versions go with it, for good."),
+            button=_("Delete"),
+            tone="danger solid",
+            done=_("%s is deleted.") % name,
+            after=reverse("policies:list") if workflow.policy else self.list_url,
+        )
 
     def detail(self, request: HttpRequest, row: Workflow) -> HttpResponse:
         form = access.AccessForm(row, None)
@@ -127,6 +192,7 @@ class WorkflowAdmin(ReadOnlyAdmin):
         versions = Definition.objects.filter(workflow_id=row.pk).order_by("-created_at")
         shown = get_object_or_404(versions, digest=request.GET.get("version", row.current_id))
         workflow, page = catalogue.compiled(shown.digest), paged(request, "page", versions)
+        is_policy = catalogue.compiled(row.current_id).policy
         facts = [
             (_("State"), self.state(row)),
             (_("Who may start it"), access.who_may_start(row)),
@@ -140,6 +206,8 @@ class WorkflowAdmin(ReadOnlyAdmin):
             "workflow",
             "operations",
             title=workflow.document["name"],
+            buttons=[Button(_("Edit"), self.way_back(request), "primary")] * bool(is_policy)
+            + self.row_buttons(request, row),
             row=row,
             shown=shown,
             form=form,

@@ -139,6 +139,15 @@ def set_access(workflow_id: str, *, actor_id: int | None, refs: Sequence[str], s
         audit.record(actor_id, "workflow.access_changed", f"workflow:{workflow_id}", refs=opened_to, off=switched_off)
 
 
+@transaction.atomic
+def switch(workflow_id: str, *, actor_id: int | None, off: bool) -> None:
+    """Leaves who may start it as it is, even if some of them have gone."""
+    stored = models.Workflow.objects.filter(id=workflow_id)
+    if stored.exclude(switched_off=off).update(switched_off=off):
+        refs = stored.get().opened_to.split()
+        audit.record(actor_id, "workflow.access_changed", f"workflow:{workflow_id}", refs=refs, off=off)
+
+
 def fixture_ids() -> list[str]:
     return list(models.Workflow.objects.filter(current__fixture=True).order_by("id").values_list("id", flat=True))
 
