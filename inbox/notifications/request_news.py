@@ -43,6 +43,11 @@ def approvals(request: Request) -> list[Approval]:
     ]
 
 
+def _actions_since(request: Request, vote_id: int) -> set[str]:
+    later = Vote.objects.filter(gate__in=Gate.objects.of_requests([request]).filter(kind="approval"), pk__gt=vote_id)
+    return {loads(record)["action"] for record in later.values_list("record", flat=True)}
+
+
 def items_of(request: Request) -> QuerySet[Request]:
     """At any depth, leaving out those that only hold others."""
     parents = level = [request.pk]
@@ -121,7 +126,10 @@ class RequestNews:
             return
         self._tell(notices, told)
         item, note = entry(told), _("The request was changed after you approved it.")
-        item.facts[:0] = [_("Corrected")] if told.request.corrected_by else []
+        since = _actions_since(told.request, mine[-1].vote_id)
+        # An edit that this person has approved is no news, and would be taken for the cause.
+        item.facts = item.facts if "edit-accept" in since else []
+        item.facts[:0] = [_("Corrected")] if "refine" in since else []
         if asked:
             item.due = moment(at) if (at := due_at(asked[0])) else None
             note, prefix = f"{note} {_('Read it again, and decide.')}", _("Changed, approve again")

@@ -6,6 +6,7 @@ from openwop_host.runs.models import Request
 from tests.client import field_of, refusal
 from tests.clock import run_jobs
 from tests.notifications.conftest import smtp  # noqa: F401
+from tests.notifications.mail_server import text
 from tests.policies.conftest import act, approve, edit, eur, invoice, send_back
 from tests.requests.test_corrections import resubmit
 
@@ -53,3 +54,16 @@ def test_a_policy_s_mail_tells_of_lateness_lapses_and_automatic_approval(api, sm
     assert smtp.readers() == ["analyst", "requester"]
     assert smtp.subjects("analyst") == ["Changed, approve again: Invoice 42 from Acme, 600 EUR"]
     assert smtp.subjects("requester") == ["Approved: Invoice 43 from Acme, 20 EUR"]
+
+
+def test_an_approval_that_a_correction_ends_is_not_put_down_to_an_earlier_edit(api, smtp):  # noqa: F811
+    run_id = started(api)
+    assert edit(api.analyst, invoice(600)).status_code == 200
+    send_back(api.clerk)
+    run_jobs()
+    smtp.mails.clear()
+    assert resubmit(api.requester, run_id, number="42-A").status_code == 200
+    run_jobs()
+    [mail] = [text(mail) for mail in smtp.mails if "analyst" in mail["To"]]
+    assert "Your approval no longer counts" in mail and "Corrected" in mail
+    assert "Edited by" not in mail
