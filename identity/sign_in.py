@@ -12,11 +12,13 @@ from allauth.core.exceptions import ImmediateHttpResponse
 from django.conf import settings
 from django.core.cache import cache
 from django.db import OperationalError, transaction
-from django.http import Http404, HttpRequest, HttpResponse
+from django.http import Http404, HttpRequest, HttpResponse, JsonResponse
+from django.middleware.csrf import get_token
 from django.shortcuts import render
 from django.urls import reverse
 from django.utils.module_loading import import_string
 from django.utils.translation import gettext_lazy as _
+from django.views.decorators.cache import never_cache
 
 from identity import actions, audit, confirmation, emails, sessions
 from identity.models import Account
@@ -111,3 +113,11 @@ def with_passwords(view_path: str) -> Callable[..., HttpResponse]:
         return cast(HttpResponse, import_string(view_path)(request, **arguments))
 
     return view
+
+
+@never_cache
+def still_signed_in(request: HttpRequest, pk: int) -> HttpResponse:
+    """Asked by a page that was made for this person, before it sends a form. A new sign-in has a new CSRF token."""
+    if request.user.pk == pk:
+        return JsonResponse({"token": get_token(request)})
+    return render(request, "account/ended.html", status=401)

@@ -10,6 +10,7 @@ from identity.sign_in import with_passwords
 urlpatterns = [
     path("", RedirectView.as_view(pattern_name="account_login")),
     path("login/", sign_in.login, name="account_login"),
+    path("still-signed-in/<int:pk>/", sign_in.still_signed_in, name="still_signed_in"),
     path("logout/", allauth.logout, name="account_logout"),
     path("password/change/", with_passwords("allauth.account.views.password_change"), name="account_change_password"),
     path("password/set/", with_passwords("identity.passwords.set_password"), name="set_password"),
