@@ -4,7 +4,9 @@ import heapq
 from collections.abc import Collection, Iterable, Iterator
 from typing import Any, NamedTuple
 
-from django.db.models import Q
+from django.db import connection
+from django.db.models import BooleanField, Q, QuerySet
+from django.db.models.expressions import RawSQL
 from django.utils.translation import gettext as _
 
 from identity import emails
@@ -44,7 +46,22 @@ class Named(NamedTuple):
         return _KEYED.get(self.kind, Account).objects.get(pk=self.id)
 
 
-def _rows(kind: str, keys: Collection[str] | None = None) -> Iterator[Named]:
+def _words(typed: str) -> list[str]:
+    return fold(typed).replace(",", " ").split()[:8]
+
+
+def _may_hold(people: QuerySet[Any], words: list[str]) -> QuerySet[Any]:
+    """Leaves out those whose name and email are plain ASCII, which any database folds as we do, and lack a word."""
+    text = "(name || ' ' || email)"
+    if connection.vendor == "sqlite":
+        size, holds = f"length(CAST({text} AS BLOB))", f"instr(lower({text}), %s) > 0"
+    else:
+        size, holds = f"octet_length({text})", f'strpos(lower({text} COLLATE "C"), %s) > 0'
+    test = f"({size} != length({text}) OR {' AND '.join([holds] * len(words))})"
+    return people.filter(RawSQL(test, words, BooleanField()))
+
+
+def _rows(kind: str, keys: Collection[str] | None = None, typed: str = "") -> Iterator[Named]:
     if kind in _KEYED:
         found: Any = _KEYED[kind].objects.values_list("pk", "key", "label")
         column = "key"
@@ -54,6 +71,8 @@ def _rows(kind: str, keys: Collection[str] | None = None) -> Iterator[Named]:
         found = found.values_list("pk", column, "name")
     if keys is not None:
         found = found.filter(Q((f"{column}__in", keys)))
+    if kind == "user" and (words := _words(typed)):
+        found = _may_hold(found, words)
     if kind == "former":
         return (Named("user", pk, email, _("%s (deactivated)") % (name or email)) for pk, email, name in found)
     return (Named(kind, *row) for row in found)
@@ -78,8 +97,10 @@ def by_ref(refs: Iterable[str], kinds: Collection[str]) -> dict[str, Named]:
 class Index:
     """Names are compared here, since SQLite and PostgreSQL disagree about case and neither ignores accents."""
 
-    def __init__(self, kinds: Collection[str], without: Collection[str] = ()) -> None:
-        everyone = (named for kind in kinds for named in _rows(kind) if not without or named.ref not in without)
+    def __init__(self, kinds: Collection[str], without: Collection[str] = (), *, only_for: str = "") -> None:
+        """An index that is `only_for` one typed text reads far fewer people."""
+        rows = (named for kind in kinds for named in _rows(kind, typed=only_for))
+        everyone = (named for named in rows if not without or named.ref not in without)
         self._entries = [(fold(f"{named.name}\n{named.key}"), named) for named in everyone]
 
     def exactly(self, typed: str) -> list[Named]:
@@ -88,7 +109,7 @@ class Index:
 
     def like(self, typed: str, limit: int = SHOWN) -> list[Named]:
         """Those that hold every typed word, in any order. Names that start with them come first."""
-        if not (words := fold(typed).replace(",", " ").split()[:8]):
+        if not (words := _words(typed)):
             return []
         found = self._entries
         for word in words:

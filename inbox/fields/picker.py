@@ -138,7 +138,8 @@ def suggest(request: HttpRequest) -> JsonResponse:
     kinds = [kind for kind in names.KINDS if kind in request.GET.getlist("kind")]
     if not set(kinds).isdisjoint(names.FOR_ADMINS) and not request.user.is_staff:
         kinds = [kind for kind in kinds if kind not in names.FOR_ADMINS]
-    found = names.Index(kinds, request.GET.getlist("without")).like(request.GET.get("q", "")[:200], names.SHOWN + 1)
+    typed = request.GET.get("q", "")[:200]
+    found = names.Index(kinds, request.GET.getlist("without"), only_for=typed).like(typed, names.SHOWN + 1)
     results = [{"ref": named.ref, "label": named.label, "detail": named.detail} for named in found[: names.SHOWN]]
     note = _("No match.") if not found else _("Keep typing to see others.") if len(found) > names.SHOWN else ""
     return JsonResponse({"results": results, "note": note})

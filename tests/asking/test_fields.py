@@ -11,6 +11,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from identity import actions
+from identity.models import Account
+from inbox.fields import names
 from inbox.fields.money import MoneyField, local_currency, read_amount
 from inbox.fields.picker import PickerField
 
@@ -125,3 +127,12 @@ def test_suggestions_ignore_accents_and_order_and_need_a_sign_in(namesakes, cast
     assert [found["label"] for found in client.get(url + "soren zoe").json()["results"]] == ["Zoë Sørensen"]
     assert client.get(url + "billing").json() == {"results": [], "note": "No match."}
     assert client.get(url + "example").json()["note"] == "Keep typing to see others."
+
+
+def test_an_index_for_one_text_suggests_what_the_whole_index_would(namesakes):
+    odd = {"ivan": "IVAN O'Neil", "strasse": "Jörg Straße", "yamada": "山田 太郎", "plain": "100% Al_an"}
+    actions.create_people(actor=None, people=[Account(email=f"{key}@example.com", name=odd[key]) for key in odd])
+    everyone = names.Index(["user"])
+    for typed in ("ivan", "o\u2019neil, Ív", "STRASSE jorg", "太郎", "0%", "l_a", "example plain", "zoë", "e"):
+        assert names.Index(["user"], only_for=typed).like(typed, 50) == everyone.like(typed, 50) != []
+    assert names.Index(["user"], only_for="ivan").like("plain") == []
