@@ -57,11 +57,13 @@ def _check(value: Any, path: list[str | int]) -> None:
     elif isinstance(value, dict | list):
         if len(path) >= limits.JSON_DEPTH:
             raise _too_deep()
+        if isinstance(value, dict):
+            _check("".join(value), path)
         for key, member in value.items() if isinstance(value, dict) else enumerate(value):
-            _check(key, path)
-            path.append(key)
-            _check(member, path)
-            path.pop()
+            if type(member) is not str or not member.isascii() or "\0" in member:  # most need no closer look
+                path.append(key)
+                _check(member, path)
+                path.pop()
     elif (isinstance(value, float) and not math.isfinite(value)) or (isinstance(value, int) and abs(value) > 1e308):
         raise invalid(join_path("", path) or "body", "is not a finite number")
 
