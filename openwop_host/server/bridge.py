@@ -37,6 +37,7 @@ request_log = logging.getLogger("openwop_host.requests")
 API_THREADS = 4
 PAGE_THREADS = 4
 LARGE_BODY_BYTES = 64 * 1024
+MANY_VALUES = 500  # as many items of a batch may each have to be routed
 SLOW_PATHS = ("/audit/", "/api/workflows/", "/openapi.json", "/v1/openapi.json")
 SLOW_ENDINGS = (":bulk-cancel", ":fork", ":diff")
 _PAGE_STATUS = {"validation_error": 400, "unauthenticated": 403, "service_unavailable": 503}
@@ -75,7 +76,7 @@ class Bridge:
             return
         with body:
             size = body.seek(0, io.SEEK_END)
-            pool = self._api if _is_quick(scope["method"], scope["path"], size) else self._pages
+            pool = self._api if _is_quick(scope["method"], scope["path"], body, size) else self._pages
             respond, began, looks = partial(self._respond, scope, body, size), self._loop.time(), 0
             while True:
                 response, content = await pool.run(respond, writes=scope["method"] != "GET")
@@ -171,10 +172,13 @@ class Bridge:
         return again
 
 
-def _is_quick(method: str, path: str, body_bytes: int) -> bool:
+def _is_quick(method: str, path: str, body: IO[bytes], size: int) -> bool:
     lists_runs = method != "POST" and path in ("/runs", "/v1/runs")  # a filter that few runs meet reads them all
     slow = lists_runs or path.startswith(SLOW_PATHS) or path.endswith(SLOW_ENDINGS)
-    return is_api_path(path) and body_bytes < LARGE_BODY_BYTES and not slow
+    if slow or size >= LARGE_BODY_BYTES or not is_api_path(path):
+        return False
+    body.seek(0)
+    return size < MANY_VALUES or body.read().count(b",") < MANY_VALUES
 
 
 def _plainly(refusal: Refusal) -> HttpResponse:

@@ -92,3 +92,21 @@ def test_a_stream_loses_no_event_when_the_commit_beside_it_fails(api):
         sql.execute("DROP TRIGGER no_room")
     assert statuses == [201, 500]
     assert [int(number) for number in re.findall(rb"^id: (\d+)", frames, re.MULTILINE)] == [0, 2, 3, 4, 5, 7, 8]
+
+
+def test_a_batch_of_many_short_items_is_checked_away_from_the_thread_that_takes_votes(api):
+    items = [{"title": "Pay", "approverGroupRefs": ["finance"]}] * 400 + [{}]
+
+    async def scene():
+        bridge, go_on = Bridge(), threading.Event()
+        busy = bridge._api.run(lambda: go_on.wait(20))
+        try:
+            body = {"workflowId": "approval-batch", "inputs": {"items": items}}
+            status, content = await call(bridge, api.service, "POST", "/runs", body)
+            return status, json.loads(content)["details"]["field"], busy.done()
+        finally:
+            go_on.set()
+            await busy
+            bridge.watcher.stop()
+
+    assert asyncio.run(scene()) == (400, "inputs.items[400].title", False)
