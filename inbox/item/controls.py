@@ -7,7 +7,7 @@ from django.core.exceptions import ValidationError
 from django.http import QueryDict
 from django.utils.translation import gettext as _
 
-from inbox.fields import problems
+from inbox.fields import money, problems
 from openwop_host.engine.values import is_number
 
 Kind = Literal["line", "date", "text", "number", "json", "one", "many"]
@@ -75,3 +75,14 @@ class Control:
     def _refuse(self, error: str) -> Any:
         self.error = error
         return None
+
+
+class AmountControl(Control):
+    """Reads 1,250.50 as the request form does, and asks about 1.250, which JSON would take for 1.25."""
+
+    def read(self) -> Any:
+        try:
+            plain = money.read_number(self.text)
+        except ValidationError as error:
+            return self._refuse(error.messages[0])
+        return problems.read_json(plain) if self.kind == "number" else plain

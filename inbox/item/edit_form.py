@@ -14,7 +14,7 @@ from django.utils.safestring import SafeString
 from django.utils.translation import gettext as _
 
 from inbox import readable
-from inbox.item.controls import Control, as_typed
+from inbox.item.controls import AmountControl, Control, as_typed
 from inbox.readable import Path
 from openwop_host.engine.masking import MASK
 from openwop_host.engine.values import ABSENT, dumps, is_number, same
@@ -38,8 +38,15 @@ class EditField:
 
 class EditForm:
     def __init__(
-        self, content: Any, editable: list[str], labels: dict[str, str] | None = None, *, as_json: bool = False
+        self,
+        content: Any,
+        editable: list[str],
+        labels: dict[str, str] | None = None,
+        *,
+        as_json: bool = False,
+        amount_field: str | None = None,
     ) -> None:
+        self._amount_field = amount_field
         self.content, self._editable, self._labels = content, editable, labels or {}
         values = (path for path, _value, may_edit in self._walk(content, (), False) if may_edit)
         self.too_large = len(list(islice(values, MAX_FIELDS + 1))) > MAX_FIELDS
@@ -54,7 +61,12 @@ class EditForm:
                 entry.control.label = entry.label
 
     def _control(self, name: str, path: Path, value: Any) -> Control:
-        return _typed_control(name, path, value)
+        control = _typed_control(name, path, value)
+        is_amount = self._amount_field and ".".join(map(str, path)) in (
+            self._amount_field,
+            f"{self._amount_field}.value",
+        )
+        return AmountControl(**vars(control)) if is_amount and control.kind in ("line", "number") else control
 
     def _label(self, path: Path) -> str:
         """A policy's own, if it has one for this place."""
@@ -77,7 +89,9 @@ class EditForm:
 
     def as_one_text(self, edited: Any) -> "EditForm":
         """The form for JSON, with the changes so far in it."""
-        return EditForm(self.content, self._editable, self._labels, as_json=True).with_changes(edited)
+        return EditForm(
+            self.content, self._editable, self._labels, as_json=True, amount_field=self._amount_field
+        ).with_changes(edited)
 
     def with_changes(self, edited: Any) -> "EditForm":
         for entry in self.entries:

@@ -33,7 +33,10 @@ def form_for(gate: GateRow, content: Any, *, as_json: bool = False) -> EditForm:
     """For any gate."""
     if gate.settings.step_name and (run := runs.load(gate.run_id)):
         return _JsonForm(gate, content) if as_json else PolicyEditForm(gate, run.policy, content)
-    return EditForm(content, gate.settings.editable_fields or [], gate.settings.labels, as_json=as_json)
+    settings = gate.settings
+    return EditForm(
+        content, settings.editable_fields or [], settings.labels, as_json=as_json, amount_field=settings.amount_field
+    )
 
 
 @dataclass

@@ -1,3 +1,5 @@
+import pytest
+
 from inbox.item import diff
 from openwop_host.engine.values import dumps, loads
 from openwop_host.runs import rows
@@ -34,6 +36,20 @@ def test_the_headline_amount_goes_when_an_edit_has_overtaken_it(cast, signed_in)
     assert "item-amount" in show(analyst, gate).text
     edit(signed_in(cast.clerk), gate, qty="200")
     assert "item-amount" not in show(analyst, gate).text
+
+
+@pytest.mark.parametrize(
+    ("data", "label", "config"),
+    [
+        ('{"total":{"value":"12500.00","currency":"EUR"}}', "value", {}),
+        ('{"total":12500.00}', "total", {"amount": {"value": "12500.00", "currency": "EUR"}}),
+    ],
+)
+def test_the_amount_is_read_as_people_type_it(cast, signed_in, data, label, config):
+    gate, clerk = draft(cast, data, amountField="total", **config), signed_in(cast.clerk)
+    assert "Does 11.900 mean 11900 or 11.90?" in edit(clerk, gate, **{label: "11.900"}).text
+    edit(clerk, gate, **{label: "11,900.00"})
+    assert rows.get_gate(gate.id).edited == data.replace("12500", "11900")
 
 
 def test_a_wrong_type_is_refused_by_field_and_the_rest_kept(cast, signed_in):
