@@ -23,6 +23,7 @@ SECTIONS: dict[Any, list[tuple[str, Any, Any]]] = {
     _("Approvals"): [
         ("admin:runs_gate_changelist", _("Requests"), _("Each step that asks somebody. Being an admin gives no vote.")),
         ("policies:list", _("Policies"), _("What staff can ask for, and who must approve it.")),
+        ("admin:policies_table_changelist", _("Tables"), _("What staff choose from, and who owns each row.")),
         ("admin:runs_workflow_changelist", _("Workflows"), _("What can be asked for, and who may ask.")),
         ("admin:runs_run_changelist", _("Runs"), _("The workflow behind each request, and how far it has come.")),
         ("audit:log", _("Audit log"), ""),

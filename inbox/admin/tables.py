@@ -28,7 +28,7 @@ from openwop_host.engine.policy.fields import fold
 from openwop_host.policies import tables
 from openwop_host.policies.models import Table
 
-SHOWN = 100  # rows of each kind, in a preview
+SHOWN = 50  # rows of each kind, in a preview
 
 
 class UploadForm(forms.Form):

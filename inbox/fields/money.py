@@ -139,7 +139,8 @@ class MoneyInput(base.Widget):
         return super().get_context(name, value, attrs) | extra
 
     def choices(self) -> dict[str, str]:
-        return {code: currencies().get(code, "") for code in self.offered or sorted({*currencies(), self.currency})}
+        every = sorted({*currencies(), self.currency})
+        return dict.fromkeys(self.offered, "") or {code: currencies().get(code, "") for code in every}
 
 
 class MoneyField(forms.Field):

@@ -7,6 +7,7 @@ from django.utils.timesince import timeuntil
 from django.utils.translation import gettext as _
 
 from inbox import readable, wording
+from inbox.item import policy
 from inbox.item.reading import Reading
 from inbox.lists.snoozing import HOUR
 from inbox.upkeep import calls
@@ -139,6 +140,7 @@ def _step(reading: Reading, step: Step) -> dict[str, Any]:
         "step": step,
         "name": step_name(reading, step),
         "state": state,
+        "capacity": policy.capacity(reading.story, step),
         "tone": tone,
         "progress": progress,
         "voters": [(voter_name(vote), wording.VOTES[vote["action"]]) for vote in votes],

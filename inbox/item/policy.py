@@ -5,13 +5,14 @@ from typing import Any
 
 from django.utils.translation import gettext as _
 
+from openwop_host.engine.policy import wording
 from openwop_host.engine.policy.fields import decimal_of, figure
 from openwop_host.engine.policy.model import SUBMISSION
 from openwop_host.engine.values import Json
-from openwop_host.runs import rows
+from openwop_host.runs import catalogue, rows
 from openwop_host.runs.models import Gate
 from openwop_host.runs.rows import GateRow
-from openwop_host.runs.story import Story
+from openwop_host.runs.story import Step, Story
 
 
 def in_words(gate: GateRow, value: Any) -> str:
@@ -25,6 +26,25 @@ def in_words(gate: GateRow, value: Any) -> str:
     ):
         return f"{figure(number)} {value['currency']}"
     return next((file["name"] for file in gate.settings.attachments if file["id"] == value), "")
+
+
+def to_compare(gate: GateRow, value: Any) -> Any:
+    """Content with its values as the page shows them, so that a change reads as the page does."""
+    if words := in_words(gate, value):
+        digests = (f" ({file['sha256'][:8]})" for file in gate.settings.attachments if file["id"] == value)
+        return words + next(digests, "")
+    if isinstance(value, dict):
+        return {name: to_compare(gate, each) for name, each in value.items()}
+    return [to_compare(gate, each) for each in value] if isinstance(value, list) else value
+
+
+def capacity(story: Story, step: Step) -> str:
+    """As what a step's people are asked, if the policy did not name them."""
+    is_own = step.planned and step.readable and not step.fallback and step.run_id == story.run.pk
+    if not (is_own and (policy := catalogue.compiled(story.run.definition_id).policy)):
+        return ""
+    by = policy.step(step.node_id).by
+    return "" if by.refs else _("As %s") % wording.who(policy, by, lambda ref: None)
 
 
 def corrections(story: Story) -> Iterator[tuple[int, Json]]:

@@ -5,7 +5,7 @@ from typing import Any
 
 from django.utils.translation import gettext as _
 
-from inbox.item import diff
+from inbox.item import diff, policy
 from inbox.item.reading import Reading
 from inbox.lists.facts import as_amount
 from inbox.lists.rows import money
@@ -39,7 +39,12 @@ def changes(old: Revision, new: Revision) -> list[diff.Change]:
         found += [
             diff.Change(name, diff.marked(before[name], now)) for name, now in after.items() if now != before[name]
         ]
-    return found + diff.changes(old.version.content, new.version.content, new.gate.settings.labels)
+    return found + diff.changes(_compared(old), _compared(new), new.gate.settings.labels)
+
+
+def _compared(revision: Revision) -> Any:
+    gate, content = revision.gate, revision.version.content
+    return policy.to_compare(gate, content) if gate.settings.step_name else content
 
 
 def _wording(gate: GateRow) -> dict[str, Any]:

@@ -1,6 +1,7 @@
 """A spreadsheet's cells as the values of a policy's fields. What could mean two things is refused, never guessed."""
 
 import re
+import unicodedata
 from collections.abc import Sequence
 from contextlib import suppress
 from datetime import date, datetime
@@ -40,7 +41,7 @@ class Column:
             case "number":
                 return parse_json(self._number(cell))
             case "money":
-                return self._money(cell, currency.upper())
+                return self._money(unicodedata.normalize("NFKC", cell), currency.upper())
             case "date":
                 return self._date(cell)
             case "yesNo":

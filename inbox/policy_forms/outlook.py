@@ -6,6 +6,7 @@ from itertools import groupby
 from typing import NamedTuple
 
 from inbox.fields import base
+from inbox.fields.money import MoneyField
 from inbox.policy_forms.forms import PolicyForm, sentence
 from inbox.policy_forms.runs import PolicyRun
 from openwop_host.engine.errors import Refusal
@@ -35,6 +36,7 @@ class Outlook:
     """For `policy_forms/outlook.html`. It has a `problem`, a `rule` or `stages`, or else fields are `missing`."""
 
     missing: list[str] = field(default_factory=list)
+    unread: list[str] = field(default_factory=list)  # why an amount that was typed counts as missing
     outline: list[tuple[str, str]] = field(default_factory=list)  # the policy's steps in words, meanwhile
     problem: str = ""
     duplicate: str = ""
@@ -77,7 +79,7 @@ def _of(form: PolicyForm, origin: Origin, recorded: Json | None = None) -> Outlo
         if {name, each.sum_of} & faulty or not (each.optional or name in given)
     ]
     if missing:
-        return Outlook(missing=missing, outline=_outline(policy))
+        return Outlook(missing=list(dict.fromkeys(missing)), unread=_unread(form), outline=_outline(policy))
     # Routing asks of line items and files only whether there are any.
     plain = {name: replace(each, sum_of="") for name, each in needed.items()}
     values = {name: given[name] for name in needed if name in given}
@@ -108,6 +110,11 @@ def stages(policy: Policy, found: submitting.Preview) -> list[list[Step]]:
         )
         steps.append((policy.step(step.id).stage, shown))
     return [[shown for _stage, shown in together] for _stage, together in groupby(steps, lambda pair: pair[0])]
+
+
+def _unread(form: PolicyForm) -> list[str]:
+    typed = ((label, each) for label, each in form.problems() if isinstance(each.field, MoneyField) and each.data.value)
+    return [f"{label}: {each.errors[0]}" for label, each in typed]
 
 
 def _outline(policy: Policy) -> list[tuple[str, str]]:

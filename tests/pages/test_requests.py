@@ -193,7 +193,7 @@ def test_a_person_raises_corrects_and_withdraws_a_request(office, shared_site, w
         assert page.evaluate("document.documentElement.scrollWidth") <= width
         page.get_by_role("button", name=name, exact=True).click()
 
-    page.goto(f"{office.url}/inbox/new/")
+    page.goto(f"{office.url}/inbox/new/?workflow=approval")
     page.get_by_label("Title").fill(title)
     page.get_by_role("textbox", name="Amount").fill("12.500")
     page.get_by_label("Currency").select_option("EUR")
@@ -208,7 +208,7 @@ def test_a_person_raises_corrects_and_withdraws_a_request(office, shared_site, w
     press("Send request")
     expect(page.get_by_text("Your request was sent.")).to_be_visible()
 
-    page.goto(f"{office.url}/inbox/new/")
+    page.goto(f"{office.url}/inbox/new/?workflow=approval")
     page.get_by_label("Title").fill(title)
     page.get_by_role("combobox", name="Approvers").fill("finance")
     page.keyboard.press("Escape")
@@ -236,7 +236,7 @@ def test_a_person_raises_corrects_and_withdraws_a_request(office, shared_site, w
 def test_a_file_that_is_too_large_is_explained(office, scripts, tmp_path):
     (film := tmp_path / "film.mov").write_bytes(bytes(26 * 2**20))
     page = office.sign_in("requester", java_script_enabled=scripts)
-    page.goto(f"{office.url}/inbox/new/")
+    page.goto(f"{office.url}/inbox/new/?workflow=approval")
     page.get_by_label("Title").fill("A film")
     page.get_by_label("Files").set_input_files(film)
     page.get_by_role("button", name="Send request").click()

@@ -80,6 +80,7 @@ def test_the_form_shows_who_will_be_asked_and_warns_of_a_duplicate(staff, api):
         )
 
     assert "To see the names, fill in: Cost centre." in preview(total_value="20")
+    assert "Total: Does 12.500 mean" in preview(total_value="12.500", costCentre="OPS")
     assert "approved at once, because Total is under 50 EUR" in preview(total_value="20", costCentre="OPS")
     chain = "Manager Analyst Budget Clerk Controller Controller Because Total is over 10,000 EUR."
     assert preview(**TYPED) == chain

@@ -41,5 +41,7 @@ def test_edits_and_corrections_are_told_once_each(api, company):
     edit(api.clerk, invoice(700))
     approve(api.analyst)
     text = page(company.requester, run_id)
+    assert "Total removed: 600 added: 700 EUR" in text and "Value" not in text
+    assert "As the requester's manager" in text and "As the owner of the chosen Cost centre" in text
     for told in ("Requester corrected it", "so the steps began again", "Clerk has already approved this"):
         assert text.count(told) == 1
