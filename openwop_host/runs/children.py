@@ -4,6 +4,7 @@ When one child ends, only its own row and its dispatch's counters are touched, s
 child however many there are. The tree's lock makes the counting safe, and so a join fires once.
 """
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import msgspec
@@ -24,6 +25,7 @@ from openwop_host.runs.secrecy import stored_json
 from openwop_host.runs.tree import LiveRun, Tree, drive, new_run_id
 
 JOB_BUDGET = 32  # children for each job, which is about as long as another request may have to wait
+ROWS_AT_ONCE = 250
 
 
 class Brief(msgspec.Struct):
@@ -182,14 +184,18 @@ class Dispatch:
             worker.inputs = pack(gather(children.read_mapping(parent.state, worker.input_mapping)))
         self.row.brief = dump_brief(self.brief)
 
+    def _started(self) -> Iterator[tuple[int, str, str, int, str]]:
+        """A few at a time, so that the reports are not all in memory as text beside their parsed form."""
+        for first in range(0, self.row.started, ROWS_AT_ONCE):
+            yield from sql.fetch(
+                """SELECT position, workflow_id, run_id, ended, report FROM runs_child
+                WHERE dispatch_id = %s AND position >= %s AND position < %s ORDER BY position""",
+                [self.row.id, first, min(first + ROWS_AT_ONCE, self.row.started)],
+            )
+
     def _join(self, outcome: str) -> None:
-        started = sql.fetch(
-            """SELECT position, workflow_id, run_id, ended, report FROM runs_child
-            WHERE dispatch_id = %s AND position < %s ORDER BY position""",
-            [self.row.id, self.row.started],
-        )
         summaries, endings = [], {}
-        for position, workflow_id, run_id, ended, report in started:
+        for position, workflow_id, run_id, ended, report in self._started():
             if ended:
                 summary, harvest = loads(reveal(report))
                 summaries.append(unpack(summary))

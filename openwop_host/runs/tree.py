@@ -260,9 +260,10 @@ class Tree:
             row, state = run.row, run.machine.state
             secret = secrecy.holds_secret(row.state, run.machine.events)
             row.status, row.sequence = state.status, run.machine.next_sequence - 1
-            shorten = shorteners[row.id] = LargeValues(row.id, state).shorten
-            row.state = secrecy.stored_state(state, secret, shorten)
-            events += [_event_row(row.id, event, secret, shorten) for event in run.machine.events]
+            large = LargeValues(row.id, state)
+            shorten = shorteners[row.id] = large.shorten
+            row.state = secrecy.stored_state(large.in_state(state), secret, shorten)
+            events += [_event_row(row.id, large.in_event(event), secret, shorten) for event in run.machine.events]
             self._set_timer(run)
         for gate in self._opened:
             gate.interrupt = shorteners[gate.run_id](gate.interrupt)
