@@ -126,7 +126,8 @@ def _title(policy: Policy, file: Attachment) -> str:
 def _sent_words(batch: sheets.Batch) -> str:
     words = ngettext("%s request was sent.", "%s requests were sent.", len(batch.good)) % f"{len(batch.good):,}"
     numbers = ", ".join(str(line.number) for line in batch.bad[:30]) + ("…" if batch.bad[30:] else "")
-    return f"{words} {_('Rows left out: %s.') % numbers}" if numbers else words
+    left_out = ngettext("Row %s was left out.", "Rows %s were left out.", len(batch.bad)) % numbers
+    return f"{words} {left_out}" if numbers else words
 
 
 def _same_batch(caller: Caller, policy: Policy, wanted: list[Json]) -> str | None:

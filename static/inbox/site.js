@@ -9,6 +9,13 @@ function closeMenus(except) {
 document.addEventListener("click", (event) => closeMenus(event.target));
 document.addEventListener("keydown", (event) => event.key === "Escape" && closeMenus(null));
 
+// A × removes its row, and the next row's × moves under the pointer in time for the second half of a double click.
+addEventListener("click", (event) => {
+  if (event.detail < 2 || event.target.closest("button")?.textContent.trim() !== "×") return;
+  event.preventDefault();
+  event.stopPropagation();
+}, { capture: true });
+
 const DOUBLE_CLICK_MS = 1500;
 const TRUST_SIGN_IN_MS = 30_000;
 let checkedAt = Date.now();

@@ -174,7 +174,7 @@ def test_a_spreadsheet_names_bad_rows_and_duplicates_and_starts_one_batch(staff,
     }
     assert "2 requests are ready: 1,250.50 EUR + 20,000 USD" in words(page) and "not used: Note." in words(page)
     assert not asked(api)
-    assert "Rows left out: 6, 7, 8, 9, 10." in press(page, "Send 2 and leave out the rest").text
+    assert "Rows 6, 7, 8, 9, 10 were left out." in press(page, "Send 2 and leave out the rest").text
     assert "has been sent, once" in press(page, "Send 2 and leave out the rest").text
     run_jobs()
     assert sorted(item["title"] for item in api.analyst.inbox()) == ["Invoice 1 from Acme", "Invoice 2 from Acme"]
