@@ -130,6 +130,7 @@ INSTALLED_APPS = [
     "openwop_host.approvals",
     "openwop_host.effects",
     "openwop_host.receipts",
+    "openwop_host.retention",
     "openwop_host.webhooks",
     "openwop_host.policies",
     "openwop_host.runs",

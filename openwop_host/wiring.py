@@ -25,6 +25,7 @@ from inbox.people import impact, invitations, sign_in_mail, uploads
 from inbox.receipts import timeline as receipts_timeline
 from inbox.reports import exports
 from inbox.reports import index as register
+from inbox.retention import forgetting
 from inbox.upkeep import stuck
 from openwop_host.api.v1 import deliveries as major_1
 from openwop_host.approvals import attachments, callbacks, thread, voting
@@ -38,6 +39,7 @@ from openwop_host.ops import housekeeping
 from openwop_host.policies import loading, submitting
 from openwop_host.policies import steps as policy_steps
 from openwop_host.receipts import uses
+from openwop_host.retention import emptying, erasing, remains, sweeping
 from openwop_host.runs import (
     amounts,
     catalogue,
@@ -92,6 +94,9 @@ JOBS = {
     "webhook-purge": Handler(webhooks.purge),
     "seal": Handler(housekeeping.seal_audit_log),
     "housekeeping": Handler(housekeeping.delete_expired),
+    "retention": Handler(sweeping.sweep, slow=True),
+    "retention-remains": Handler(remains.clear, slow=True),
+    "erase": Handler(erasing.job, slow=True),
     "tell-opened": Handler(recipients.tell_opened),
     "tell-deadline": Handler(recipients.tell_deadline),
     "tell-sent-back": Handler(recipients.tell_sent_back),
@@ -137,6 +142,9 @@ def connect() -> None:
     requests.settled.connect(notify.request_settled)
     uses.revoked.connect(register.note_revoked)
     identity_actions.reactivating.connect(links.keep_leavers_out)
+    identity_actions.reactivating.connect(erasing.keep_erased_out)
+    emptying.emptied.connect(forgetting.request_emptied)
+    erasing.erased.connect(forgetting.person_erased)
     links.confirmed.connect(scim_groups.apply_waiting_memberships)
     links.confirmed.connect(scim_managers.apply_waiting)
     identity_signals.password_forgotten.connect(sign_in_mail.password_forgotten)

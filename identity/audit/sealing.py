@@ -75,7 +75,8 @@ def seal_all() -> None:
 
 def _people_by_id(entries: list[Any], last: Checkpoint | None) -> dict[int, str]:
     """The target to sign for each entry that is about a person."""
-    uses = [(entry[4].removeprefix(_PERSON), entry[0]) for entry in entries if entry[4].startswith(_PERSON)]
+    named = [entry for entry in entries if entry[4].startswith(_PERSON) and "@" in entry[4]]
+    uses = [(entry[4].removeprefix(_PERSON), entry[0]) for entry in named]
     owners = Addresses(unsealed(last)).owners(uses) if uses else {}
     return {use[1]: _PERSON + owners.get(use, "") for use in uses}
 

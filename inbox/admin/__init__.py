@@ -12,3 +12,4 @@ from inbox.admin import (  # noqa: F401
     webhooks,
     workflows,
 )
+from inbox.retention import admin  # noqa: F401

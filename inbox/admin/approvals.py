@@ -22,6 +22,7 @@ from inbox import readable, wording
 from inbox.admin.base import Names, PickerFilter, ReadOnlyAdmin, ReasonForm, find, named, searched_once
 from inbox.fields.picker import PickerField
 from inbox.people.impact import addressed_to, grants_to
+from inbox.retention.admin import hold_of
 from inbox.upkeep import stuck
 from openwop_host.engine.errors import Refusal
 from openwop_host.engine.values import Json, loads
@@ -155,6 +156,7 @@ class GateAdmin(ReadOnlyAdmin):
             (_("Approved"), self.progress(row)),
             (_("Asked"), when(gate.opened_at)),
             (_("Deadline"), gate.deadline and when(gate.deadline)),
+            (_("Legal hold"), hold_of(row.request)),
             (_("See also"), joined(pages)),
         ]
         return self.page(

@@ -48,6 +48,10 @@ SECTIONS: dict[Any, list[tuple[str, Any, Any]]] = {
         ("admin:sso_identity_changelist", _("Identities"), _("Who is linked, and matches that wait for you.")),
         ("admin:scim_connection_changelist", _("SCIM connections"), _("Let a directory keep people and groups.")),
     ],
+    _("Records"): [
+        ("admin:retention_period_changelist", _("Retention"), _("How long ended requests keep their content.")),
+        ("admin:retention_hold_changelist", _("Legal holds"), _("Requests that must stay whole.")),
+    ],
     _("Service"): [
         (_MAIL, _("Mail"), _("What is waiting or was refused.")),
         ("admin:notices_chataddress_changelist", _("Chat"), _("Announce a group's requests in Slack or Teams.")),

@@ -15,7 +15,7 @@ from django.utils.translation import ngettext
 
 from identity import actions, grants, totp
 from identity.admin import resending
-from identity.admin.base import action, actor, show_secret
+from identity.admin.base import Button, action, actor, show_secret
 from identity.admin.display import badge, joined, link, links, url, when
 from identity.aliases import actions as aliases
 from identity.aliases.forms import AliasesField
@@ -25,7 +25,9 @@ from inbox.admin.accounts import AccountAdmin, AccountForm
 from inbox.admin.base import PickerFilter
 from inbox.fields.picker import PickerField
 from inbox.people import invitations
+from inbox.retention import erasure_page
 from openwop_host.jobs.models import Job
+from openwop_host.retention.models import Erasure
 
 _CONNECTION = "admin:scim_connection_change"
 
@@ -72,6 +74,7 @@ class PersonAdmin(AccountAdmin):
         "invite",
         {"title": _("Sign-in"), "items": ["password_link", "reset_password", "reset_totp"]},
         *AccountAdmin.actions_detail,
+        "erase",
     ]
     readonly_fields = ["status", "invitation", "last_sign_in", "source", "open_requests", "reports_link"]
     readonly_fields += ["keys", "ref_to_copy", "subject_id", "history"]
@@ -215,6 +218,26 @@ class PersonAdmin(AccountAdmin):
             tone="danger",
             done=_("The authenticator is reset."),
         )
+
+    def _is_erased(self, object_id: Any) -> bool:
+        return Erasure.objects.filter(person=object_id).exclude(state=Erasure.State.REFUSED).exists()
+
+    def has_change_permission(self, request: HttpRequest, obj: Any = None) -> bool:
+        return not (obj and self._is_erased(obj.pk)) and super().has_change_permission(request, obj)
+
+    def get_fieldsets(self, request: HttpRequest, obj: Any = None) -> Any:
+        if obj and self._is_erased(obj.pk):
+            return [(None, {"fields": ["status", "subject_id", "history"]})]
+        return super().get_fieldsets(request, obj)
+
+    def row_buttons(self, request: HttpRequest, row: Account) -> list[Button]:
+        if self._is_erased(row.pk):
+            return [Button(_("About the erasure"), self.url("erase", row.pk))]
+        return super().row_buttons(request, row)
+
+    @action(_("Erase"), permissions=["inactive"], tone="danger")
+    def erase(self, request: HttpRequest, object_id: str) -> HttpResponse:
+        return erasure_page.show(self, request, self.row(request, object_id))
 
     def _new_link(self, request: HttpRequest, person: Account) -> HttpResponse:
         return show_secret(

@@ -105,6 +105,7 @@ REQUEST = named(
         outcome=told(OUTCOME, "Act on `approved` alone."),
         createdAt=TIME,
         decidedAt=or_null(TIME),
+        contentDeletedAt=told(or_null(TIME), "Once past its retention period, it has no data, amount or files."),
         amount=told(or_null(record(value=STRING, currency=STRING)), "Null once an edit may have made it untrue."),
         edited=BOOLEAN,
         artifactData=told(ANY, "After any edits."),

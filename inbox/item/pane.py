@@ -9,6 +9,7 @@ from inbox.item.reading import Reading
 from inbox.item.submission import Submission
 from inbox.lists import page, snoozing, visits
 from inbox.lists.query import Query
+from openwop_host.engine.values import moment
 from openwop_host.runs import listing
 
 MOST_NEWS = 3  # of the things that others have said, above the content
@@ -34,6 +35,7 @@ def context_of(
     context |= {
         "caller": caller,
         "story": story,
+        "purged_at": story.request.purged_at and moment(story.request.purged_at),
         "gate": gate,
         "unit": listing.unit_of(gate) if gate else story.request.pk,
         "is_open": reading.is_open,

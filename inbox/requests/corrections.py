@@ -35,7 +35,7 @@ def may_correct(caller: Caller, request: Request) -> bool:
 
 
 def _is_sent_back(request: Request, tree: Tree) -> bool:
-    if not (request.sent_back_at or request.outcome == outcomes.SENT_BACK):
+    if request.purged_at or not (request.sent_back_at or request.outcome == outcomes.SENT_BACK):
         return False
     run = tree.peek(request.current_run_id)
     return bool(run.machine.state.outcome) and outcomes.takes_correction(run)
@@ -82,6 +82,7 @@ def resubmit(caller: Caller, request_id: str, changes: Json, *, after: str | Non
         in_place = bool(run.machine.workflow.policy or policies.awaited(request))
         if caller.id not in (request.owner_id, request.asker_id if in_place else None):
             raise Refusal("forbidden", "Only whoever sent a request can correct it.", reason="not_requester")
+        requests.refuse_stub(request.pk, run.row)
         if in_place:
             _correct_policy(caller, request, run, changes, after)
             return

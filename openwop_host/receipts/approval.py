@@ -60,7 +60,7 @@ class Approval:
 
     def has_receipt(self) -> bool:
         """Revoking aside."""
-        if self.request.outcome != outcomes.APPROVED or _copied_a_grant(self.run):
+        if self.request.outcome != outcomes.APPROVED or self.request.purged_at or _copied_a_grant(self.run):
             return False
         parent = self.request.parent
         while parent and _lets_items_through(parent):

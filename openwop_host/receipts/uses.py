@@ -44,6 +44,8 @@ def redeem(caller: Caller, receipt: str, workflow_id: str, data: Any = ABSENT) -
         raise _conflict(request_id, "unknown_request", "The request that this receipt is for is not stored here.")
     if earlier := of(request.pk):
         raise _too_late(earlier)
+    if request.purged_at:
+        raise _conflict(request.pk, "content_deleted", "This approval has expired, and its content has been deleted.")
     approval = Approval(story.whole(request))
     if not approval.has_receipt():
         raise _conflict(request.pk, "not_approved", "This approval no longer stands.")

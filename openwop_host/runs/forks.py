@@ -10,7 +10,7 @@ from openwop_host.engine.replay import Replay
 from openwop_host.engine.schemas import Schema
 from openwop_host.engine.state import TERMINAL, Event, RunState
 from openwop_host.engine.values import Json, dumps, loads, same
-from openwop_host.runs import actions, admission, catalogue, log, outcomes, rows, wire
+from openwop_host.runs import actions, admission, catalogue, log, outcomes, requests, rows, wire
 from openwop_host.runs.models import Dispatch, Gate, PinnedRef
 from openwop_host.runs.precheck import Precheck
 from openwop_host.runs.rows import Origin, RunRow
@@ -20,6 +20,7 @@ from openwop_host.runs.tree import LiveRun, Tree, drive, new_run_id
 def fork(caller: Caller, source_id: str, mode: str, from_sequence: int, overlay: Json) -> RunRow:
     source = actions.own_run(caller, source_id)
     with drive(source_id) as tree:  # so that no grant can come between the check and the copy
+        requests.refuse_stub(rows.load_origin(source.origin).request or source.root_id, source)
         record = rows.events_after(source_id, -1)
         if from_sequence >= len(record):
             raise Refusal("fork_point_invalid", f"fromSeq: the log ends at {len(record) - 1}", field="fromSeq")

@@ -89,6 +89,7 @@ class Request(models.Model):
     decided_at = models.BigIntegerField(null=True)
     corrected_by = models.CharField(max_length=32, db_default="", help_text="The root run of its last correction.")
     sent_back_at = models.BigIntegerField(null=True, help_text="While its run has ended, and it awaits a correction.")
+    purged_at = models.BigIntegerField(null=True, help_text="When it lost its content, and became a stub.")
     title = models.TextField()
 
     objects = RequestQuerySet.as_manager()

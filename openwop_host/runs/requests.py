@@ -84,6 +84,14 @@ def inputs_of(run_id: str) -> Json:
     return started.private.get("inputs") or started.payload["inputs"]
 
 
+def refuse_stub(request_id: str, run: RunRow) -> None:
+    if Request.objects.filter(pk=request_id, purged_at__isnull=False).exists():
+        message = "That request has passed its retention period, and its content has been deleted."
+        raise Refusal(
+            "run_state_conflict", message, reason="content_deleted", runStatus=run.status, requestId=request_id
+        )
+
+
 def with_reference(caller: Caller, workflow_id: str, reference: str, inputs: Json) -> RunRow | None:
     """What the caller has already asked under this name, whatever became of it."""
     same_name = Request.objects.named(reference).filter(owner=caller.id, workflow_id=workflow_id)
@@ -91,6 +99,7 @@ def with_reference(caller: Caller, workflow_id: str, reference: str, inputs: Jso
         return None
     run = rows.get_run(run_id := request.current_run_id, with_state=False)
     assert run
+    refuse_stub(request.pk, run)
     # A restarted program may come with what it first asked, or with its correction.
     if not any(same(inputs_of(each) | {REFERENCE: reference}, inputs) for each in {request.pk, run_id}):
         message = "inputs.reference: names an earlier request, whose inputs were different"

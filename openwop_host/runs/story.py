@@ -196,6 +196,8 @@ def _story(request: Request, run: Run, gates: list[GateRow], states: dict[str, d
     for (run_id, node_id), rounds in by_node.items():  # those that a fork copied from below its source
         state = "skipped" if request.corrected_by else ""
         found.append(Step(rounds[-1].title, run_id, node_id, state, rounds, (run_id, node_id)))
+    if request.purged_at:  # a stub's log no longer says why the others were not asked
+        found = [step for step in found if step.rounds]
     for step in found:
         if step.gate:
             step.state = ended[step.gate.id] or "pending"

@@ -1,0 +1,1 @@
+"""Deleting the content of old requests, holding some back from that, and erasing a leaver's name."""

@@ -1,0 +1,1 @@
+from tests.policies.conftest import api, company  # noqa: F401
