@@ -132,8 +132,8 @@ class TableAdmin(Pages):
     def _upload(self, request: HttpRequest, existing: str) -> HttpResponse:
         if request.method == "POST" and "kept" in request.POST:
             return self._store(request, existing or request.POST.get("name", "").replace("\0", ""))
-        sent = (request.POST, request.FILES) if request.method == "POST" else (None, None)
-        form = UploadForm(*sent, initial={"name": request.GET.get("name")})
+        data, files = (request.POST, request.FILES) if request.method == "POST" else (None, None)
+        form = UploadForm(data, files, initial={"name": request.GET.get("name")})
         if existing:
             del form.fields["name"]
         if form.is_valid():

@@ -94,8 +94,7 @@ def preview(request: HttpRequest, policy_id: str, file_id: str) -> HttpResponse:
     policy, (file, content) = policy_or_404(caller, policy_id), uploads.kept_or_404(caller, file_id)
     once = f"{policy.id} {file.id}"
     if sent := sending.sent_before(caller, once):
-        messages.info(request, _("This spreadsheet has been sent, once."))
-        return redirect("requests:show", sent)
+        return _sent_already(request, sent)
     try:
         batch = sheets.read(policy, caller, content)
     except ValidationError as error:  # the policy has changed
@@ -114,9 +113,16 @@ def preview(request: HttpRequest, policy_id: str, file_id: str) -> HttpResponse:
         else:
             messages.success(request, _sent_words(batch))
             return redirect("requests:show", sent)
+    if problem and (sent := sending.sent_before(caller, once)):  # the other half of a double click got there first
+        return _sent_already(request, sent)
     context = {"policy": policy, "file": file, "batch": batch, "shown": shown, "title": title, "problem": problem}
     context["earlier"] = _same_batch(caller, policy, batch.items)
     return render(request, "policy_forms/batch.html", context, status=409 if problem else 200)
+
+
+def _sent_already(request: HttpRequest, batch_id: str) -> HttpResponse:
+    messages.info(request, _("This spreadsheet has been sent, once."))
+    return redirect("requests:show", batch_id)
 
 
 def _title(policy: Policy, file: Attachment) -> str:

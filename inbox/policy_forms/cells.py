@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from collections import Counter
 from collections.abc import Sequence
 from contextlib import suppress
 from datetime import date, datetime
@@ -12,11 +13,11 @@ from django.core.exceptions import ValidationError
 from django.utils.translation import gettext as _
 
 from inbox.fields import money, names
-from inbox.policy_forms import table_rows
 from openwop_host.engine.parsing import parse_json
 from openwop_host.engine.policy.fields import fold
 from openwop_host.engine.policy.model import Field
 from openwop_host.engine.values import Json
+from openwop_host.policies import tables
 
 _YES_NO = dict.fromkeys(("yes", "y", "true", "1"), True) | dict.fromkeys(("no", "n", "false", "0"), False)
 _PLAIN_DATES = ("%Y %m %d", "%d %b %Y", "%d %B %Y", "%b %d %Y", "%B %d %Y")
@@ -49,7 +50,7 @@ class Column:
                     raise ValidationError(_("Write yes or no."))
                 return _YES_NO[fold(cell)]
             case "choice" if self.field.table:
-                return row.ref if (row := table_rows.exactly(self.field.table, cell)) else cell
+                return self._keys.get(fold(cell), cell)
             case "choice":
                 alike = [option for option in self.field.options if fold(option) == fold(cell)]
                 return alike[0] if len(alike) == 1 else cell
@@ -112,6 +113,15 @@ class Column:
     def _orders(self) -> set[str]:
         found = filter(None, (_DAY_AND_MONTH.fullmatch(_MIDNIGHT.sub("", cell)) for cell in self._cells))
         return {order for readings in map(_days, found) if len(readings) == 1 for order in readings}
+
+    @cached_property
+    def _keys(self) -> dict[str, str]:
+        """Of the table's rows, each by itself and by a name that no other row has."""
+        rows = tables.search(self.field.table, limit=tables.MAX_ROWS)
+        used = Counter(fold(name) for _key, name in rows)
+        return {fold(name): key for key, name in rows if used[fold(name)] == 1} | {
+            fold(key): key for key, _name in rows
+        }
 
     def _person(self, cell: str) -> str:
         if "@" in cell:

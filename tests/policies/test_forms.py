@@ -243,3 +243,15 @@ def test_a_workbook_made_from_the_blank_one_gives_each_request_one_line_item(sta
     line = {"date": "2030-01-02", "category": "Meals", "amount": eur("30.5")}
     items = upload(staff, file.getvalue(), "expense", "a.xlsx").context["batch"].items
     assert items == [{"purpose": "Fair", "lines": [line], "total": eur("30.50")}]
+
+
+@pytest.mark.parametrize("typed", ["a\0b", "9" * 59, "-" * 5000, "1e999", "<b>"], ids=range(5))
+def test_odd_text_in_any_field_is_refused_and_shown_again(staff, typed):
+    kinds = {kind: {"type": kind} for kind in ("number", "date", "person", "yesNo")} | {"money": MONEY}
+    tables.store("long", ["code"], [(n, [f"C{n}"]) for n in range(60)], actor_id=None)
+    kinds |= {"row": {"type": "choice", "table": "long"}, "lines": {"type": "rows", "fields": {"a": MONEY}}}
+    policy({"by": "role:cfo", "when": {"money": {"over": 1}}}, fields=kinds)
+    data = named(dict.fromkeys([*kinds, "money_value", "lines.0.a_value"], typed))
+    page = staff.post("/inbox/new/?workflow=p", data)
+    assert page.status_code == 400 and set(page.context["form"].errors) == kinds.keys() - {"lines"} | {"lines.0.a"}
+    assert "To see the names" in staff.post("/inbox/new/p/preview/", data).text
