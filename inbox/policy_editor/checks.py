@@ -11,13 +11,13 @@ from identity import directory
 from identity.models import Account
 from inbox.fields.picker import PickerField
 from inbox.policy_editor import parts
-from inbox.policy_editor.controls import KEYED_REF
+from inbox.policy_editor.controls import to_be
 from inbox.policy_editor.parts import Part
 from openwop_host.engine.errors import Fault, Refusal
 from openwop_host.engine.policy.document import path_of, refs_in
 from openwop_host.engine.policy.fields import fold
 from openwop_host.engine.policy.model import Field, Policy
-from openwop_host.engine.policy.routing import route
+from openwop_host.engine.policy.routing import Planned, route
 from openwop_host.engine.values import Json
 from openwop_host.engine.workflow import EVERYONE, Workflow
 from openwop_host.policies import loading, tables
@@ -57,10 +57,9 @@ def gaps(workflow: Workflow) -> list[Gap]:
     for fault in loading.warnings(workflow):
         part, ref = part_at(fault.field), refs.get(fault.field, "")
         table = parts.spec_of(policy.source, part).get("table", "")
-        if KEYED_REF.fullmatch(ref):
-            kind, _colon, key = ref.partition(":")
-            text = _("There is no group %s yet.") if kind == "group" else _("There is no role %s yet.")
-            found.append(Gap(part, text % key, ref))
+        if planned := to_be(ref):
+            text = _("There is no group %s yet.") if planned.kind == "group" else _("There is no role %s yet.")
+            found.append(Gap(part, text % planned.name, ref))
         elif table in missing_tables:
             found.append(Gap(part, _("There is no table %s yet, so nobody can fill this in.") % table, table=table))
         else:
@@ -111,6 +110,8 @@ def without_manager(policy: Policy, starters: list[str]) -> Json | None:
 
 
 class Rerouted(NamedTuple):
+    """The steps that would differ, and the requests in which they would."""
+
     before: list[str]
     after: list[str]
     requests: list[Any]
@@ -128,7 +129,12 @@ def rerouted(old: Policy, new: Policy) -> Json:
         tried += 1
         before, after = (_chain(policy, values, origin, router) for policy in (old, new))
         if before != after:
-            differing.setdefault((before, after), []).append(origin.request or run.root_id)
+            lost, gained = (
+                tuple(s for s in one if s not in other) for one, other in [(before, after), (after, before)]
+            )
+            differing.setdefault((lost, gained) if lost or gained else (before, after), []).append(
+                origin.request or run.root_id
+            )
     requests = Request.objects.in_bulk([each for ids in differing.values() for each in ids])
     groups = [
         Rerouted([step[0] for step in was], [step[0] for step in now], [requests[n] for n in ids if n in requests])
@@ -162,10 +168,10 @@ def _chain(policy: Policy, values: Json, origin: rows.Origin, router: Router) ->
         return ((_("Refused: %s") % f"{name}{refusal.problem}", None),)
     if found.rule:
         return ((_("Approved automatically"), None),)
-    return tuple(
-        (
-            f"{step.name}: {f'{step.count} of ' * (step.count > 1)}{', '.join(party.name for party in step.parties)}",
-            tuple(party.key for party in step.parties),
-        )
-        for step in found.steps
-    )
+    return tuple((_in_words(step), tuple(party.key for party in step.parties)) for step in found.steps)
+
+
+def _in_words(step: Planned) -> str:
+    names = ", ".join(party.name for party in step.parties)
+    names = _("%(count)s of %(names)s") % {"count": step.count, "names": names} if step.count > 1 else names
+    return step.name if names == step.name else f"{step.name} ({names})"

@@ -15,6 +15,7 @@ from inbox.policy_editor import parts
 from inbox.policy_editor.parts import Part
 from openwop_host.engine.policy.document import label_of
 from openwop_host.engine.policy.fields import decimal_of
+from openwop_host.engine.policy.lookups import Party
 from openwop_host.engine.values import Json
 from openwop_host.policies.organisation import Directory
 
@@ -28,11 +29,18 @@ class Chip(NamedTuple):
     detail: str
 
 
+def to_be(ref: str) -> Party | None:
+    """A group or role that does not exist yet, under the name that it would be given."""
+    kind, _colon, key = ref.partition(":")
+    name = re.sub("[-_]", " ", key).capitalize() if key[3:] else key.upper()  # a short one is initials, as in CFO
+    return Party(kind, ref, ref, name) if KEYED_REF.fullmatch(ref) else None
+
+
 def chip(ref: str) -> Chip:
     if named := names.by_ref([ref], ("user", "service", "group", "role")).get(ref):
         return Chip(ref, named.label, named.detail)
-    party = Directory().find(ref)
-    return Chip(ref, party.name if party else ref, "" if party or directory.bind_any(ref) else _("does not exist yet"))
+    party = Directory().find(ref) or to_be(ref)
+    return Chip(ref, party.name if party else ref, "" if directory.bind_any(ref) else _("does not exist yet"))
 
 
 class RefsField(picker.PickerField):

@@ -1,6 +1,5 @@
 """The editor's page. Every button posts the whole of it here, and gets the whole of it back."""
 
-import re
 from typing import Any
 
 from django import forms
@@ -19,7 +18,7 @@ from inbox.fields.picker import PickerField
 from inbox.items import caller_of
 from inbox.policy_editor import checks, pages, parts, saving, yaml_text
 from inbox.policy_editor import draft as drafts
-from inbox.policy_editor.controls import KEYED_REF
+from inbox.policy_editor.controls import to_be
 from inbox.policy_editor.draft import Draft
 from inbox.policy_editor.editor import Editor
 from inbox.policy_editor.field_form import TYPES
@@ -82,7 +81,7 @@ def _keep(request: HttpRequest, policy_id: str, draft: Draft) -> None:
 
 def _fill(request: HttpRequest, ref: str) -> Json:
     """Puts people in a group or a role, which is made if need be. Returns what to say beside its picker."""
-    if not KEYED_REF.fullmatch(ref):
+    if not (party := to_be(ref)):
         return {}
     kind, _colon, key = ref.partition(":")
     model: Any = Group if kind == "group" else Role
@@ -93,9 +92,8 @@ def _fill(request: HttpRequest, ref: str) -> Json:
     try:
         people = [each.row() for each in field.clean(field.widget.value_from_datadict(request.POST, {}, f"fill-{ref}"))]
         with authority.change():
-            title = re.sub("[-_]", " ", key).capitalize() if key[3:] else key.upper()
             row = model.objects.filter(key=key).first() or actions.create_keyed(
-                model, actor=admin, key=key, label=title
+                model, actor=admin, key=key, label=party.name
             )
             if kind == "group":
                 actions.add_members(actor=admin, memberships=[(row, person) for person in people])

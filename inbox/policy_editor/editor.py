@@ -139,7 +139,7 @@ class Editor:
             part, rest = parts.locate(document, path_of(fault))
             if form and part == form.part and rest != ["fields"]:
                 form.blame(rest, fault.problem)
-            elif part.positions or rest[0] in HEADINGS or self.draft.strict:
+            elif part.positions or rest not in ([parts.FIELDS], [parts.STEPS]) or self.draft.strict:
                 problems[part].append(fault_in_words(rest, fault.problem))
         if form and not self.draft.strict:
             form.errors.clear()  # the admin is still typing

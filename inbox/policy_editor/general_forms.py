@@ -76,7 +76,7 @@ class AboutForm(PartForm):
         ]
         if self.select("who", _("Who may ask"), choices) == "chosen":
             self.refs("startableBy", _("Those who may ask"), kinds=("user", "service", "group", "role"))
-        self.refs("owners", _("Owners"), _("Those who answer for it."))
+        self.refs("owners", _("Owners"), _("They can read all its requests and their records, under Audit."))
         self.whole("validForMs", _("An approval can be used for"), min_value=1)
         self.fields["validForMs"].widget.attrs["placeholder"] = _("90 days")
         units = [("days", _("days")), ("hours", _("hours")), ("minutes", _("minutes")), ("seconds", _("seconds"))]

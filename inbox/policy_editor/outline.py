@@ -8,13 +8,14 @@ from django.utils.translation import gettext as _
 from django.utils.translation import gettext_lazy
 
 from inbox.policy_editor import parts
-from inbox.policy_editor.controls import chip, label, listed, text_of
+from inbox.policy_editor.controls import chip, label, listed, text_of, to_be
 from inbox.policy_editor.field_form import TYPES
 from inbox.policy_editor.general_forms import in_units
 from inbox.policy_editor.parts import Part
 from openwop_host.engine.errors import Fault, Refusal
 from openwop_host.engine.policy import document as documents
 from openwop_host.engine.policy import wording
+from openwop_host.engine.policy.lookups import Party
 from openwop_host.engine.policy.model import Policy
 from openwop_host.engine.values import Json
 from openwop_host.engine.workflow import EVERYONE
@@ -51,12 +52,15 @@ class Outline:
     """The document may have faults. Its sound parts are still put in words."""
 
     def __init__(self, document: Json) -> None:
-        self.document, self.find = document, Directory().find
+        self.document, self._directory = document, Directory()
         self.policy, self.faults = _read(document)
         self._fields = document["fields"]
         if not self.policy:
             bare = {name: {k: v for k, v in spec.items() if k != "sumOf"} for name, spec in self._fields.items()}
             self._fields = {name: spec for name, spec in bare.items() if _read(_STAND_IN | {"fields": {name: spec}})[0]}
+
+    def find(self, ref: str) -> Party | None:
+        return self._directory.find(ref) or to_be(ref)
 
     def _with(self, **keys: Any) -> Policy | None:
         return self.policy or _read(_STAND_IN | ({"fields": self._fields} if self._fields else {}) | keys)[0]

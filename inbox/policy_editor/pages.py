@@ -82,7 +82,8 @@ def _import(request: HttpRequest, document: Any) -> HttpResponse:
 
 def _start(request: HttpRequest, document: Json, based_on: str = "", query: str = "") -> HttpResponse:
     policy_id = document["policy"] if based_on else ""
-    earlier = drafts.kept(actor(request), policy_id)
+    if earlier := drafts.kept(actor(request), policy_id):
+        saving.catch_up(earlier)  # or going back to it would undo what others have saved since
     drafts.keep(actor(request), policy_id, Draft(document, based_on, undo=earlier.document if earlier else None))
     return redirect(reverse("policies:edit", args=[policy_id]) + query if based_on else "policies:draft")
 

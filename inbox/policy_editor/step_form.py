@@ -3,7 +3,6 @@
 import re
 from typing import Any
 
-from django.utils.text import capfirst
 from django.utils.translation import gettext as _
 
 from inbox.policy_editor import parts
@@ -135,7 +134,6 @@ class StepForm(ConditionForm):
             name = label(self.which, self.document["fields"].get(self.which, {}))
         else:
             name = chip(self.value("by")[0]).label if self.value("by") else _("New step")
-            name = capfirst(re.sub("^(group|role):", "", name))
         steps = (each for step in self.document["steps"] for each in step.get("all", [step]))
         usual = parts.free(name[:90], [step.get("name", "") for step in steps if step is not self.spec], " ")
         self.fields["name"].widget.attrs["placeholder"] = usual

@@ -97,11 +97,10 @@ async function send() {
 }
 
 function edited({ target, type }) {
-  // A picker tells when somebody has been chosen. What is typed in its box until then is only a search.
-  if (target.closest("name-picker") && target.matches("[type=text]")) return;
   if (type === "change" && !target.matches("name-picker")) return; // `input` has told of it
   edits += 1;
-  if (pressed) return;
+  // A picker tells when somebody has been chosen. What is typed in its box until then is only a search.
+  if (pressed || target.matches("name-picker [type=text]")) return;
   form.ariaBusy = true;
   clearTimeout(timer);
   timer = setTimeout(send, target.matches("select, [type=checkbox], name-picker") ? 0 : 350);
@@ -114,7 +113,7 @@ form?.addEventListener("submit", (event) => {
   if ("leaves" in (event.submitter?.dataset ?? {})) return;
   event.preventDefault();
   event.stopPropagation();
-  if (pressed) return; // a double click
+  if (pressed) return;
   pressed = event.submitter?.value ?? "refresh";
   send();
 });
@@ -127,7 +126,10 @@ form?.addEventListener("keydown", (event) => {
   button.click();
 });
 
-form?.addEventListener("click", ({ target }) => {
+form?.addEventListener("click", (event) => {
+  const { target } = event;
+  // By the second click of two, another button may lie under the pointer, such as Save or the next row's Remove.
+  if (event.detail > 1 && target.closest("button[name=do]")) event.preventDefault();
   if (!target.matches("[data-insert]")) return;
   const title = document.getElementById("edit-title");
   title.setRangeText(target.textContent, title.selectionStart, title.selectionEnd, "end");

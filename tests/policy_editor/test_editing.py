@@ -1,11 +1,16 @@
 """An admin changes a policy, one card at a time."""
 
+import random
+
 import pytest
 
 from identity import actions
 from identity.models import Role
 from inbox.policy_editor import parts, yaml_text
+from inbox.policy_editor.draft import Draft
+from inbox.policy_editor.editor import Editor
 from openwop_host.engine.parsing import parse_yaml
+from openwop_host.engine.policy import document as documents
 from openwop_host.engine.values import dumps
 from openwop_host.policies import starters
 from openwop_host.runs import catalogue
@@ -13,6 +18,7 @@ from tests.admin.pressing import press, words
 from tests.cast import person
 from tests.client import load
 from tests.policies.conftest import invoice
+from tests.policies.test_random import some_policy
 from tests.policy_editor.conftest import Tab, opened, stored
 
 # Every key, and each in a form that the editor would not write by itself.
@@ -71,6 +77,23 @@ def test_opening_and_closing_every_card_and_exporting_lose_nothing(company, admi
         assert not tab.do(f"open {part}", "close").tree.find_class("edit"), tab.text_of(f"on-{part}")
     assert "This is the version in use." in tab.words
     assert dumps(parse_yaml(tab.do("export").page.content)) == dumps(document)
+
+
+@pytest.mark.parametrize("seed", range(25))
+def test_what_a_card_would_write_means_what_it_read(db, seed):
+    document = starters.read(starters.NAMES[seed]) if seed < 5 else some_policy(random.Random(seed))
+    rewritten = parts.copy(document)
+    for part in parts.every(document):
+        form, spec = Editor(Draft(document, "stored", str(part))).form, parts.spec_of(rewritten, part)
+        assert form.is_valid(), form.errors
+        for key, value in form.keys.items():
+            spec.pop(key, None) if value in (None, "", [], {}) else spec.update({key: value})
+    assert meaning(rewritten) == meaning(document)
+
+
+def meaning(document):
+    policy = documents.read(document)
+    return vars(policy) | {"source": None, "steps": list(map(vars, policy.steps))}
 
 
 def test_a_change_touches_its_own_key_alone(company, admin):
@@ -163,7 +186,7 @@ def test_the_check_says_what_would_change_and_for_whom(tab, api, company):
         "Now If Total is over 5,000 EUR",
         "Added Due: Date",
         "2 of the last 5 would go another way",
-        "Now Manager: Analyst → Budget: Clerk → Controller:",
+        "Invoice 2 from Acme Also Controller",
         "Legal reaches nobody",
         "these have no owner and go to the fallback: NEW",
         "2 people who may ask have none",
