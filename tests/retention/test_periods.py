@@ -280,3 +280,12 @@ def test_a_request_waits_for_its_receipt_to_expire_and_for_a_branch_that_shows_i
     approve(api.controller)
     pass_days(clock, 11)
     assert stubs() == set(map(key_of, (lasting, source, branch)))
+
+
+def test_a_replay_that_was_made_while_its_source_waited_goes_too(api, company, clock):
+    source = api.service.ask(title=MARK)
+    assert api.service.post(f"{path_of(source)}:fork", {"mode": "replay"}).status_code == 201
+    api.clerk.vote(source)
+    keep(company, 10)
+    pass_days(clock, 11)
+    assert where(MARK) == set()
