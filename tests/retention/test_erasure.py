@@ -11,7 +11,7 @@ from django.utils import timezone
 from identity import actions, audit, cover
 from identity.aliases import actions as aliases
 from identity.audit import redacting
-from identity.models import AuditEntry
+from identity.models import Account, AuditEntry
 from identity.sso import links
 from identity.sso.models import Provider
 from openwop_host.retention import erasing, holds
@@ -24,6 +24,7 @@ from tests.policies.conftest import act, approve, cost_centres, invoice, policy
 from tests.requests.workflows import ORDER, define, edge, gate, request_of
 from tests.retention.searching import log_verifies, tables, where
 from tests.retention.test_periods import browser_of, key_of
+from tests.scim.conftest import ENTERPRISE, Directory
 
 OLD, ADDRESS = "q.maiden@example.com", "quokka@example.com"
 TRACES = ("quokka", "maiden", "Zoë", "qk-octo", "203.0.113.9", "idp-key-77")
@@ -178,3 +179,15 @@ def test_an_erasure_that_was_cut_short_is_finished_by_the_next(api, leaver, monk
     erase(leaver, "--yes")
     assert where(*TRACES) == set() and log_verifies()
     assert AuditEntry.objects.filter(action="person.erased").count() == 1
+
+
+def test_someone_from_a_directory_goes_from_its_records_too(company):
+    idp = Directory("corp")
+    head = idp.user("quokka", displayName="Zoë Quokka", name={"givenName": "Zoë", "familyName": "Quokka"})
+    manager = {"value": "quokka@corp.example.com", "displayName": "Zoë Quokka"}
+    report = idp.user("buyer", **{ENTERPRISE: {"manager": manager}})
+    idp.group("Purchasing", head, report)
+    idp.patch(f"Users/{head}", {"op": "replace", "path": "active", "value": False})
+    erase(Account.objects.get(email="quokka@corp.example.com"), "--yes")
+    assert where(*TRACES) == set() and log_verifies()
+    assert idp.ids("Users") == [report]
