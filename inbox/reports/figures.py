@@ -8,12 +8,14 @@ from dataclasses import dataclass
 from datetime import date, timedelta
 from itertools import pairwise
 
-from django.db.models import F, Max, Min, Q
+from django.db.models import Case, F, Max, Min, Q, When
+from django.db.models.lookups import Exact
 from django.utils import timezone
 from django.utils.formats import date_format
 from django.utils.translation import gettext_lazy as _
 
 from inbox import readable
+from inbox.reports import exceptions
 from inbox.reports.filters import Filters, start_of
 from inbox.reports.models import Party, Round
 from openwop_host.engine.values import moment
@@ -30,6 +32,8 @@ BANDS = {
 }
 _BAND_OF = {outcome: band for band, (_label, outcomes) in BANDS.items() for outcome in outcomes}
 _DECIDED = ("approved", "rejected", "changes_requested")  # by people, so their time counts
+_BY_PEOPLE = Exact(F("exceptions").bitand(exceptions.BITS["automatic"]), 0)
+_TOOK = Case(When(_BY_PEOPLE, then=F("decided_at") - F("created_at")))
 
 Fact = tuple[object, str, int | None]  # what it is counted under, its outcome, and how long that took
 
@@ -58,11 +62,10 @@ def percentile(ordered: list[int], share: float) -> float | None:
 
 def lines(filters: Filters, by: str) -> list[Line]:
     entries = filters.entries().filter(has_steps=True)  # a batch is counted through its items
-    took = F("decided_at") - F("created_at")
     if by == "month":
         return _by_month(filters)
     if by == "workflow":
-        counted = _count(entries.values_list("workflow_id", "outcome", took))
+        counted = _count(entries.values_list("workflow_id", "outcome", _TOOK))
         found = [Line(filters.workflows.get(key, key), {"workflow": key}, *rest) for key, rest in counted.items()]
     elif by == "step":
         rounds = Round.objects.filter(entry__in=entries.values("pk"))
@@ -90,7 +93,7 @@ def _by_month(filters: Filters) -> list[Line]:
     numbers = range(first.year * 12 + first.month - 1, last.year * 12 + last.month + 1)
     months = [date(number // 12, number % 12 + 1, 1) for number in numbers]
     starts = [start_of(month) for month in months]
-    facts = entries.exclude(**{when: None}).values_list(when, "outcome", F("decided_at") - F("created_at"))
+    facts = entries.exclude(**{when: None}).values_list(when, "outcome", _TOOK)
     counted = _count((bisect_right(starts, at) - 1, outcome, ms) for at, outcome, ms in facts)
     found = []
     for place, (month, following) in enumerate(pairwise(months)):

@@ -36,6 +36,8 @@ class Cast(NamedTuple):
     @property
     def said(self) -> str:
         """A comment, the reason for an override, or the changes that were asked for."""
+        if "carried" in self.record:  # it was said with the vote that this repeats
+            return ""
         return "\n\n".join(
             filter(None, [self.record.get("comment"), self.record.get("refineFeedback", {}).get("text")])
         )

@@ -57,6 +57,8 @@ class Vote:
     @property
     def action(self) -> str:
         record = self.cast.record
+        if "carried" in record:
+            return _("Earlier approval carried over")
         return _("Approved by override") if record.get("override") else str(wording.VOTES[record["action"]][0])
 
     def __str__(self) -> str:

@@ -21,6 +21,18 @@ def test_a_rule_a_fallback_and_an_edit_are_exceptions(api, auditor):  # noqa: F8
         "edit": ["Amount edited"],
     }
     assert page["sums"] == ["1,710.00 EUR"]
+    edited = next(row for row in page["rows"] if "edit" in row.title)
+    assert [vote.action for vote in edited.votes][1:] == ["Earlier approval carried over", "Approved"]
+
+
+def test_an_automatic_approval_is_counted_but_not_timed(api, auditor, clock):  # noqa: F811
+    api.requester.start("invoice", **invoice(10, number="rule"))
+    api.requester.start("invoice", **invoice())
+    clock.wait(4 * 3_600_000)
+    approve(api.analyst, api.clerk)
+    for by in ("workflow", "month"):
+        [line] = auditor.get(f"/inbox/reports/{by}/").context["lines"]
+        assert (line["count"], line["times"][0][0]) == ("2", "4 hours")
 
 
 def test_an_open_one_shows_its_amount_and_who_has_it(api, auditor):  # noqa: F811
