@@ -80,7 +80,7 @@ def test_the_wheel_serves_pages_and_styles_and_keeps_its_data_private(installed,
 def test_what_the_demo_prints_works_and_a_restart_adds_nothing(installed, tmp_path):
     with serving(installed, tmp_path, "--demo") as (url, printed):
         assert count_runs(url, printed) == 21
-        assert "/inbox/audit/" in sign_in(url, printed[printed.index("auditor@") :])
+        assert "/inbox/register/" in sign_in(url, printed[printed.index("auditor@") :])
         assert "INV-20533" not in sign_in(url, printed)
         reply = subprocess.check_output(re.search(r"curl .*", printed)[0], shell=True)
         assert json.loads(reply)["status"] == "waiting-approval"

@@ -15,7 +15,6 @@ def test_a_second_months_file_is_mapped_warned_about_and_applied(site, browser):
     office = Office(site, browser)
     office.ask("Pay the invoice")
     page = office.sign_in("admin")
-    page.set_default_timeout(20_000)
     upload([["Work Email", "Groups"], *([f"p{number}@example.com", "Sales"] for number in range(8))])
     page.locator("summary", has_text="Columns").click()
     page.get_by_label("Groups", exact=True).select_option("roles")

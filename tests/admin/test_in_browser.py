@@ -36,7 +36,6 @@ def office(own_site, browser):
 @pytest.fixture
 def page(office):
     page = office.sign_in("admin")
-    page.set_default_timeout(15_000)
     page.get_by_role("link", name="Admin", exact=True).click()
     return page
 
@@ -67,7 +66,6 @@ def test_an_empty_install_leads_to_a_first_approval(site, browser):
     site.keys = {}
     office = Office(site, browser)
     page = office.sign_in("admin")
-    page.set_default_timeout(15_000)
     page.goto(f"{site.url}/admin/")
     go(page, "Overview", "Add a person")
     page.get_by_label("Email").fill("clerk@example.com")

@@ -3,7 +3,6 @@ from tests.pages.browsing import office  # noqa: F401
 
 def test_the_reference_shows_every_operation_within_the_content_policy_and_can_try_one(office):  # noqa: F811
     page, asked = office.visitor(), []
-    page.set_default_timeout(20_000)
     page.on("request", lambda request: asked.append(request.url))
     policy = page.goto(f"{office.url}/docs/api/").headers["content-security-policy"]
     assert "script-src 'self';" in policy and "unsafe" not in policy

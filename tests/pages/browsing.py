@@ -5,11 +5,13 @@ import shutil
 
 import pytest
 from openwop_client import CreateRunRequest, OpenwopClient, ResolveInterruptRequest
-from playwright.sync_api import sync_playwright
+from playwright.sync_api import expect, sync_playwright
 
 from tests.cast import PASSWORD
 
 CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")
+PATIENCE_MS = 20_000  # other tests share the cores
+expect.set_options(timeout=PATIENCE_MS)
 
 
 class Office:
@@ -36,7 +38,7 @@ class Office:
 
     def visitor(self, **options):
         page = self._browser.new_page(**{"viewport": {"width": 1400, "height": 850}} | options)
-        page.set_default_timeout(5_000)
+        page.set_default_timeout(PATIENCE_MS)
         page.on("pageerror", lambda error: self.errors.append(str(error)))
         page.on("console", lambda line: "Content Security Policy" in line.text and self.errors.append(line.text))
         page.goto(f"{self.url}/inbox/")

@@ -42,7 +42,6 @@ def test_a_new_admin_has_the_matrix_working(site, browser):
     site.keys = {}
     office = Office(site, browser)
     page = office.sign_in("admin")
-    page.set_default_timeout(15_000)
     page.get_by_role("link", name="Admin", exact=True).click()
     go(page, "Import people")
     page.locator("[type=file]").set_input_files({"name": "people.csv", "mimeType": "", "buffer": PEOPLE.encode()})
@@ -117,7 +116,6 @@ def test_a_new_admin_has_the_matrix_working(site, browser):
         go(page, "People", name, "Invite")
         press(page, "Make link")
         approver = office.visitor()
-        approver.set_default_timeout(15_000)
         approver.goto(page.locator("#secret").inner_text())
         for box in approver.locator("[type=password]").all():
             box.fill(PASSWORD)

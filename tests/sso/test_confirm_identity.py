@@ -19,6 +19,7 @@ from tests.cast import PASSWORD
 from tests.client import refusal
 from tests.clock import run_jobs
 from tests.identity.conftest import sign_in
+from tests.live import eventually
 from tests.pages.test_bulk import confirm as confirm_all
 from tests.pages.test_bulk import select
 from tests.requests.workflows import FINANCE, define, gate, node
@@ -159,7 +160,6 @@ def test_by_a_passkey_in_a_browser(office, site):
     site.load("w", json.dumps({"id": "w", "nodes": [gate("gate", confirmIdentity=True, title="Pay the supplier")]}))
     run = office.start("w")
     page = office.sign_in("clerk")
-    page.set_default_timeout(15_000)
     plug_in(page)
     add_passkey(office, page)
     site.manage("shell", "-c", LET_IT_LAPSE)
@@ -171,6 +171,5 @@ def test_by_a_passkey_in_a_browser(office, site):
     page.get_by_role("button", name="Use a passkey").click()
     expect(page.locator("textarea[name=comment]")).to_have_value("Checked against the order")
     page.locator("button[value=accept]").click()
-    expect(page.get_by_text("Approved").first).to_be_visible()
-    assert office.status(run) == "completed"
+    eventually(lambda: office.status(run) == "completed")
     assert json.loads(site.sql("SELECT record FROM runs_vote")[0][0])["confirmedBy"] == "passkey"

@@ -49,9 +49,7 @@ def test_a_person_joins_approves_and_leaves(site, idp, browser):
         return requests.request(method, site.url + path, json=body, headers=headers, timeout=20)
 
     def new_page(**options):
-        page = browser.new_context(base_url=site.url, **options).new_page()
-        page.set_default_timeout(15_000)
-        return page
+        return browser.new_context(base_url=site.url, **options).new_page()
 
     def shell(code):
         return site.manage("shell", "-v0", "-c", code)

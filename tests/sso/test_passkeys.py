@@ -42,7 +42,6 @@ def test_a_passkey_signs_in_alone_or_after_a_password_until_it_is_removed(office
         page.goto(office.url + then)
 
     page = office.sign_in("clerk", permissions=["clipboard-read", "clipboard-write"])
-    page.set_default_timeout(15_000)
     recognise = plug_in(page)
     add_passkey(office, page)
     codes = page.locator("#codes").text_content()
