@@ -91,7 +91,7 @@ def _first_steps() -> list[tuple[bool, str, str, str, str]]:
             _("Ask that group for something"),
             _("Use the form now. A program can ask the same way later, with a service account's key."),
             _("New request"),
-            reverse("requests:new"),
+            reverse("requests:new", query={"workflow": "approval"}),
         ),
         (
             False,

@@ -18,14 +18,14 @@ def test_every_round_is_told_and_proved(api, auditor):  # noqa: F811
     shown = record(auditor, run_id).context
     assert [[change.place for change in each["changes"]] for each in shown["versions"]] == [
         [],
-        ["Total / Value"],
+        ["Total"],
         ["Supplier"],
     ]
     assert [each["outcome"] for each in shown["steps"][1]["rounds"]] == ["Changes requested", "Edited", "Approved"]
     assert [entry.who for entry in shown["timeline"]][-5:-1] == [
         "Budget · Round 3",
         "Clerk",
-        "Controller",
+        "Controller · Round 3",
         "Controller",
     ]
     report = check(pack_of(auditor, run_id))
