@@ -227,7 +227,7 @@ def test_a_person_raises_corrects_and_withdraws_a_request(office, shared_site, w
     item = waiting()
     assert (item["amount"]["value"], len(item["attachments"])) == ("1250.50", 1)
 
-    page.get_by_role("link", name="Withdraw").click()
+    page.get_by_role("link", name="Withdraw", exact=True).click()
     press("Withdraw")
     expect(page.get_by_text("You withdrew")).to_be_visible()
 

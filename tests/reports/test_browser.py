@@ -4,16 +4,19 @@ import pytest
 from axe_playwright_python.sync_playwright import Axe
 from playwright.sync_api import expect
 
-from tests.pages.browsing import browser, chromium, office  # noqa: F401
+from tests.pages.browsing import Office, browser, chromium  # noqa: F401
 from tests.pages.test_accessibility import WCAG
 from tests.reports.conftest import money
 
 
 @pytest.mark.parametrize("width", [1280, 390])
-def test_from_a_chart_to_its_rows_to_a_spreadsheet(office, width):  # noqa: F811
+def test_from_a_chart_to_its_rows_to_a_spreadsheet(site, browser, width):  # noqa: F811
+    site.staff()  # a server of its own, since the register would show what other tests left
+    site.start()
+    office = Office(site, browser)
     for title, value, action in [
         ("Laptops for the design team", "12400.00", "accept"),
-        (f"Chairs {width}", "980", "reject"),
+        ("Chairs", "980", "reject"),
     ]:
         office.vote("clerk", office.ask(title, amount=money(value), requestedBy="requester@example.com"), action)
     office.ask("Rent", amount=money("3100", "USD"))
@@ -31,7 +34,7 @@ def test_from_a_chart_to_its_rows_to_a_spreadsheet(office, width):  # noqa: F811
     page.goto(f"{office.url}/inbox/reports/")
     check()
     page.locator("a[href*='outcome=rejected']").click()
-    expect(page.get_by_role("link", name=f"Chairs {width}")).to_be_visible()
+    expect(page.get_by_role("link", name="Chairs")).to_be_visible()
     expect(page.get_by_role("link", name="Laptops")).to_have_count(0)
     for summary in page.locator("main summary").all():
         summary.click()
