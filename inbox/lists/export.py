@@ -65,5 +65,5 @@ def _vote(vote: Json, gate: GateRow) -> str:
     if "onBehalfOf" in vote:
         who += f" for {vote['onBehalfOf']['ref']}"
     action = "override" if vote.get("override") else vote["action"]
-    lapsed = not tally.stands(vote, gate.version) or (gate.lapsed and vote["action"] in tally.ACCEPTS)
+    lapsed = not tally.counts(vote, gate.version, gate.lapsed)
     return f"{who}: {action} at {vote['at']}" + (" (lapsed)" if lapsed else "")

@@ -150,7 +150,7 @@ class RowBuilder:
             said = _("You %(voted)s for %(name)s") % {"name": vote["onBehalfOf"]["name"], "voted": what}
         else:
             said = _("You %(voted)s") % {"voted": what}
-        lapsed = vote["action"] in tally.ACCEPTS and (gate.lapsed or not tally.stands(vote, gate.version))
+        lapsed = vote["action"] in tally.ACCEPTS and not tally.counts(vote, gate.version, gate.lapsed)
         return _("%(vote)s (lapsed)") % {"vote": said} if lapsed else said
 
     def _marks(self, listed: GateRow, facts: Facts, unread: bool) -> list[tuple[str, str]]:

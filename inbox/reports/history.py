@@ -43,7 +43,7 @@ class Cast(NamedTuple):
         )
 
     def counts_in(self, version: int, lapsed: bool) -> bool:
-        return tally.stands(self.record, version) and not (lapsed and self.record["action"] in tally.ACCEPTS)
+        return tally.counts(self.record, version, lapsed)
 
 
 def votes_at(gate_ids: Collection[str]) -> defaultdict[str, list[Cast]]:

@@ -14,6 +14,11 @@ def stands(vote: Json, version: int) -> bool:
     return vote["action"] not in ACCEPTS or vote["version"] == version
 
 
+def counts(vote: Json, version: int, round_lapsed: bool) -> bool:
+    """A round that has lapsed takes its accepts with it."""
+    return stands(vote, version) and not (round_lapsed and vote["action"] in ACCEPTS)
+
+
 def accepts(votes: Sequence[Json], version: int) -> int:
     return sum(vote["action"] in ACCEPTS and stands(vote, version) for vote in votes)
 
