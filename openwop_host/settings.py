@@ -219,7 +219,6 @@ TEMPLATES = [
             "context_processors": [
                 "django.template.context_processors.request",
                 "django.contrib.auth.context_processors.auth",
-                "inbox.audit.log.roles",
                 "inbox.reports.access.roles",
                 "django.contrib.messages.context_processors.messages",
             ]

@@ -13,7 +13,6 @@ from django.db.models.functions import Substr
 from django.http import HttpRequest, HttpResponse, HttpResponseBase, StreamingHttpResponse
 from django.shortcuts import render
 from django.utils import timezone
-from django.utils.functional import SimpleLazyObject
 from django.utils.translation import gettext_lazy as _
 from django.views.decorators.cache import never_cache
 
@@ -37,11 +36,6 @@ _GATE, _RUN = "gate:", "run:"  # how the targets of entries about a request star
 def is_auditor(request: HttpRequest) -> bool:
     person = getattr(request, "user", None)
     return isinstance(person, Account) and directory.holds_role(person.pk, "auditor", "admin")
-
-
-def roles(request: HttpRequest) -> dict[str, Any]:
-    """A context processor, for the links to these pages."""
-    return {"is_auditor": SimpleLazyObject(lambda: is_auditor(request))}
 
 
 def for_auditors(view: Callable[..., HttpResponseBase]) -> Callable[..., HttpResponseBase]:

@@ -21,6 +21,7 @@ def roles(request: HttpRequest) -> dict[str, Any]:
     person = getattr(request, "user", None)
     allowed = cache(lambda: workflows_open_to(person) if isinstance(person, Account) else [])
     return {
+        "is_auditor": SimpleLazyObject(lambda: allowed() is None),
         "reads_register": SimpleLazyObject(lambda: allowed() != []),
         "owned_workflows": SimpleLazyObject(lambda: allowed() or []),
     }
