@@ -1,10 +1,12 @@
 """What our admin pages share, beyond the shell in `identity.admin`."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Iterator
+from contextlib import contextmanager
 from typing import Any
 
 from django import forms
 from django.contrib import admin
+from django.core.exceptions import ValidationError
 from django.core.paginator import Page, Paginator
 from django.db.models import Q, QuerySet
 from django.http import HttpRequest
@@ -19,6 +21,7 @@ from identity.directory import Bound
 from identity.models import Account, Group, Role
 from inbox.fields import names
 from inbox.fields.picker import PickerField
+from openwop_host.engine.errors import Refusal
 
 _FEW_MATCHES = 500
 _MODELS: dict[str, Any] = {"user": Account, "group": Group, "role": Role}
@@ -26,6 +29,15 @@ _MODELS: dict[str, Any] = {"user": Account, "group": Group, "role": Role}
 
 def paged(request: HttpRequest, name: str, rows: Any) -> Page:
     return Paginator(rows, PER_PAGE).get_page(request.GET.get(name))
+
+
+@contextmanager
+def refusal_as_error(subject: str = "") -> Iterator[None]:
+    """For `confirm`, which knows only Django's errors. `subject` begins a problem that names none. Also a decorator."""
+    try:
+        yield
+    except Refusal as refusal:
+        raise ValidationError(f"{subject} {refusal.problem.rstrip('.')}.".lstrip()) from None
 
 
 def searched_once(rows: QuerySet[Any], test: Q) -> QuerySet[Any]:

@@ -20,7 +20,7 @@ from identity.admin.base import Pages, action, actor
 from identity.admin.display import joined, link, when
 from identity.spreadsheets import ACCEPT
 from inbox import downloads, items, spreadsheets
-from inbox.admin.base import paged
+from inbox.admin.base import paged, refusal_as_error
 from inbox.fields import uploads
 from openwop_host.engine.errors import Refusal
 from openwop_host.engine.policy import shape
@@ -217,11 +217,9 @@ class TableAdmin(Pages):
 
     @action(_("Delete"), permissions=["unused"], tone="danger")
     def delete(self, request: HttpRequest, object_id: str) -> HttpResponse:
+        @refusal_as_error(object_id)
         def then() -> None:
-            try:
-                tables.delete(object_id, actor_id=actor(request).pk)
-            except Refusal as refusal:
-                raise ValidationError(f"{object_id} {refusal.problem}.") from None
+            tables.delete(object_id, actor_id=actor(request).pk)
 
         return self.confirm(
             request,

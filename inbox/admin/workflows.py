@@ -6,7 +6,6 @@ from typing import Any
 
 from django import forms
 from django.contrib import admin, messages
-from django.core.exceptions import ValidationError
 from django.db.models import QuerySet
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect
@@ -17,7 +16,7 @@ from identity import authority
 from identity.admin.base import Button, action, actor
 from identity.admin.display import badge, link, when
 from inbox.admin import access, drawing
-from inbox.admin.base import ReadOnlyAdmin, paged
+from inbox.admin.base import ReadOnlyAdmin, paged, refusal_as_error
 from openwop_host.engine.compiler import compile_workflow
 from openwop_host.engine.errors import Fault, Refusal
 from openwop_host.engine.parsing import parse_json, parse_yaml
@@ -162,11 +161,9 @@ class WorkflowAdmin(ReadOnlyAdmin):
             messages.warning(request, words % {"name": name, "cause": cause})
             return redirect(self.way_back(request))
 
+        @refusal_as_error()
         def delete() -> None:
-            try:
-                catalogue.delete(object_id, actor_id=actor(request).pk)
-            except Refusal as refusal:
-                raise ValidationError(f"{refusal.problem}.") from None
+            catalogue.delete(object_id, actor_id=actor(request).pk)
 
         return self.confirm(
             request,
