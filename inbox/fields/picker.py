@@ -19,7 +19,7 @@ from django.views.decorators.http import require_safe
 from inbox.fields import base, names
 from inbox.fields.names import Named
 
-MAX_CHOSEN = 200
+MAX_CHOSEN = 200  # at a time, beyond those that the form began with
 MAX_TYPED = 20  # each costs a pass over everyone
 
 
@@ -49,7 +49,7 @@ class Picker(base.Widget):
     def get_context(self, name: str, value: Any, attrs: Any) -> dict[str, Any]:
         if not self.cleaned:
             refs = value.texts if isinstance(value, Entry) else _refs(value)
-            known = names.by_ref(refs[:MAX_CHOSEN], self.kinds)
+            known = names.by_ref(refs, self.kinds)
         chosen, unclear, offered = self.cleaned or (list(known.values()), [r for r in refs if r not in known], [])
         url = reverse("names", query={"kind": list(self.kinds), "without": list(self.without)})
         extra = {"chosen": chosen, "typed": ", ".join(unclear), "offered": offered, "multiple": self.multiple}
@@ -68,6 +68,7 @@ class PickerField(forms.Field):
     """
 
     widget: Picker
+    _bound: forms.BoundField | None = None
 
     def __init__(
         self,
@@ -79,11 +80,16 @@ class PickerField(forms.Field):
     ) -> None:
         super().__init__(widget=Picker(kinds, multiple, without), **options)
 
+    def get_bound_field(self, form: forms.BaseForm, field_name: str) -> forms.BoundField:
+        self._bound = super().get_bound_field(form, field_name)
+        return self._bound
+
     def clean(self, value: Entry) -> Any:
-        widget = self.widget
-        if len(value.texts) > MAX_CHOSEN:
-            raise forms.ValidationError(_("Choose %(count)s at most. A group can hold more.") % {"count": MAX_CHOSEN})
-        chosen, unclear, offered, problems = self._read(value)
+        widget, terms = self.widget, [term for text in value.texts for term in self._split(text)]
+        stored = _refs(self._bound.initial if self._bound else self.initial)
+        if len(set(terms).difference(stored)) > MAX_CHOSEN:
+            raise forms.ValidationError(_("Add %(count)s at a time at most.") % {"count": MAX_CHOSEN})
+        chosen, unclear, offered, problems = self._read(list(dict.fromkeys(terms)), value.meant)
         widget.cleaned = chosen, unclear, offered
         if problems:
             raise forms.ValidationError(problems)
@@ -96,11 +102,10 @@ class PickerField(forms.Field):
     def has_changed(self, initial: Any, data: Any) -> bool:
         return set(_refs(initial)) != {*data.texts, *data.meant}
 
-    def _read(self, entry: Entry) -> tuple[list[Named], list[str], list[Named], list[str]]:
+    def _read(self, terms: list[str], answers: list[str]) -> tuple[list[Named], list[str], list[Named], list[str]]:
         kinds, without = self.widget.kinds, self.widget.without
-        terms = [term for text in entry.texts for term in self._split(text)]
-        known = names.by_ref([*terms[:MAX_CHOSEN], *entry.meant], kinds)
-        meant = [known[ref] for ref in entry.meant if ref in known]
+        known = names.by_ref([*terms, *answers], kinds)
+        meant = [known[ref] for ref in answers if ref in known]
         typed = [term for term in terms if term not in known]
         if len(typed) > MAX_TYPED:
             return (

@@ -3,7 +3,8 @@ from identity.models import Account, Group
 from identity.scim import connections
 from identity.scim.models import ScimGroup
 from identity.sso.models import Provider
-from tests.admin.pressing import press, words
+from inbox.fields import picker
+from tests.admin.pressing import filled, press, words
 
 AT = "/admin/identity/group"
 
@@ -74,3 +75,17 @@ def test_a_group_that_a_directory_keeps_says_so_and_is_not_handed_on(cast, admin
     assert "The directory Staff keeps this group" in words(admin.get(f"{AT}/{cast.finance.pk}/change/"))
     assert "Delete it in the directory instead." in words(admin.get(f"{AT}/{cast.finance.pk}/delete/"))
     assert "Their groups" not in words(admin.get(f"/admin/identity/person/{cast.clerk.pk}/deactivate/"))
+
+
+def test_what_is_held_already_does_not_count_against_a_pickers_limit(cast, admin, monkeypatch):
+    monkeypatch.setattr(picker, "MAX_CHOSEN", 2)
+    teams = [actions.create_keyed(Group, actor=None, key=f"team-{number}") for number in range(7)]
+    actions.add_members(actor=None, memberships=[(team, cast.outsider) for team in teams[:4]])
+    page = admin.get(f"/admin/identity/person/{cast.outsider.pk}/change/")
+    assert "Saved." in words(page := press(page, "Save", name="Insider"))
+    assert cast.outsider.groups.count() == 4
+
+    assert "Add 2 at a time at most." in words(refused := press(page, "Save", in_groups=teams))
+    assert filled(refused, "Save")["in_groups"] == [team.ref for team in teams]
+    assert "Saved." in words(press(refused, "Save", in_groups=teams[:6]))
+    assert cast.outsider.groups.count() == 6
