@@ -7,7 +7,7 @@ from urllib.parse import urlsplit
 from markdown_it import MarkdownIt
 
 ROOT = Path(__file__).parent.parent
-PAGES = [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md"), *ROOT.glob("client/*.md")]
+PAGES = [page for folder in (".", "docs", "client", "soak", "tests") for page in ROOT.glob(f"{folder}/*.md")]
 
 
 def tokens(page):

@@ -118,8 +118,8 @@ def test_families_that_are_not_offered_are_not_found(api, path):
     assert refusal(api.service.get(path))[:2] == (404, "not_found")
 
 
-def test_every_test_that_the_protocol_page_names_exists():
-    named = set(re.findall(r"`(test_\w+)`", (ROOT / "docs" / "protocol.md").read_text()))
+def test_every_test_that_the_table_of_rules_names_exists():
+    named = set(re.findall(r"`(test_\w+)`", (ROOT / "tests" / "README.md").read_text()))
     written = {
         name for file in ROOT.glob("tests/**/test_*.py") for name in re.findall(r"def (test_\w+)", file.read_text())
     }
