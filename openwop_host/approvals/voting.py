@@ -9,12 +9,12 @@ from identity import audit, directory, sql
 from identity.callers import Caller
 from openwop_host.approvals import allowed, ballots, thread
 from openwop_host.approvals.ballots import Ballot
-from openwop_host.engine import tally
+from openwop_host.engine import known, tally
 from openwop_host.engine.commands import Resolution
 from openwop_host.engine.errors import Refusal, invalid
 from openwop_host.engine.gate_settings import GateSettings
 from openwop_host.engine.nodes.approval import check_edit
-from openwop_host.engine.values import ABSENT, Json, dumps, encode, loads, same, timestamp
+from openwop_host.engine.values import ABSENT, Json, dumps, loads, same, timestamp
 from openwop_host.runs import eligibility, eligible_sets, gates, rows
 from openwop_host.runs.eligibility import Standing
 from openwop_host.runs.rows import GateRow
@@ -100,7 +100,7 @@ def shown(settings: GateSettings, content: object) -> bytes:
         settings.attachments or None,
         settings.questions or None,
     ]
-    return encode([*beside, None if content is ABSENT else content])
+    return known.encode([*beside, None if content is ABSENT else content])
 
 
 def record(caller: Caller, gate: GateRow, through: Standing, ballot: Ballot, now: int) -> Json:

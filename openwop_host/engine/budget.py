@@ -8,9 +8,9 @@ import threading
 from itertools import chain
 from typing import Any
 
-from openwop_host.engine import limits
+from openwop_host.engine import known, limits
 from openwop_host.engine.errors import Refusal
-from openwop_host.engine.values import WrittenNumber, encode
+from openwop_host.engine.values import WrittenNumber
 
 SMALL_BYTES = 1024  # less than this is not counted: the limit on node executions bounds it
 BYTES_PER_STEP = 128
@@ -60,9 +60,17 @@ class Allowance:
 
 def size_of(value: Any) -> int:
     """Bytes of JSON, and more for each value, which takes many times its text in memory. 0 for what is small."""
-    text = encode(value)
-    if len(text) < SMALL_BYTES:
+    text, inside = known.apart(value)
+    if len(text) < SMALL_BYTES and not inside:
         return 0
+    return _size(text) + sum(each.once(known_size) - 1 for each in inside)
+
+
+def known_size(value: known.Known) -> int:
+    return _size(value.text)
+
+
+def _size(text: bytes) -> int:
     return len(text) + _BYTES_PER_VALUE * sum(map(text.count, b",[{"))
 
 

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable
 from functools import cached_property
 from typing import Any
 
-from openwop_host.engine import budget, graph, limits, steps
+from openwop_host.engine import budget, graph, known, limits, steps
 from openwop_host.engine.children import ContinueChildren, Ended, StopChildren
 from openwop_host.engine.commands import CloseInterrupt, Command, NewRound, Resolution
 from openwop_host.engine.errors import Refusal
@@ -104,6 +104,7 @@ class Machine:
     ) -> None:
         """A child whose inputs were refused still starts, and fails at once, so that its parent hears why."""
         workflow = self.workflow
+        known.remember(inputs.real.values())
         masked = {
             name: shown
             for name, shown in inputs.shown.items()

@@ -6,7 +6,8 @@ from typing import TYPE_CHECKING, Any
 from msgspec import Raw
 from msgspec.structs import replace
 
-from openwop_host.engine.values import Json, encode
+from openwop_host.engine import known
+from openwop_host.engine.values import Json
 
 if TYPE_CHECKING:
     from openwop_host.engine.state import RunState
@@ -39,11 +40,12 @@ def left_out(state: "RunState") -> "RunState":
     first: dict[bytes, Place] = {}
     for place in _places(copy):
         holder, key = _holder(copy, place)
-        text = texts.get(id(holder[key])) or texts.setdefault(id(holder[key]), encode(holder[key]))
+        text = texts.get(id(holder[key])) or texts.setdefault(id(holder[key]), known.encode(holder[key]))
         if len(text) >= LARGE_BYTES and first.setdefault(text, place) != place and place[0]:
             copy.repeats.append((place, first[text]))
-            text = b"null"
-        holder[key] = Raw(text)
+            holder[key] = None
+        elif not known.find(holder[key]):
+            holder[key] = Raw(text)
     return copy
 
 

@@ -1,11 +1,11 @@
 """A run's state is the fold of its events. `apply` is the only code that changes it."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 import msgspec
 
-from openwop_host.engine import repeats, values
+from openwop_host.engine import known, repeats, values
 from openwop_host.engine.masking import Value, plain
 from openwop_host.engine.repeats import Place
 from openwop_host.engine.values import Json
@@ -97,7 +97,9 @@ class RunState(msgspec.Struct, omit_defaults=True):
         return self.nodes.get(node_id) or NodeState()
 
     def all_variables(self) -> Value:
-        return Value(self.variables, self.variables | self.masked) if self.masked else plain(self.variables)
+        """A copy, since an expression may hand it on as a value, and values never change."""
+        real = dict(self.variables)
+        return Value(real, real | self.masked) if self.masked else plain(real)
 
     def limit(self, name: str, ceiling: float) -> Any:
         """A limit from the run's `configurable`, which can only lower ours."""
@@ -141,12 +143,12 @@ load_outline = msgspec.json.Decoder(Outline, float_hook=values.number).decode
 _decode_state = msgspec.json.Decoder(RunState, float_hook=values.number).decode
 
 
-def load_state(stored: str | bytes) -> RunState:
-    state = _decode_state(stored)
+def load_state(stored: str | bytes, decode: Callable[[Any], RunState] = _decode_state) -> RunState:
+    state = decode(stored)
     return repeats.put_back(state) if state.repeats else state
 
 
-def dump_state(state: RunState) -> str:
+def dump_state(state: RunState, dumps: Callable[[Any], str] = values.dumps) -> str:
     """An ended run is stored without what only its nodes would read. The log keeps that, and it can be large."""
     if state.outcome:
         nodes = {
@@ -156,7 +158,7 @@ def dump_state(state: RunState) -> str:
         state = msgspec.structs.replace(state, nodes=nodes)
     elif state.recorded > repeats.LARGE_BYTES:
         state = repeats.left_out(state)
-    return values.dumps(state)
+    return dumps(state)
 
 
 def fold(events: Iterable[Event]) -> RunState:
@@ -172,7 +174,7 @@ def apply(state: RunState, event: Event) -> None:
     match event.type:
         case "run.started":
             state.started = {key: value for key, value in payload.items() if key != "inputs"}
-            state.started_at, state.inputs = event.at, msgspec.Raw(values.encode(payload["inputs"]))
+            state.started_at, state.inputs = event.at, msgspec.Raw(known.encode(payload["inputs"]))
             state.configurable, state.deadline = private.get("configurable"), private.get("deadline")
             state.variables = private.get("defaults", {}) | private.get("inputs", payload["inputs"])
             state.masked, state.requester = dict(private.get("masked", {})), private.get("requester")
@@ -213,7 +215,7 @@ def _apply_to_node(state: RunState, node: NodeState, event: Event) -> None:
             workers = len(payload["decision"].get("nextWorkerIds", ()))
             node.turns, node.decision = (
                 node.turns + 1,
-                Decision(event.sequence, workers, msgspec.Raw(values.encode(packed))),
+                Decision(event.sequence, workers, msgspec.Raw(known.encode(packed))),
             )
             state.agent_id, state.workers_named = payload["agentId"], state.workers_named + workers
         case "node.retried":

@@ -3,6 +3,7 @@
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
+from openwop_host.engine import known
 from openwop_host.engine.commands import CloseInterrupt, OpenInterrupt, Resolution, Routing
 from openwop_host.engine.errors import Refusal
 from openwop_host.engine.gate_settings import GateSettings
@@ -43,6 +44,7 @@ class Step:
     def write(self, name: str, value: Value) -> None:
         if name in self.machine.workflow.sensitive:
             value = Value(value.real, MASK)
+        known.remember([value.real])
         payload = {"name": name, "next": value.shown}
         if name in self.state.variables:
             payload["previous"] = self.state.masked.get(name, self.state.variables[name])
@@ -50,6 +52,7 @@ class Step:
 
     def complete(self, outputs: Value = _NO_OUTPUTS, private: Json | None = None, **payload: Any) -> None:
         real, shown = outputs
+        known.remember(real.values())
         hidden = self.node.document.get("outputSensitivity", {})
         if not isinstance(shown, dict):
             shown = dict.fromkeys(real, MASK)

@@ -16,6 +16,7 @@ _TYPES = {str: "string", bool: "boolean", list: "array", dict: "object"}
 class WrittenNumber(float):
     """A number such as 10.50, whose spelling a float would lose. Approvers must see what was sent."""
 
+    __slots__ = ("text",)  # a request may hold a million
     text: str
 
 
@@ -64,6 +65,12 @@ def json_type(value: Any) -> str:
 
 def same(left: Any, right: Any) -> bool:
     """Equality in which `true` is not 1."""
+    if left is right:
+        return True
+    if type(left) is type(right) and type(left) in (str, int, float):
+        return left == right
+    if type(left) is type(right) is WrittenNumber and left.text == right.text:
+        return True
     if is_number(left) and is_number(right):
         return exact(left) == exact(right)
     if isinstance(left, dict) and isinstance(right, dict):

@@ -9,13 +9,14 @@ from django.db import IntegrityError
 
 from identity import audit, directory, encryption
 from identity.callers import Caller
+from openwop_host.engine import budget, known
 from openwop_host.engine.errors import Refusal, invalid
 from openwop_host.engine.machine import Machine
 from openwop_host.engine.masking import plain
 from openwop_host.engine.schemas import Schema
 from openwop_host.engine.values import Json, dumps
 from openwop_host.engine.workflow import REFERENCE, REQUESTED_BY
-from openwop_host.runs import admission, catalogue, requests, rows
+from openwop_host.runs import admission, catalogue, requests, rows, searching
 from openwop_host.runs.precheck import Precheck
 from openwop_host.runs.routing import Router
 from openwop_host.runs.rows import Origin, RunRow
@@ -35,6 +36,7 @@ class Admitted:
     existing: RunRow | None = None  # what was asked before under the same reference
     digest: str = ""
     precheck: Precheck | None = None
+    large: dict[int, known.Known] = field(default_factory=dict)
     run_id: str = field(default_factory=new_run_id)
 
     def find_existing(self) -> RunRow | None:
@@ -66,7 +68,19 @@ def admit(caller: Caller, request: Json, origin: Origin | None = None, router: R
     origin = admission.check_inputs(workflow, inputs, {}, "inputs", origin, router)
     admitted.digest, admitted.precheck = entry.digest, Precheck(workflow, inputs, "inputs", origin, router)
     admitted.precheck.check()
+    admitted.large = _read_ahead([*inputs.values(), request.get("metadata")], searched=not workflow.has_children)
     return admitted
+
+
+def _read_ahead(values: list[object], *, searched: bool) -> dict[int, known.Known]:
+    """Does for the large ones what would take long under the lock."""
+    with known.memory:
+        known.remember(values)
+        for large in known.memory.by_id.values():
+            large.once(budget.known_size)
+            if searched:
+                large.once(searching.text_of_large)
+        return known.memory.by_id
 
 
 def standing_requesters(caller: Caller, *, named: bool) -> list[int]:
@@ -100,6 +114,7 @@ def _start(admitted: Admitted) -> RunRow:
     } | {key: request[key] for key in ("tags", "metadata") if key in request}
     precheck.router.forget_groups()
     with drive(router=precheck.router) as tree:
+        known.memory.by_id.update(admitted.large)
         run = tree.add(row, precheck.origin)
         run.reference = admitted.reference
         run.machine.start(plain(inputs), started, request.get("configurable"))

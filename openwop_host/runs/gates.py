@@ -7,9 +7,9 @@ from identity import directory, sql
 from identity.directory import Bound
 from openwop_host.engine import limits
 from openwop_host.engine.commands import OpenInterrupt
-from openwop_host.engine.values import dumps, loads
+from openwop_host.engine.values import dumps
 from openwop_host.runs import searching
-from openwop_host.runs.large_values import whole
+from openwop_host.runs.large_values import parse
 from openwop_host.runs.rows import GATES, GateRow, Origin, Reach, RunRow, get_gate, request_clauses
 
 PERMISSION = "(SELECT id FROM auth_permission WHERE codename = %s)"
@@ -51,7 +51,7 @@ def new_gate(run: RunRow, origin: Origin, command: OpenInterrupt, reach: Reach, 
         version=version,
         extras=dumps(command.settings),
         request_id=origin.request or run.root_id,
-        interrupt=dumps(command.request),
+        interrupt="{}",  # made from its payload as it is written
         batch=run.root_id if origin.allowance < limits.DESCENDANTS else "",  # siblings share the allowance out
     )
 
@@ -93,7 +93,7 @@ def _name_batch(root_id: str) -> None:
     if sql.fetch("SELECT 1 FROM runs_batch WHERE id = %s", [root_id]):
         return
     [(started,)] = sql.fetch("SELECT payload FROM runs_event WHERE run_id = %s AND sequence = 0", [root_id])
-    given = loads(whole(started)).get("inputs", {}).get("title")  # the payload holds the shown form
+    given = parse(started).get("inputs", {}).get("title")  # the payload holds the shown form
     title = given.replace("\0", " ") if isinstance(given, str) else ""
     sql.execute(
         "INSERT INTO runs_batch (id, title, search) VALUES (%s, %s, %s)", [root_id, title, searching.fold(title)]

@@ -12,11 +12,11 @@ import msgspec
 from identity import sql
 from identity.directory import Bound
 from identity.encryption import reveal
-from openwop_host.engine import limits
+from openwop_host.engine import known, limits
 from openwop_host.engine.gate_settings import GateSettings
-from openwop_host.engine.state import Event, RunState, load_state
+from openwop_host.engine.state import Event, RunState
 from openwop_host.engine.values import Json, dumps, loads
-from openwop_host.runs.large_values import whole
+from openwop_host.runs.large_values import parse, parse_state
 
 
 class Origin(msgspec.Struct, omit_defaults=True):
@@ -93,7 +93,7 @@ class RunRow:
     state: str = ""
 
     def load_state(self) -> RunState:
-        return load_state(whole(reveal(self.state)))
+        return parse_state(reveal(self.state))
 
 
 @dataclass
@@ -130,7 +130,7 @@ class GateRow:
 
     @cached_property
     def payload(self) -> Json:
-        return loads(whole(self.interrupt))
+        return parse(self.interrupt)
 
     @cached_property
     def settings(self) -> GateSettings:
@@ -175,11 +175,7 @@ _RUN_BUT_STATE = RUNS.select_without("state")
 def get_run(run_id: str, *, with_state: bool = True) -> RunRow | None:
     """Without its state a run is cheap to read, however large it is."""
     found = sql.fetch(f"{RUNS.select if with_state else _RUN_BUT_STATE} WHERE id = %s", [run_id])
-    if not found:
-        return None
-    run = RunRow(*found[0])
-    run.state = whole(run.state)
-    return run
+    return RunRow(*found[0]) if found else None
 
 
 def get_gate(gate_id: str) -> GateRow | None:
@@ -219,10 +215,11 @@ def events_after(run_id: str, sequence: int, limit: int = 2**31 - 1) -> list[Eve
         WHERE run_id = %s AND sequence > %s ORDER BY sequence LIMIT %s""",
         [run_id, sequence, limit],
     )
-    return [
-        Event(n, type_, at, loads(whole(shown)), node, loads(whole(reveal(own))), cause)
-        for n, type_, at, shown, node, own, cause in found
-    ]
+    with known.memory:
+        return [
+            Event(n, type_, at, parse(shown), node, parse(reveal(own)), cause)
+            for n, type_, at, shown, node, own, cause in found
+        ]
 
 
 def votes_of(gate_id: str) -> list[Json]:

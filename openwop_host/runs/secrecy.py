@@ -4,6 +4,7 @@
 """
 
 from collections.abc import Callable
+from typing import Any
 
 from msgspec.structs import replace
 
@@ -22,10 +23,10 @@ def holds_secret(stored_state: str, new_events: list[Event]) -> bool:
     return not _REAL_FORMS.isdisjoint([name for event in new_events for name in event.private])
 
 
-def stored_state(state: RunState, secret: bool, shorten: Callable[[str], str] = str) -> str:
+def stored_state(state: RunState, secret: bool, dumps: Callable[[Any], str] = dumps) -> str:
     """`load_outline` reads either form, with no key."""
     if not secret:
-        return shorten(dump_state(state))
+        return dump_state(state, dumps)
     nodes = {
         name: NodeState(
             node.status, activation=node.activation, interrupt_id=node.interrupt_id, waiting_for=node.waiting_for
@@ -33,11 +34,11 @@ def stored_state(state: RunState, secret: bool, shorten: Callable[[str], str] = 
         for name, node in state.nodes.items()
     }
     shown = replace(state, variables=state.variables | state.masked, nodes=nodes)
-    return encryption.encrypt_beside(shorten(dump_state(state)), shorten(dump_state(shown)))
+    return encryption.encrypt_beside(dump_state(state, dumps), dump_state(shown, dumps))
 
 
-def stored_json(value: object, secret: bool, shorten: Callable[[str], str] = str) -> str:
-    text = shorten(dumps(value))
+def stored_json(value: object, secret: bool, dumps: Callable[[Any], str] = dumps) -> str:
+    text = dumps(value)
     return encryption.encrypt(text) if secret and value else text
 
 

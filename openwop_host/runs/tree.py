@@ -13,6 +13,7 @@ from django.conf import settings
 from django.db import connection, transaction
 
 from identity import authority, sql
+from openwop_host.engine import known
 from openwop_host.engine.commands import CloseInterrupt, NewRound, OpenInterrupt
 from openwop_host.engine.errors import Refusal
 from openwop_host.engine.machine import Machine
@@ -21,7 +22,7 @@ from openwop_host.engine.values import Json, dumps
 from openwop_host.engine.workflow import Node
 from openwop_host.jobs import outbox
 from openwop_host.runs import catalogue, gates, requester, rows, secrecy
-from openwop_host.runs.large_values import LARGE, LargeValues
+from openwop_host.runs.large_values import dumper
 from openwop_host.runs.routing import Router
 from openwop_host.runs.rows import HEAD, RUNS, GateRow, Origin, Reach, RunRow
 
@@ -193,8 +194,7 @@ class Tree:
         if (title := self._request_title(run)) not in ("", command.title):
             command.settings.request_title = title
         gate = self._gates[command.id] = gates.new_gate(run.row, origin, command, reach, self.now)
-        if len(gate.interrupt) >= LARGE:
-            gate.payload = command.request  # which spares parsing it again
+        gate.payload = command.request
         self._opened.append(gate)
         self.touch(gate)
 
@@ -255,18 +255,17 @@ class Tree:
 
     def _write_runs(self) -> list[LiveRun]:
         moved = [run for run in self.runs.values() if run.machine.events]
-        events, shorteners = [], {}
+        events, dumpers = [], {}
         for run in moved:
             row, state = run.row, run.machine.state
             secret = secrecy.holds_secret(row.state, run.machine.events)
             row.status, row.sequence = state.status, run.machine.next_sequence - 1
-            large = LargeValues(row.id, state)
-            shorten = shorteners[row.id] = large.shorten
-            row.state = secrecy.stored_state(large.in_state(state), secret, shorten)
-            events += [_event_row(row.id, large.in_event(event), secret, shorten) for event in run.machine.events]
+            dump = dumpers[row.id] = dumper(row.id, state)
+            row.state = secrecy.stored_state(state, secret, dump)
+            events += [_event_row(row.id, event, secret, dump) for event in run.machine.events]
             self._set_timer(run)
         for gate in self._opened:
-            gate.interrupt = shorteners[gate.run_id](gate.interrupt)
+            gate.interrupt = dumpers[gate.run_id](gate.payload)
         sql.execute_many(RUNS.insert, [RUNS.values(run.row) for run in moved if not run.stored])
         sql.execute_many(
             "UPDATE runs_run SET status = %s, sequence = %s, state = %s WHERE id = %s",
@@ -283,15 +282,15 @@ class Tree:
             outbox.drop("timer", run.row.id)
 
 
-def _event_row(run_id: str, event: Event, secret: bool = False, shorten: Callable[[str], str] = str) -> tuple[Any, ...]:
-    payload, private = shorten(dumps(event.payload)), secrecy.stored_json(event.private, secret, shorten)
+def _event_row(run_id: str, event: Event, secret: bool = False, dump: Callable[[Any], str] = dumps) -> tuple[Any, ...]:
+    payload, private = dump(event.payload), secrecy.stored_json(event.private, secret, dump)
     return run_id, event.sequence, event.type, event.at, event.node_id, event.cause, payload, private
 
 
 @contextmanager
 def drive(run_id: str | None = None, router: Router | None = None) -> Iterator[Tree]:
     """Change the tree that holds `run_id`, or a new one. An exception undoes everything."""
-    with transaction.atomic():
+    with known.memory, transaction.atomic():
         if connection.vendor == "postgresql":  # on SQLite the transaction itself is the only writer
             # The subquery runs once, before any row is looked for, so the two locks are taken in this order.
             root = f"(SELECT (SELECT root_id FROM runs_run WHERE id = %s) FROM {authority.SHARED_LOCK})"

@@ -7,7 +7,7 @@ from django.conf import settings
 from openwop_host.engine.errors import Refusal
 from openwop_host.engine.state import load_outline, waiting_at
 from openwop_host.engine.values import Json, timestamp
-from openwop_host.runs.large_values import whole
+from openwop_host.runs.large_values import whole_bytes
 from openwop_host.runs.rows import RunRow, load_origin
 
 EVENT_LOG_SCHEMA_VERSION = 3
@@ -37,7 +37,7 @@ def opaque_id(written: str, field: str = "runId") -> str:
 
 
 def snapshot(run: RunRow) -> Json:
-    state = load_outline(whole(run.state))
+    state = load_outline(whole_bytes(run.state))
     waiting, error = waiting_at(state.nodes), state.error
     members = {
         "runId": wire_id(run.id),

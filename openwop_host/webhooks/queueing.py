@@ -33,4 +33,4 @@ def queue(news: tree.News) -> None:
 
 def _tags_of(run: RunRow) -> set[str]:
     loaded = run if run.state else rows.get_run(run.id) or run
-    return set(load_outline(large_values.whole(loaded.state)).started.get("tags", ()))
+    return set(load_outline(large_values.whole_bytes(loaded.state)).started.get("tags", ()))

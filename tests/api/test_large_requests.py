@@ -8,8 +8,11 @@ from django.db.models import TextField
 
 from openwop_host.approvals import attachments
 from openwop_host.approvals.models import Attachment
-from openwop_host.runs import large_values, wire
-from openwop_host.runs.models import Event, LargeValue, Run
+from openwop_host.engine import known, values
+from openwop_host.engine.state import load_state
+from openwop_host.engine.values import dumps
+from openwop_host.runs import large_values, rows, searching, wire
+from openwop_host.runs.models import Event, Gate, LargeValue, Run
 from tests.api.test_attachments import upload
 from tests.client import load, path_of
 
@@ -71,7 +74,7 @@ def test_a_fork_does_not_depend_on_the_rows_of_its_source(api):
 
 
 def test_a_large_secret_is_never_stored_in_the_clear(api):
-    account = "hush" * large_values.LARGE
+    account = "hush" * known.LARGE
     run_id = api.service.start(load(SECRET), order=LINES, account=account)
     assert api.clerk.vote(run_id).status_code == 200
     assert api.service.run(run_id)["variables"] == {"order": LINES, "account": "[redacted]"}
@@ -88,17 +91,62 @@ def test_a_callers_text_cannot_pass_for_a_mark(api):
 
 @pytest.mark.parametrize("seed", range(4))
 def test_values_that_hold_each_other_come_back_as_they_were(api, monkeypatch, seed):
-    monkeypatch.setattr(large_values, "LARGE", 60)
-    chance, values = random.Random(seed), ["x" * 1100, '"' + "x" * 1100, list(range(40)), str(list(range(40)))]
+    monkeypatch.setattr(known, "LARGE", 60)
+    chance, nested = random.Random(seed), ["x" * 1100, '"' + "x" * 1100, list(range(40)), str(list(range(40)))]
     for _ in range(large_values.MOST_PER_RUN + 4):
-        values.append([*chance.sample(values[-6:], 2), chance.choice(["y" * 70, 1])][chance.randrange(2) :])
-    inputs = {f"v{n}": value for n, value in enumerate(values)}
+        nested.append([*chance.sample(nested[-6:], 2), chance.choice(["y" * 70, 1])][chance.randrange(2) :])
+    inputs = {f"v{n}": value for n, value in enumerate(nested)}
     nodes = [{"id": "pass", "typeId": "core.identity", "inputs": {name: {"variableName": name} for name in inputs}}]
     kinds = [{"name": name, "type": "string" if isinstance(inputs[name], str) else "array"} for name in inputs]
     run_id = api.service.start(load({"id": "nest", "variables": kinds, "nodes": nodes}), **inputs)
     assert api.service.run(run_id)["variables"] == inputs
     assert json.loads(Event.objects.get(type="node.completed").payload)["outputs"] == inputs
     assert 1 < LargeValue.objects.count() <= large_values.MOST_PER_RUN
+
+
+@pytest.mark.parametrize("place", ["value", "key", "inside a string"])
+def test_a_mark_is_parsed_as_its_whole_text_would_be(api, place):
+    text, numbers = "x" * known.LARGE, list(range(known.LARGE))
+    other = [{"value": [text, numbers], "key": {text: 1}, "inside a string": f"{dumps(numbers)}!"}[place]]
+    data = {"a": text, "b": numbers, "other": other}
+    nodes = [{"id": "gate", "typeId": "core.approvalGate", "config": {"approverGroupRefs": ["finance"]}}]
+    nodes[0]["inputs"] = {"artifactData": "variables"}
+    kinds = [{"name": "a", "type": "string"}, {"name": "b", "type": "array"}, {"name": "other", "type": "array"}]
+    workflow = load({"id": "marks", "variables": kinds, "nodes": nodes})
+    run_id = api.service.start(workflow, **data)
+    run, gate = rows.get_run(wire.opaque_id(run_id)), rows.get_gate(Gate.objects.get().pk)
+    assert "\x01" in run.state
+    assert run.load_state() == load_state(large_values.whole(run.state))
+    assert gate.content == data
+    assert api.clerk.vote(run_id).status_code == 200
+    assert api.service.payloads(run_id, "node.completed")[0]["outputs"]["artifactData"] == data
+
+
+def test_recognising_a_large_value_changes_no_size_digest_or_search_text(api, monkeypatch):
+    def facts():
+        run_id = api.service.ask(artifactData=LINES)
+        assert api.clerk.vote(run_id).status_code == 200
+        gate = Gate.objects.get(run=wire.opaque_id(run_id))
+        sizes = [event.private.get("size", 0) for event in rows.events_after(gate.run_id, -1, 4)]
+        return sizes, gate.search, rows.votes_of(gate.pk)[0]["contentDigest"]
+
+    recognised = facts()
+    monkeypatch.setattr(known, "LARGE", 2**30)
+    assert facts() == recognised
+    assert LargeValue.objects.count() == 1
+
+
+def test_a_vote_parses_the_data_once(api, monkeypatch):
+    run_id, parsed, number = api.service.ask(artifactData=LINES), [], values.number
+    monkeypatch.setattr(values, "number", lambda text: parsed.append(text) or number(text))
+    assert api.clerk.vote(run_id).status_code == 200
+    assert len(parsed) == len(LINES["lines"])
+
+
+def test_a_long_text_is_folded_as_its_words_are():
+    words = ["Cafe\u0301", "Ærø\u2019s", "\u1112\u1161\u11ab", "漢字", "STRAßE", "か\u3099"] * 9_000
+    assert searching.fold(" ".join(words)) == " ".join(map(searching.fold, words))
+    assert searching.fold(" ".join(words[:6])) == "cafe aero's 한 漢字 strasse が"
 
 
 def test_a_file_named_inside_a_large_value_is_kept_for_the_gate_to_come(api):

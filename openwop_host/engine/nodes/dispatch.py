@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable
 
-from openwop_host.engine import limits
+from openwop_host.engine import known, limits
 from openwop_host.engine.children import Harvest, Joined, Plan, StartChildren, Worker, read_mapping
 from openwop_host.engine.commands import Resolution
 from openwop_host.engine.dataflow import Read, of_port
@@ -16,6 +16,7 @@ from openwop_host.engine.nodes.base import NodeType
 from openwop_host.engine.nodes.interrupts import take_answer
 from openwop_host.engine.nodes.supervisor import Supervisor
 from openwop_host.engine.schemas import BOOLEAN, ID, NAME, closed, integer, mapping, one_of, suggest
+from openwop_host.engine.state import Decision
 from openwop_host.engine.step import Step
 from openwop_host.engine.values import Json, loads
 from openwop_host.engine.workflow import REQUESTED_BY, Node, Workflow
@@ -87,7 +88,8 @@ def _failure(joined: Joined) -> Refusal:
     last = next(child.shown for child in joined.children if child.shown["childRunId"] == joined.merge_order[-1])
     error = last.get("error", {"code": "run_terminal", "message": "It was cancelled."})
     message = f"The child run for item {last['index']} did not complete. {error['message']}"
-    return Refusal(error["code"], message, reason="child_failed", children=collect(joined.children).shown)
+    known.remember([children := collect(joined.children).shown])
+    return Refusal(error["code"], message, reason="child_failed", children=children)
 
 
 class SubWorkflow(Parent):
@@ -178,7 +180,7 @@ class Dispatch(Parent):
         recorded = step.state.node(found.id).decision
         if not recorded:
             raise invalid("decision", "the supervisor has not made one", reason="no_pending_decision")
-        decision = unpack(loads(recorded.packed))
+        decision = _decided(step, recorded)
         if decision.real["kind"] == "terminate":
             # The last turn's results stay, for the steps that follow.
             earlier = step.progress.result if step.progress.outputs else plain({"children": []})
@@ -240,6 +242,14 @@ class Dispatch(Parent):
     def resolve(self, step: Step, resolution: Resolution) -> None:
         take_answer(step, resolution)
         step.complete(plain({"answer": resolution.resume_value["answers"][0]["answer"]}))
+
+
+def _decided(step: Step, recorded: Decision) -> Value:
+    """Its items need not be parsed again if it was made in this move."""
+    for event in reversed(step.machine.events):
+        if event.sequence == recorded.sequence:
+            return Value(event.private.get("decision", event.payload["decision"]), event.payload["decision"])
+    return unpack(loads(recorded.packed))
 
 
 def _supervisors(workflow: Workflow, node: Node) -> list[Node]:
