@@ -16,7 +16,7 @@ from openwop_host.engine.state import load_outline
 from openwop_host.engine.values import Json, moment
 from openwop_host.jobs.outbox import now_ms
 from openwop_host.receipts.models import Use
-from openwop_host.runs import catalogue, listing, rows
+from openwop_host.runs import catalogue, large_values, listing, rows
 from openwop_host.runs.models import Request
 from openwop_host.runs.story import Step
 
@@ -76,7 +76,7 @@ def _fault(request: Request) -> str:
         return ""
     run = rows.get_run(request.current_run_id)
     assert run
-    workflow, nodes = catalogue.compiled(run.definition_id), load_outline(run.state).nodes
+    workflow, nodes = catalogue.compiled(run.definition_id), load_outline(large_values.whole_bytes(run.state)).nodes
     failed = (node for node in workflow.order if node.id in nodes and nodes[node.id].status == "failed")
     name = readable.unmasked(next((node.name for node in failed if not node.type.is_step), ""))
     if status:
