@@ -1,11 +1,13 @@
 import gc
 import os
+from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
+from django.db import connection
 
 from identity.models import Account
-from tests import corpus
+from tests import corpus, schema
 from tests.cast import replay_cast
 from tests.client import Api
 from tests.clock import Clock
@@ -22,6 +24,14 @@ ALSO_SLOW = {
     "test_scim2_tester_finds_nothing_wrong",
     "test_no_request_gets_a_500_or_a_reply_that_breaks_its_schema",
 }
+
+
+@pytest.fixture(scope="session")
+def django_db_keepdb(django_db_modify_db_settings):
+    """Puts a migrated SQLite file where the test database belongs, and has Django keep it."""
+    if connection.vendor == "sqlite":
+        schema.copy_to(Path(connection.settings_dict["TEST"]["NAME"]))
+    return connection.vendor == "sqlite"
 
 
 @pytest.fixture

@@ -12,7 +12,7 @@ import sys
 import tempfile
 import time
 from contextlib import closing
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from urllib.error import URLError
 from urllib.parse import urlsplit
@@ -21,8 +21,11 @@ from urllib.request import urlopen
 import psycopg
 import requests
 
+from tests import schema, warm
+
 MANAGE = Path(__file__).parent.parent / "manage.py"
 TODAY = [sys.executable, MANAGE]
+WARM = ["tests.live_manage"]
 
 
 def free_port():
@@ -41,12 +44,7 @@ def eventually(check, seconds=20):
 
 class Site:
     def __init__(self, folder, **settings):
-        self.folder, self.port, self.process, self.program = (
-            folder,
-            free_port(),
-            None,
-            [sys.executable, "-m", "tests.live_manage"],
-        )
+        self.folder, self.port, self.process, self.program = folder, free_port(), None, WARM
         self.url = f"http://127.0.0.1:{self.port}"
         self.env = os.environ | {"INBOX_DATA_DIR": str(folder / "data"), **settings}
         self._postgres, self._database = self.env.get("DATABASE_URL"), f"inbox_live_{secrets.token_hex(6)}"
@@ -73,9 +71,15 @@ class Site:
         with psycopg.connect(self._postgres, dbname="postgres", autocommit=True) as server:
             server.execute(statement)
 
-    def manage(self, *args):
+    def run(self, *args, **env):
+        """A command that may fail."""
         command = [*self.program, *map(str, args)]
-        done = subprocess.run(command, env=self.env, cwd=MANAGE.parent, capture_output=True, text=True)
+        if self.program is WARM:
+            return warm.run(command, env=self.env | env)
+        return subprocess.run(command, env=self.env | env, cwd=MANAGE.parent, capture_output=True, text=True)
+
+    def manage(self, *args):
+        done = self.run(*args)
         assert done.returncode == 0, done.stderr
         return done.stdout.strip()
 
@@ -109,16 +113,23 @@ class Site:
             self._on_postgres(f"CREATE DATABASE {self._database} TEMPLATE {model._database}")
         return self.keys
 
+    def skip_migrations(self):
+        """On SQLite, gives a new site its tables, still empty."""
+        if not self.env.get("DATABASE_URL"):
+            schema.copy_to(self.folder / "data" / "inbox.sqlite3")
+
     def staff_afresh(self):
-        """Like `staff`, with no copy to start from."""
+        """Like `staff`, with no copy of the cast to start from."""
+        self.skip_migrations()
         lines = self.manage("shell", "-v0", "-c", "from tests.cast import set_up_site; set_up_site()")
         self.keys = dict(line.split() for line in lines.splitlines())
         return self.keys
 
     def start(self, *args):
         command = [*self.program, "serve", "--port", str(self.port), *args]
+        start = warm.Process if self.program is WARM else partial(subprocess.Popen, cwd=MANAGE.parent)
         with (self.folder / "server.log").open("a") as log:
-            self.process = subprocess.Popen(command, env=self.env, cwd=MANAGE.parent, stdout=log, stderr=log)
+            self.process = start(command, env=self.env, stdout=log, stderr=log)
         eventually(self._is_up, 60)
 
     def _is_up(self):

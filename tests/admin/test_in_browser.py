@@ -61,6 +61,7 @@ def says(page, words):
 
 def test_an_empty_install_leads_to_a_first_approval(site, browser):
     site.env |= {"DJANGO_SUPERUSER_PASSWORD": PASSWORD, "INBOX_BASE_URL": site.url}
+    site.skip_migrations()
     site.manage("createsuperuser", "--noinput", "--email", "admin@example.com")
     site.start()
     site.keys = {}

@@ -2,7 +2,6 @@
 
 import hmac
 import secrets
-import subprocess
 from pathlib import Path
 
 import pytest
@@ -10,7 +9,7 @@ import requests
 
 from identity import encryption
 from tests.at_rest.copies import leaks, rows_of
-from tests.live import MANAGE, Site, eventually
+from tests.live import Site, eventually
 from tests.receiver import Receiver
 from tests.upgrade.clients import PASSWORD, Browser, Program, Repeatable, authenticator_code
 
@@ -121,8 +120,8 @@ def test_no_secret_can_be_read_and_all_outlive_a_rotation(office, settings):
     site.start()
     assert browser.is_signed_in()
     assert [call.send().headers["OpenWOP-Idempotent-Replay"] for call in (registered, created)] == ["true", "true"]
-    refused = subprocess.run([*site.program, "migrate"], env=too_soon, cwd=MANAGE.parent, capture_output=True)
-    assert b"until rotate_secrets has run" in refused.stderr
+    refused = site.run("migrate", **too_soon)
+    assert "until rotate_secrets has run" in refused.stderr
     assert "No stored secret needs a fallback" in site.manage("rotate_secrets")
 
     # Whichever table they are in, so that a column which the command does not know is noticed.

@@ -7,8 +7,6 @@ import re
 import secrets
 import shutil
 import sqlite3
-import subprocess
-import sys
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from urllib.request import Request, urlopen
@@ -17,8 +15,9 @@ from zipfile import ZipFile
 import psycopg
 import pytest
 
+from tests import schema
 from tests.client import path_of
-from tests.live import MANAGE, Site, eventually
+from tests.live import Site, eventually
 from tests.test_install import sign_in
 
 needs_postgres = pytest.mark.skipif(not os.environ.get("DATABASE_URL"), reason="DATABASE_URL is not set")
@@ -33,12 +32,8 @@ for person in Account.objects.filter(kind="person"):
 PDF = b"%PDF-1.4 \x00\xff\\"
 
 
-def run(site, *args, **env):
-    return subprocess.run([sys.executable, MANAGE, *args], env=site.env | env, capture_output=True, text=True)
-
-
 def refusal(site, *args, **env):
-    done = run(site, *args, **env)
+    done = site.run(*args, **env)
     assert done.returncode == 1
     assert "Traceback" not in done.stderr
     return done.stderr
@@ -65,9 +60,10 @@ def sql(site, statement):
 def demo(tmp_path_factory):
     with Site(tmp_path_factory.mktemp("demo")) as site:
         on_sqlite = {"DATABASE_URL": ""}
-        assert run(site, "verify_audit", **on_sqlite).returncode == 0
-        filled = run(site, "shell", "-v0", "-c", FILL, **on_sqlite)
-        assert run(site, "verify_audit", **on_sqlite).returncode == 0, filled.stderr
+        schema.copy_to(site.folder / "data" / "inbox.sqlite3")
+        assert site.run("verify_audit", **on_sqlite).returncode == 0
+        filled = site.run("shell", "-v0", "-c", FILL, **on_sqlite)
+        assert site.run("verify_audit", **on_sqlite).returncode == 0, filled.stderr
         return site.folder / "data", filled.stdout
 
 
@@ -134,7 +130,7 @@ def test_a_backup_taken_during_writes_serves_elsewhere(site, tmp_path):
 
 def test_a_bad_file_is_refused_and_changes_nothing(site, tmp_path):
     good, cut, foreign, newer = (tmp_path / name for name in ("good", "cut", "foreign", "newer"))
-    assert "not inside" in run(site, "backup", good, SECRET_KEY=(tmp_path / "data/secret-key").read_text()).stdout
+    assert "not inside" in site.run("backup", good, SECRET_KEY=(tmp_path / "data/secret-key").read_text()).stdout
     cut.write_bytes(good.read_bytes()[:-500])
     with ZipFile(good) as source, ZipFile(foreign, "w") as other, ZipFile(newer, "w") as later:
         assert "secret-key" not in source.namelist()
@@ -150,13 +146,13 @@ def test_a_bad_file_is_refused_and_changes_nothing(site, tmp_path):
 def test_an_upgrade_copies_sqlite_first_and_a_downgrade_is_refused(site):
     sql(site, "DROP TABLE django_admin_log")
     sql(site, "DELETE FROM django_migrations WHERE app = 'admin'")
-    copy = re.search(r"copied to (\S+)", run(site, "verify_audit").stderr)[1]
+    copy = re.search(r"copied to (\S+)", site.run("verify_audit").stderr)[1]
     with closing(sqlite3.connect(copy)) as before:
         assert ("admin",) not in before.execute("SELECT app FROM django_migrations").fetchall()
         assert before.execute("SELECT count(*) FROM runs_run").fetchone()[0]
 
     sql(site, "DELETE FROM runs_workflow WHERE id = 'approval'")
-    assert run(site, "verify_audit").stderr == ""
+    assert site.run("verify_audit").stderr == ""
     assert sql(site, "SELECT 1 FROM runs_workflow WHERE id = 'approval'")  # built-ins follow with no migration
 
     sql(site, "INSERT INTO django_migrations (app, name, applied) VALUES ('runs', '9999_later', '2030-01-01')")
@@ -166,7 +162,7 @@ def test_an_upgrade_copies_sqlite_first_and_a_downgrade_is_refused(site):
 @needs_postgres
 def test_first_starts_from_two_folders_take_turns(tmp_path):
     with Site(tmp_path, SECRET_KEY=secrets.token_urlsafe(48)) as site, ThreadPoolExecutor() as pool:
-        starts = pool.map(lambda name: run(site, "verify_audit", INBOX_DATA_DIR=str(tmp_path / name)), "ab")
+        starts = pool.map(lambda name: site.run("verify_audit", INBOX_DATA_DIR=str(tmp_path / name)), "ab")
         assert [(done.returncode, done.stderr) for done in starts] == [(0, "")] * 2
 
 

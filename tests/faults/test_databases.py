@@ -15,7 +15,7 @@ from django.db.utils import ConnectionHandler
 
 from openwop_host import databases
 from soak.installation import Process
-from tests.backup.test_backup import refusal, run
+from tests.backup.test_backup import refusal
 from tests.faults.conftest import Office
 from tests.faults.test_outages import assert_unavailable
 from tests.live import eventually, free_port
@@ -69,7 +69,7 @@ def test_everything_works_through_a_pooler_in_transaction_mode(pooled, site, tmp
     through, direct = pooled
     site.env["DATABASE_URL"] = through
     with ThreadPoolExecutor() as pool:
-        first_commands = pool.map(lambda _: run(site, "verify_audit"), range(3))
+        first_commands = pool.map(lambda _: site.run("verify_audit"), range(3))
         assert [(done.returncode, done.stderr) for done in first_commands] == [(0, "")] * 3
 
     with Office() as office:

@@ -9,7 +9,8 @@ from playwright.sync_api import expect, sync_playwright
 
 from tests.cast import PASSWORD
 
-CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")
+# The headless shell is Chromium without its windows and toolbars, which the whole browser builds for each new context.
+CHROMIUM = next(filter(None, map(shutil.which, ("chromium-headless-shell", "chromium", "chromium-browser"))), None)
 PATIENCE_MS = 20_000  # other tests share the cores
 expect.set_options(timeout=PATIENCE_MS)
 

@@ -1,11 +1,10 @@
 """From joining to leaving, with a real server, a real browser and an identity provider that is not ours."""
 
 import os
-import shutil
 
 import pytest
 import requests
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
 from tests.sso import simplesamlphp
 
@@ -28,12 +27,6 @@ from identity.scim import connections
 from identity.sso.models import Provider
 print(connections.create(actor=None, provider=Provider.objects.get())[1])
 """
-
-
-@pytest.fixture
-def browser():
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=shutil.which("chromium"))
 
 
 @pytest.fixture
