@@ -29,7 +29,6 @@ def ask_password(person: Account) -> str:
 class MigratingCommand(BaseCommand):
     """A command that works on an empty data folder, and reports bad input without a traceback."""
 
-    always_migrates = False
     needs_its_secret = True
 
     def execute(self, *args: Any, **options: Any) -> Any:
@@ -44,7 +43,7 @@ class MigratingCommand(BaseCommand):
 
     def _migrate(self) -> None:
         with schema.migrating(self.stderr.write, needs_its_secret=self.needs_its_secret) as pending:
-            if pending or self.always_migrates:
+            if pending:
                 call_command(migrate.Command(), verbosity=0, interactive=False, skip_checks=True)
             else:  # built-in workflows and roles can change in a version that has no new migration
                 emit_post_migrate_signal(verbosity=0, interactive=False, db=connection.alias)

@@ -17,7 +17,6 @@ from openwop_host.ops import serving
 
 class Command(MigratingCommand):
     help = "Migrate, then serve the pages and the API and run jobs."
-    always_migrates = True
 
     def create_parser(self, prog_name: str, subcommand: str, **kwargs: Any) -> Any:
         # The data folder is chosen by looking for --demo, spelt in full, before the settings load.
