@@ -1,5 +1,6 @@
 """The `openwop-inbox` command, which is also `manage.py`."""
 
+import gc
 import os
 import sys
 from collections.abc import Iterator
@@ -15,6 +16,8 @@ from django.db import OperationalError
 
 PROGRAM = "openwop-inbox"
 SETTINGS = "openwop_host.settings"
+# At Python's 700, the collector looks again and again through what is being imported, or a large request being parsed.
+COLLECT_AFTER_OBJECTS = 20_000
 
 
 def data_dir() -> Path:
@@ -59,6 +62,7 @@ def _show_help(name: str | None) -> None:
 
 
 def main() -> None:
+    gc.set_threshold(COLLECT_AFTER_OBJECTS)
     arguments = sys.argv[1:] or ["help"]
     if arguments[0] == "version" or "--version" in arguments:
         print(PROGRAM, version(PROGRAM))

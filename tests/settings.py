@@ -1,10 +1,14 @@
 """The real settings, on a throwaway data folder. Set DATABASE_URL to run the suite on PostgreSQL."""
 
 import atexit
+import gc
 import os
 import shutil
 import tempfile
 
+from openwop_host.cli import COLLECT_AFTER_OBJECTS
+
+gc.set_threshold(COLLECT_AFTER_OBJECTS)
 os.environ["INBOX_DATA_DIR"] = tempfile.mkdtemp(prefix="inbox-test-")
 atexit.register(shutil.rmtree, os.environ["INBOX_DATA_DIR"], ignore_errors=True)
 

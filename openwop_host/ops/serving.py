@@ -28,8 +28,6 @@ if TYPE_CHECKING:
 OPEN_FILES = 20_000  # each waiting client holds one
 # A request gives up the interpreter at each query. Beside a busy thread it would wait 5 ms to get it back each time.
 SWITCH_SECONDS = 0.0005
-# At Python's 700, the collector looks through a large request again and again while it is being parsed.
-COLLECT_AFTER_OBJECTS = 20_000
 # Left alone, glibc raises this as large blocks are freed, and each thread then keeps a big batch's buffers for good.
 M_MMAP_THRESHOLD, OWN_MAPPING_BYTES = -3, 512 * 1024
 
@@ -69,7 +67,6 @@ class _Server(uvicorn.Server):
     async def startup(self, sockets: list[socket.socket] | None = None) -> None:
         await super().startup(sockets)
         sys.setswitchinterval(SWITCH_SECONDS)
-        gc.set_threshold(COLLECT_AFTER_OBJECTS)
         gc.freeze()  # all that is loaded by now lasts, so the collector need not look at it again
         self._runner.start()
         self._on_ready()
