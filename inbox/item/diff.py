@@ -26,6 +26,7 @@ class Version(NamedTuple):
     number: int
     content: Any
     editor: str  # empty for the data as it was sent
+    editor_id: str = ""  # a subject id
 
 
 class Change(NamedTuple):
@@ -40,7 +41,8 @@ def versions(gate: GateRow) -> list[Version]:
     for vote in votes if gate.edited else ():
         if not same(content := loads(vote.edited), contents[-1]):
             contents.append(content)
-            edits.append(Version(vote.version, content, loads(vote.record)["voter"]["name"]))
+            voter = loads(vote.record)["voter"]
+            edits.append(Version(vote.version, content, voter["name"], voter["subjectId"]))
     return [Version(gate.version - len(edits), contents[0], ""), *edits]
 
 

@@ -4,7 +4,7 @@ from typing import Any
 
 from django.urls import reverse
 
-from inbox.item import composer, content, heading, next_steps, revisions, standing, timeline
+from inbox.item import batch, composer, content, heading, next_steps, revisions, standing, timeline
 from inbox.item.reading import Reading
 from inbox.item.submission import Submission
 from inbox.lists import page, snoozing, visits
@@ -54,7 +54,7 @@ def context_of(
         "back": query.list_url(),
     }
     if not gate:
-        return context | {"has_items": story.request.items.exists()}
+        return context | {"batch": batch.of(story.request)}
     until = snoozing.returns(caller, [gate]).get(gate.sort_key) if context["may_decide"] else None
     return (
         context

@@ -1,10 +1,12 @@
 """Each form that a request's content has had, through its edits, rounds and steps."""
 
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import Any
 
 from django.utils.translation import gettext as _
 
+from identity.callers import Caller
 from inbox.item import diff, policy
 from inbox.item.reading import Reading
 from inbox.lists.facts import as_amount
@@ -59,6 +61,12 @@ def _wording(gate: GateRow) -> dict[str, Any]:
     }
 
 
+def _is_by(caller: Caller, before: Revision, revision: Revision) -> bool:
+    if revision.version.editor_id:
+        return revision.version.editor_id == caller.member.subject_id
+    return before.gate.outcome == "changes_requested" and caller.id in revision.gate.who.requesters
+
+
 def news(reading: Reading, revisions: list[Revision], read_before: str) -> dict[str, Any] | None:
     """What differs from the content that this person read before, or else from what was first sent."""
     shown = [revision for revision in revisions if revision.gate is reading.gate]
@@ -66,6 +74,9 @@ def news(reading: Reading, revisions: list[Revision], read_before: str) -> dict[
         return None
     earlier = [r for r in revisions[: revisions.index(shown[-1])] if r.step.content_key == shown[-1].step.content_key]
     read = [revision for revision in earlier if revision.key == read_before]
+    for before, revision in pairwise([*earlier, shown[-1]][earlier.index(read[0]) :] if read else ()):
+        if _is_by(reading.caller, before, revision):  # what someone wrote is no news to them
+            read = [revision] if revision is not shown[-1] else []
     # Having read the last step's final content says nothing of the edits that led to it, so those stay in sight.
     for base in [*read, *earlier[:1]]:
         if found := changes(base, shown[-1]):

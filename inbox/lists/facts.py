@@ -1,9 +1,10 @@
 """What a list says of the request that each of its gates belongs to."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from decimal import Decimal
 from typing import NamedTuple
 
+from openwop_host.engine.gate_settings import GateSettings
 from openwop_host.engine.values import Json
 from openwop_host.runs import listing
 from openwop_host.runs.rows import GateRow
@@ -32,6 +33,11 @@ def as_amount(amount: Json | None) -> Amount | None:
     return (Decimal(amount["value"]), amount["currency"]) if amount else None
 
 
+def true_amount(steps: Iterable[GateSettings], edited: bool) -> Amount | None:
+    """The first that still holds. After an edit, only one that stands in the data does."""
+    return next(filter(None, (as_amount(each.amount) for each in steps if each.amount_field or not edited)), None)
+
+
 def of(gates: Sequence[GateRow], view: listing.View) -> dict[str, Facts]:
     """By each gate's id. An open gate knows of every edit so far, so the open views need not read its siblings."""
     headings = listing.headings({gate.request_id for gate in gates})
@@ -44,7 +50,7 @@ def of(gates: Sequence[GateRow], view: listing.View) -> dict[str, Facts]:
         edited = any(each.settings.was_edited for each in (latest, *standing))
         # A requester may read every step, so one that names no amount takes that of the step before.
         shown = [latest, *(reversed(standing) if view == "requested" else ())]
-        true = (amount_of(each) for each in shown if each.settings.amount_field or not edited)
+        amount = true_amount((each.settings for each in shown), edited)
         title = gate.title if listing.unit_of(gate) == gate.id else heading.title
-        found[gate.id] = Facts(title, *heading[1:], next(filter(None, true), None), edited, latest, others)
+        found[gate.id] = Facts(title, *heading[1:], amount, edited, latest, others)
     return found

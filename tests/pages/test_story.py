@@ -71,6 +71,33 @@ def test_a_correction_is_the_next_round_and_opens_on_what_changed(cast, api, sig
     assert "(lapsed)" in rows_of(clerk, view="decided")[0]["facts"]
 
 
+def test_my_own_edit_or_correction_is_no_news_to_me(cast, api, signed_in):
+    clerk, analyst, requester = readers = [*map(signed_in, (cast.clerk, cast.analyst, cast.requester))]
+    inputs = {"actions": EVERY_ACTION, "requiredApprovals": 2, "requestedBy": cast.requester.email}
+    api.service.ask(artifactData={"note": "Two desks"}, **inputs)
+    first = waiting()
+
+    def surprised():
+        return [reader for reader in readers if "Since you last looked" in show(reader, first).text]
+
+    assert surprised() == []
+    send(clerk, first, "edit-accept", **{"field-0": "Three desks"})
+    assert surprised() == [analyst, requester]
+    send(analyst, waiting(), "refine", comment="One will do")
+    correction = {"inputs": {"artifactData": {"note": "One desk"}}}
+    sent = api.service.post(f"/api/requests/{first.request_id}/resubmit", correction)
+    assert sent.status_code == 200, sent.content
+    assert [show(reader, first).context["news"]["was_read"] for reader in readers] == [True, True, False]
+
+
+def test_a_batchs_page_counts_its_items_and_adds_them_up(cast, api, batch, signed_in):
+    root = batch(5)
+    api.clerk.vote(api.clerk.waiting()[0])
+    page = signed_in(cast.admin).get(f"/inbox/requests/{root}/")
+    said = " ".join(strip_tags(page.text).split())
+    assert "Items 5 Open: 4Approved: 1 Total 0.30 EUR + 0.20 USD Approved 0.10 EUR" in said
+
+
 def test_what_was_sent_back_to_me_is_in_for_me(cast, signed_in):
     asked, requester = gate_with(cast, actions=EVERY_ACTION), signed_in(cast.requester)
     send(signed_in(cast.clerk), asked, "refine", comment="Shorter")

@@ -1,0 +1,42 @@
+"""What a batch's own page says of its items."""
+
+from collections import Counter, defaultdict
+from typing import Any
+
+import msgspec
+from django.db.models import F
+from django.utils.translation import gettext as _
+
+from inbox import wording
+from inbox.lists import facts, selecting
+from openwop_host.engine.gate_settings import GateSettings
+from openwop_host.runs import listing
+from openwop_host.runs.models import Gate, Request
+
+_settings = msgspec.json.Decoder(GateSettings).decode
+
+
+def of(request: Request) -> dict[str, Any] | None:
+    if not (outcomes := dict(request.items.values_list("pk", "outcome"))):
+        return None
+    counts, amounts = Counter(outcomes.values()), _amounts(request)
+    parts = [(label, counts[outcome]) for outcome, (label, _tone) in wording.REQUEST_OUTCOMES.items()]
+    progress = listing.batches([request.current_run_id]).get(request.current_run_id)
+    queued = progress.total - progress.started if progress else 0
+    return {
+        "count": len(outcomes) + queued,
+        "parts": [part for part in [*parts, (_("Not started"), queued)] if part[1]],
+        "totals": selecting.totals(amounts.values()),
+        "approved": selecting.totals(amount for key, amount in amounts.items() if outcomes.get(key) == "approved"),
+        "uncounted": len(outcomes) + queued - len(amounts),
+    }
+
+
+def _amounts(request: Request) -> dict[str, facts.Amount]:
+    """Of each item that has one. There may be 10,000, so no more of their gates is read than it takes."""
+    gates = Gate.objects.filter(request__in=request.items.values("pk"), lapsed=False).exclude(request=F("root_id"))
+    steps = defaultdict(list)
+    for key, extras in gates.order_by("-opened_at", "-pk").values_list("request", "extras"):
+        steps[key].append(_settings(extras))
+    amounts = ((key, facts.true_amount(each, any(step.was_edited for step in each))) for key, each in steps.items())
+    return {key: amount for key, amount in amounts if amount}
