@@ -7,6 +7,7 @@ from django.test import Client
 
 from identity import sql
 from identity.models import Account, AuditEntry
+from inbox.lists import summaries
 from inbox.reports import index
 from inbox.reports.models import Entry, Party, Round, Words
 from openwop_host.jobs.models import Job
@@ -46,11 +47,12 @@ def multiply(copies: dict[str, int], audited: bool = False) -> None:
     """
     index.catch_up()
     for run_id, count in copies.items():
-        _list_copies([new_run_id() for _ in range(count)])
+        _list_copies(ids := [new_run_id() for _ in range(count)])
         for model, column in (_RUN_TABLES | ({AuditEntry: "target"} if audited else {})).items():
             _copy(model, run_id, f"{column} LIKE %s", f"%{run_id}%")
         _copy(Job, run_id, "key LIKE %s AND due_at > %s", f"%{run_id}%", now_ms() + 86_400_000)
         sql.execute("DROP TABLE copies")
+        summaries.refresh(ids)
     if connection.vendor == "postgresql":  # as autovacuum would have done meanwhile
         sql.execute("ANALYZE")
 

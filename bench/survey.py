@@ -27,13 +27,17 @@ from bench.host import HERE, PEOPLE
 from bench.inbox import FEW, invoice, shares
 
 SMALL, LARGE, STAFF = 100, 100_000, 20_000
+_NARROWED = ["", "&q=absent", "&sort=amount", "&sort=oldest", "&outcome=open", "&outcome=rejected", "&min=9999"]
+_NARROWED += ["&to=2001-01-01", "&workflow=noop", "&outcome=open&sort=amount"]
 # Who asks, and for what. Those in capitals use a key.
 READS = {
     "approver1": "/inbox/ /inbox/live/ /inbox/{gate}/ /inbox/?q=paper /inbox/?q=absent /inbox/?sort=amount "
-    "/inbox/?sort=newest /inbox/?min=9999 /inbox/?due=24 /inbox/?view=snoozed /inbox/settings/ /inbox/new/",
+    "/inbox/?sort=newest /inbox/?sort=oldest /inbox/?min=9999 /inbox/?requester=few /inbox/?due=24 "
+    "/inbox/?view=snoozed /inbox/settings/ /inbox/new/",
     "few": "/inbox/ /inbox/?view=info /inbox/?q=absent /inbox/export/ /inbox/{wide}/",
-    "approver0": "/inbox/?view=others /inbox/?view=decided /inbox/?view=decided&outcome=rejected",
-    "requester": "/inbox/?view=mine",
+    "approver0": "/inbox/?view=others /inbox/?view=others&min=1 "
+    + " ".join(f"/inbox/?view=decided{narrowed}" for narrowed in _NARROWED),
+    "requester": " ".join(f"/inbox/?view=mine{narrowed}" for narrowed in _NARROWED),
     "admin": "/inbox/audit/ /inbox/audit/?q=absent /inbox/{gate}/record/ /admin/ /admin/?counts "
     "/admin/runs/gate/ "
     "/admin/runs/gate/?state=open /admin/runs/gate/?state=stuck /admin/runs/gate/?q=absent "
@@ -43,6 +47,7 @@ READS = {
     "/admin/identity/group/{staff}/change/?q=staff77 /admin/identity/person/?holding=group:staff "
     "/admin/identity/person/{approver}/change/ /admin/identity/person/{approver}/deactivate/ "
     "/admin/runs/gate/?approver=approver1@example.com /admin/runs/gate/?approver=few@example.com "
+    "/admin/runs/run/?q=paper /admin/runs/run/?q=noop "
     "/admin/runs/run/?calls=failing /admin/identity/role/ /admin/identity/apikey/",
     "auditor": "/inbox/register/ /inbox/register/?q=absent /inbox/register/?q=paper /inbox/register/?outcome=rejected "
     "/inbox/register/?approver=approver0@example.com /inbox/register/?group=group:few /inbox/register/?least=9999 "
@@ -50,6 +55,7 @@ READS = {
     "/inbox/reports/group/ /inbox/reports/month/",
     "APPROVER": "/api/approvals /api/approvals/{gate}",
     "SERVICE": "/api/requests /api/requests/{run} /runs /runs?status=failed /runs?workflowId=bench-noop "
+    "/runs?status=waiting-approval /api/requests?outcome=pending /api/requests?outcome=rejected "
     "/runs/{path_id} /runs/{path_id}/events/poll /api/runs/{path_id}/approvals /healthz",
 }
 

@@ -19,9 +19,10 @@ from identity.admin.forms import Merging
 from identity.directory import Bound
 from identity.models import Account, AuditEntry
 from inbox import readable, wording
-from inbox.admin.base import Names, PickerFilter, ReadOnlyAdmin, ReasonForm, find, named, searched_once
+from inbox.admin.base import Names, PickerFilter, ReadOnlyAdmin, ReasonForm, find, named
 from inbox.fields.picker import PickerField
 from inbox.people.impact import addressed_to, grants_to
+from inbox.reports import text
 from inbox.retention.admin import hold_of
 from inbox.upkeep import stuck
 from openwop_host.engine.errors import Refusal
@@ -119,8 +120,10 @@ class GateAdmin(ReadOnlyAdmin):
     empty_text = _("Nobody has asked for anything yet.")
 
     def get_search_results(self, request: HttpRequest, queryset: Any, search_term: str) -> tuple[Any, bool]:
-        words = searching.fold(search_term).strip()
-        return searched_once(queryset, Q(search__contains=words)) if words else queryset, False
+        if not (words := searching.fold(search_term).strip()):
+            return queryset, False
+        found = text.gates_with(words)
+        return queryset.filter(search__contains=words) if found is None else queryset.with_ids(found), False
 
     def get_changelist_instance(self, request: HttpRequest) -> Any:
         listed, reasons = super().get_changelist_instance(request), stuck.Reasons()

@@ -9,6 +9,7 @@ from django.contrib import admin
 from django.core.exceptions import ValidationError
 from django.core.paginator import Page, Paginator
 from django.db.models import Q, QuerySet
+from django.db.models.expressions import RawSQL
 from django.http import HttpRequest
 from django.utils.html import format_html
 from django.utils.translation import gettext_lazy as _
@@ -22,6 +23,7 @@ from identity.models import Account, Group, Role
 from inbox.fields import names
 from inbox.fields.picker import PickerField
 from openwop_host.engine.errors import Refusal
+from openwop_host.runs import searching
 
 _FEW_MATCHES = 500
 _MODELS: dict[str, Any] = {"user": Account, "group": Group, "role": Role}
@@ -40,10 +42,17 @@ def refusal_as_error(subject: str = "") -> Iterator[None]:
         raise ValidationError(f"{subject} {refusal.problem.rstrip('.')}.".lstrip()) from None
 
 
-def searched_once(rows: QuerySet[Any], test: Q) -> QuerySet[Any]:
-    """Django counts a list and then reads it. With few matches, each of these would search the whole table."""
-    ids = list(rows.filter(test).order_by().values_list("pk", flat=True)[: _FEW_MATCHES + 1])
-    return rows.filter(test if len(ids) > _FEW_MATCHES else Q(pk__in=ids))
+def searched_once(rows: QuerySet[Any], tests: Iterable[Q], known: Iterable[str]) -> QuerySet[Any]:
+    """Those with a `known` id, and those that meet any test.
+
+    Django counts a list and then reads it. With few matches, each of these would search the whole table.
+    """
+    ids, common = set(known), []
+    for test in tests:
+        found = list(rows.model.objects.filter(test).values_list("pk", flat=True)[: _FEW_MATCHES + 1])
+        ids.update(found)
+        common += [test] if len(found) > _FEW_MATCHES else []
+    return rows.filter(Q(Q(pk__in=RawSQL(*searching.listed(ids))), *common, _connector=Q.OR))
 
 
 class Names:

@@ -5,8 +5,8 @@ from dataclasses import replace
 from typing import Any
 
 from django.contrib import admin, messages
-from django.db.models import OuterRef, Q, QuerySet, Subquery
-from django.db.models.functions import Coalesce, Left
+from django.db.models import Exists, OuterRef, Q, QuerySet, Subquery, Value
+from django.db.models.functions import Coalesce, Concat, Left
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
 from django.urls import reverse
@@ -20,6 +20,7 @@ from inbox import readable, wording
 from inbox.admin import drawing
 from inbox.admin.approvals import item_link, state_badge, votes
 from inbox.admin.base import ReadOnlyAdmin, ReasonForm, paged, searched_once
+from inbox.reports import text
 from inbox.upkeep import calls
 from inbox.upkeep.models import Retry
 from openwop_host.engine.errors import Refusal
@@ -81,6 +82,10 @@ def _title(run: Any) -> str:
     return readable.unmasked(run.request_title or run.batch_title or run.gate_title or run.workflow_id)
 
 
+def _with_status(status: str) -> Q:
+    return Q(Q() if status in USUAL_STATUSES else HAS_RARE_STATUS, status=status)
+
+
 class StatusFilter(admin.SimpleListFilter):
     title = _("Run status")
     parameter_name = "status"
@@ -91,7 +96,7 @@ class StatusFilter(admin.SimpleListFilter):
     def queryset(self, request: HttpRequest, queryset: QuerySet[Run]) -> QuerySet[Run]:
         if (status := self.value()) not in STATUSES:
             return queryset
-        return queryset.filter(Q() if status in USUAL_STATUSES else HAS_RARE_STATUS, status=status)
+        return queryset.filter(_with_status(status))
 
 
 class CallsFilter(admin.SimpleListFilter):
@@ -174,14 +179,14 @@ class RunAdmin(ReadOnlyAdmin):
         owners = Account.objects.filter(Q(email__icontains=name) | Q(service_name=name) | Q(name__icontains=name))
         # The database reads every run for a test on one of its columns, so only those that can match are made.
         workflows = list(Workflow.objects.filter(pk__icontains=words).values_list("pk", flat=True))
-        matching = (
-            (Q(workflow_id__in=workflows) if workflows else Q())
-            | (Q(status=words) if words in STATUSES else Q())
-            | (Q(owner__in=owners) if owners.exists() else Q())
-            | Q(pk__in=Gate.objects.filter(search__contains=words).values("run_id"))
-            | Q(pk__in=Batch.objects.filter(search__contains=words).values("pk"))
-        )
-        return searched_once(queryset, matching), False
+        tests = [Q(workflow_id__in=workflows)] if workflows else []
+        tests += [_with_status(words)] if words in STATUSES else []
+        tests += [Q(owner__in=owners), Q(pk__in=Batch.objects.filter(search__contains=words).values("pk"))]
+        if (gates := text.gates_with(words)) is not None:
+            return searched_once(queryset, tests, gates.values()), False
+        # A gate's id begins with its run's. With so many matches, the newest runs soon fill a page.
+        own = Gate.objects.filter(pk__gt=OuterRef("pk"), pk__lt=Concat(OuterRef("pk"), Value("z")), run=OuterRef("pk"))
+        return queryset.filter(Q(Exists(own.filter(search__contains=words)), *tests, _connector=Q.OR)), False
 
     def detail(self, request: HttpRequest, row: Run) -> HttpResponse:
         if "call" in request.POST:

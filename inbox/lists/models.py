@@ -49,3 +49,35 @@ class BulkResult(models.Model):
     position = models.IntegerField()
     outcome = models.CharField(max_length=20, help_text="The request's, after the vote.")
     problem = models.TextField(help_text="Why the vote was not recorded, or empty.")
+
+
+class Summary(models.Model):
+    """A narrow copy of what lists filter and sort by: a row for each vote, or for a gate with none. See `summaries`."""
+
+    # SQLite reads a row from its start, so the short columns come first.
+    is_first = models.BooleanField(help_text="Of its gate's rows.")
+    is_unworded = models.BooleanField(help_text="The register's words leave out its gate's text.")
+    vote_id = models.BigIntegerField(null=True)
+    voter_id = models.BigIntegerField(null=True)
+    on_behalf_of_id = models.BigIntegerField(null=True)
+    asker = models.BigIntegerField()
+    opened_at = models.BigIntegerField()
+    closed_at = models.BigIntegerField(null=True)
+    outcome = models.CharField(max_length=20, null=True, help_text="Its request's.")  # noqa: DJ001
+    workflow_id = models.CharField(max_length=128)
+    amount_key = models.CharField(max_length=49)
+    later_amount_key = models.CharField(max_length=49, null=True, help_text="If a round changed it.")  # noqa: DJ001
+    batch = models.CharField(max_length=32)
+    request_id = models.CharField(max_length=32)
+    gate_id = models.CharField(max_length=48)
+    sort_key = models.CharField(max_length=64, null=True, help_text="While its gate is open.")  # noqa: DJ001
+
+    class Meta:
+        indexes = [
+            models.Index(fields=["request_id"], name="summary_by_request"),
+            models.Index(fields=["gate_id"], name="summary_by_gate"),
+            models.Index(fields=["amount_key", "gate_id"], name="summary_by_amount"),
+            models.Index(fields=["vote_id"], condition=models.Q(vote_id__isnull=False), name="summary_by_vote"),
+            models.Index(fields=["sort_key"], condition=models.Q(sort_key__isnull=False), name="summary_by_deadline"),
+            models.Index(fields=["gate_id"], condition=models.Q(is_unworded=True), name="summary_unworded"),
+        ]

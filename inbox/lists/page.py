@@ -31,6 +31,9 @@ class Page:
         bounds = [source.before(end)] if end else []
         found = source.entries(size + 1, *bounds, start=query.given.get("start", ""), in_batches=not self._in_batch)
         self.next = str(found[size].key) if len(found) > size else ""
+        # Nothing stands before the first page's first row, so a count need not look there again.
+        is_first = found and not query.given.keys() & {"start", "sort"}
+        self._from_first = [source.starting_at(found[0].key)] if is_first else []
         self.gates = list(listing.load([entry.id for entry in found[:size]]))
         self._batch_of = {entry.id: entry.batch for entry in found[:size] if entry.batch}
         self._batches = listing.batches(set(self._batch_of.values()))
@@ -53,7 +56,7 @@ class Page:
     def _matches(self) -> str:
         """How many requests a search or filter leaves. A batch counts its items."""
         if self.next or self._batches or "start" in self.query.given:
-            found = replace(self.query.listing, order="").find(MATCHES_CAP + 1)
+            found = replace(self.query.listing, order="").find(MATCHES_CAP + 1, *self._from_first)
             count = len({each.unit for each in found})
             if len(found) > MATCHES_CAP:
                 return _("More than %(count)s requests") % {"count": f"{MATCHES_CAP:,}"}

@@ -30,6 +30,6 @@ def sources(caller: Caller) -> list[Source]:
     )
     mine = Clause("%s IN (x.owner_id, x.asker_id)", [caller.id])
     return [
-        ("lists_prompt x CROSS JOIN runs_gate g", [Clause("g.id = x.gate_id", []), asked, eligibility.live()]),
-        (f"({sent_back}) x CROSS JOIN runs_gate g", [Clause("g.id = x.id", []), mine]),
+        Source("lists_prompt", "CROSS JOIN runs_gate g", [Clause("g.id = x.gate_id", []), asked, eligibility.live()]),
+        Source(f"({sent_back})", "CROSS JOIN runs_gate g", [Clause("g.id = x.id", []), mine]),
     ]

@@ -17,6 +17,7 @@ from django.utils.translation import gettext_lazy as _
 from identity.callers import Caller
 from inbox.fields import money
 from inbox.lists import prompts, snoozing
+from inbox.lists.sifting import SiftedListing
 from openwop_host.runs import catalogue, eligibility, listing, searching
 from openwop_host.runs.listing import Listing
 from openwop_host.runs.models import Workflow
@@ -157,7 +158,8 @@ class Query:
         given, caller = self.given, self.caller
         kind, __, key = given.get("through", "").partition(":")
         through = (kind, int(key)) if key else None
-        found = Listing(caller, self.tab.source, given.get("sort", ""), through, holdings=self.holdings)
+        kind_of_list = SiftedListing if self.reads_everything else Listing
+        found = kind_of_list(caller, self.tab.source, given.get("sort", ""), through, holdings=self.holdings)
         found.by_stand_in = "by" in given
         if "batch" in given:
             found.clauses.append(found.in_batch(given["batch"]))
@@ -178,7 +180,7 @@ class Query:
         if "workflow" in given:
             found.clauses.append(listing.of_workflows(_workflows_called(given["workflow"])))
         if "q" in given:
-            found.clauses += listing.matching(given["q"])
+            found.words = listing.words_in(given["q"])
         return found
 
     def string(self, **changes: str) -> str:

@@ -9,6 +9,7 @@ from django.db.models import F
 from identity import sql
 from identity.callers import Caller
 from identity.directory import Member
+from inbox.lists import summaries
 from inbox.reports import exceptions
 from inbox.reports.history import History
 from inbox.reports.models import Change, Entry, Party, Round, Version, Words
@@ -69,6 +70,7 @@ def catch_up(most_chunks: int = 2**31) -> bool:
             Version.objects.get_or_create(pk=1)
             if Version.objects.filter(number=seen).update(number=F("number") + 1):  # or someone else was quicker
                 _replace(set(changes.values()), rows)
+                summaries.refresh(set(changes.values()))
                 Change.objects.filter(pk__in=changes).delete()
     return Change.objects.exists()
 

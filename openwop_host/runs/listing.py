@@ -1,6 +1,7 @@
 """A person's lists of gates. Each reads an index that belongs to that person, or to a ref that they hold, no further
 than one page, so its cost does not grow with the number of gates. A search or another order may read it all."""
 
+import re
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
@@ -33,7 +34,12 @@ _SIBLINGS = (
     f"NOT {_COUNTED} AND NOT (h.request_id = h.root_id) AND h.request_id = g.request_id",
 )
 _UNIT = f"CASE WHEN {_COUNTED} THEN g.id ELSE g.request_id END"
+_LATER = "(SELECT max(h.amount_key) FROM runs_gate h WHERE {} AND h.node_id = g.node_id AND NOT h.lapsed)"
+_LAST_ROUND = f"coalesce({', '.join(map(_LATER.format, _SIBLINGS))}, g.amount_key)"
+AMOUNT_NOW = f"CASE WHEN g.lapsed THEN {_LAST_ROUND} ELSE g.amount_key END"
+REQUEST_OUTCOME = "(SELECT q.outcome FROM runs_request q WHERE q.run_id = g.request_id)"
 
+_ITS_GATE = "JOIN runs_gate g ON g.id = x.gate_id"
 _ARMS_PER_QUERY = 200  # SQLite takes at most 500 terms in a compound SELECT
 _IDS_PER_QUERY = 500
 
@@ -45,7 +51,11 @@ class Found(NamedTuple):
     unit: str  # what one row stands for: its request, unless it is one of the children that a join counts
 
 
-Source = tuple[str, list[Clause]]  # tables that give `x` and `g`, and the conditions on them
+class Source(NamedTuple):
+    entries: str  # a table or a subquery, called `x`
+    join: str  # which adds each entry's gate `g`
+    clauses: list[Clause]
+    key: str = ""  # the column of `x` by which an index finds an entry among those that meet the first clause
 
 
 @dataclass
@@ -55,6 +65,7 @@ class Listing:
     order: str = ""  # one of ORDERS, or the view's own
     through: tuple[str, int] | None = None  # only what comes by this ref
     clauses: list[Clause] = field(default_factory=list)  # on the gate `g` and, in open views, its grant `x`
+    words: Sequence["Word"] = ()
     holdings: dict[int, eligibility.Held] = field(default_factory=dict)
     also: list[Source] = field(default_factory=list)  # gates that are in the list for another reason
     by_stand_in: bool = False  # of the votes in "decided", only those that someone cast for the caller
@@ -62,6 +73,8 @@ class Listing:
     def __post_init__(self) -> None:
         self.holdings = self.holdings or eligibility.holdings(self.caller.id)
         self._key, self._downwards = ORDERS.get(self.order) or _USUAL_ORDERS.get(self.view, ("x.sort_key", False))
+        if self.view == "requested" and self._key == "g.id":  # the same, in the order of the list's own index
+            self._key = "x.gate_id"
         self._batch = "g.batch" if self.view == "decided" else "x.batch"
 
     def find(self, limit: int, *clauses: Clause) -> list[Found]:
@@ -79,19 +92,24 @@ class Listing:
         return self._find(limit, *clauses, *self._only_last())
 
     def _find(self, limit: int, *clauses: Clause) -> list[Found]:
-        workflows = sorted(self.caller.workflows)
-        allowed = [Clause(f"g.root_workflow_id IN ({sql.slots(workflows)})", workflows)] if workflows else []
+        return self._read(limit, self._sources_with(*clauses))
+
+    def _sources_with(self, *clauses: Clause) -> list[Source]:
+        allowed = [of_workflows(sorted(self.caller.workflows))] if self.caller.workflows else []
+        shared = [*allowed, *self.clauses, *(word.clause for word in self.words), *clauses]
+        return [Source(x, join, [*own, *shared], key) for x, join, own, key in (*self._sources(), *self.also)]
+
+    def _read(self, limit: int, sources: list[Source]) -> list[Found]:
         direction, found = "DESC" if self._downwards else "", set()
-        sources = [*self._sources(), *self.also]
         for start in range(0, len(sources), _ARMS_PER_QUERY):
             arms, params = [], []
-            for tables, own in sources[start : start + _ARMS_PER_QUERY]:
-                where = [*own, *allowed, *self.clauses, *clauses]
+            for source in sources[start : start + _ARMS_PER_QUERY]:
+                where = joined("AND", source.clauses)
                 arms.append(
-                    f"""SELECT * FROM (SELECT {self._key} AS place, g.id, {self._batch}, {_UNIT} AS unit FROM {tables}
-                    WHERE {" AND ".join(clause.text for clause in where)} ORDER BY 1 {direction} LIMIT %s) arm"""
+                    f"""SELECT * FROM (SELECT {self._key} AS place, g.id, {self._batch}, {_UNIT} AS unit
+                    FROM {source.entries} x {source.join} WHERE {where.text} ORDER BY 1 {direction} LIMIT %s) arm"""
                 )
-                params += [*(value for clause in where for value in clause.params), limit]
+                params += [*where.params, limit]
             statement = f"SELECT * FROM ({' UNION '.join(arms)}) arms ORDER BY 1 {direction} LIMIT %s"
             found.update(sql.fetch(statement, [*params, limit]))
         return [Found(*row) for row in sorted(found, reverse=self._downwards)[:limit]]
@@ -154,10 +172,10 @@ class Listing:
         me = self.caller.id
         match self.view:
             case "decided":
-                tables = "runs_vote x JOIN runs_gate g ON g.id = x.gate_id"
-                yield from ((tables, [Clause(f"x.{column} = %s", [me])]) for column in self._voter_columns())
+                for column in self._voter_columns():
+                    yield Source("runs_vote", _ITS_GATE, [Clause(f"x.{column} = %s", [me])], "x.id")
             case "requested":
-                yield "runs_requestedgate x JOIN runs_gate g ON g.id = x.gate_id", [Clause("x.person_id = %s", [me])]
+                yield Source("runs_requestedgate", _ITS_GATE, [Clause("x.person_id = %s", [me])], "x.gate_id")
             case "voted":
                 yield _granted("user", me, "await_gate")
             case "watched":
@@ -188,7 +206,13 @@ class Listing:
 
 def _granted(kind: str, key: int, permission: str, *clauses: Clause) -> Source:
     held = Clause(f"x.{kind}_id = %s AND x.permission_id = {PERMISSION}", [key, permission])
-    return f"runs_{kind}grant x JOIN runs_gate g ON g.id = x.content_object_id", [held, eligibility.live(), *clauses]
+    join = "JOIN runs_gate g ON g.id = x.content_object_id"
+    return Source(f"runs_{kind}grant", join, [held, eligibility.live(), *clauses], "x.sort_key")
+
+
+def joined(operator: str, clauses: Sequence[Clause]) -> Clause:
+    text = f" {operator} ".join(each.text for each in clauses)
+    return Clause(f"({text})", [value for each in clauses for value in each.params])
 
 
 def _no_sibling(condition: str, *params: Any) -> list[Clause]:
@@ -197,33 +221,67 @@ def _no_sibling(condition: str, *params: Any) -> list[Clause]:
     return [Clause(f"NOT EXISTS ({other})", params) for other in others]
 
 
-def _askers() -> dict[int, str]:
-    """The name and address of each service, and of each person who has ever asked, as they are searched."""
-    accounts = sql.fetch(
-        f"""SELECT {directory.MEMBER_COLUMNS} FROM identity_account a
-        WHERE a.email IS NULL OR (SELECT min(gate_id) FROM runs_requestedgate r WHERE r.person_id = a.id) IS NOT NULL"""
-    )  # `min` keeps PostgreSQL from scanning the table for each person
+def _askers(words: list[str]) -> dict[int, str]:
+    """Of the services and the people who have ever asked, the name and address of any that may have one of these."""
+    named = searching.may_hold("a.name || ' ' || a.email", words, "OR")
+    asked = "(SELECT min(gate_id) FROM runs_requestedgate r WHERE r.person_id = a.id)"  # `min` makes it one look
+    where = f"a.email IS NULL OR ({named} AND {asked} IS NOT NULL)"
+    accounts = sql.fetch(f"SELECT {directory.MEMBER_COLUMNS} FROM identity_account a WHERE {where}", words)
     return {row[0]: searching.fold(" ".join(filter(None, row[2:]))) for row in accounts}
 
 
 def _asked_by(names: dict[int, str], words: list[str]) -> str:
-    found = (str(key) for key, name in names.items() if all(word in name for word in words))
-    return f"g.asker IN ({', '.join(found) or '0'})"
+    """Their ids, for a list in SQL."""
+    return ", ".join(str(key) for key, name in names.items() if all(word in name for word in words))
 
 
-def matching(text: str) -> Iterator[Clause]:
-    """Each word must be in the gate's text, in its batch's title, or in the name or address of whoever asked."""
-    names = _askers()
-    for word in searching.fold(text).split():
-        pattern = "%" + word.replace("!", "!!").replace("%", "!%").replace("_", "!_") + "%"
-        batches = "SELECT id FROM runs_batch WHERE search LIKE %s ESCAPE '!'"
-        yield Clause(
-            f"(g.search LIKE %s ESCAPE '!' OR {_asked_by(names, [word])} OR g.batch IN ({batches}))", [pattern, pattern]
-        )
+class Word(NamedTuple):
+    """It must be in the gate's text, in its batch's title, or in the name or address of whoever asked."""
+
+    text: str
+    elsewhere: Clause | None  # the gates that need not have it in their text, if there are any
+
+    def or_elsewhere(self, in_text: Clause) -> Clause:
+        return joined("OR", [in_text, self.elsewhere]) if self.elsewhere else in_text
+
+    @property
+    def clause(self) -> Clause:
+        return self.or_elsewhere(containing("g.search", self.text))
+
+
+def words_in(text: str) -> list[Word]:
+    typed = searching.fold(text).split()
+    names, words = _askers(typed), []
+    for word in typed:
+        titled = containing("search", word)
+        batches = Clause(f"SELECT id FROM runs_batch WHERE {titled.text}", titled.params)
+        ways = [Clause(f"g.asker IN ({askers})", [])] if (askers := _asked_by(names, [word])) else []
+        if sql.fetch(f"{batches.text} LIMIT 1", batches.params):
+            ways.append(Clause(f"g.batch IN ({batches.text})", batches.params))
+        words.append(Word(word, joined("OR", ways) if ways else None))
+    return words
+
+
+def containing(column: str, word: str) -> Clause:
+    return Clause(f"{column} LIKE %s ESCAPE '!'", ["%" + re.sub("[!%_]", r"!\g<0>", word) + "%"])
 
 
 def asked_by(text: str) -> Clause:
-    return Clause(_asked_by(_askers(), searching.fold(text).split()), [])
+    words = searching.fold(text).split()
+    return Clause(f"g.asker IN ({_asked_by(_askers(words), words) or '0'})", [])
+
+
+def of_requests(request_ids: Collection[str], columns: str, join: str = "", *clauses: Clause) -> Clause:
+    """A query on the gates `g` of these requests. Each of its halves is answered by one index."""
+    ids, params = searching.listed(request_ids)
+    select = f"SELECT {columns} FROM ({ids}) r CROSS JOIN runs_gate g {join}"
+    ways = (
+        "g.root_id = r.value AND g.request_id || '' = g.root_id",
+        "NOT (g.request_id = g.root_id) AND g.request_id = r.value",
+    )
+    wheres = [joined("AND", [Clause(way, []), *clauses]) for way in ways]
+    text = " UNION ALL ".join(f"{select} WHERE {where.text}" for where in wheres)
+    return Clause(text, [value for where in wheres for value in (*params, *where.params)])
 
 
 def of_workflows(ids: Sequence[str]) -> Clause:
@@ -232,11 +290,9 @@ def of_workflows(ids: Sequence[str]) -> Clause:
 
 def amount_within(least: str | None, most: str | None) -> list[Clause]:
     """By the amount that is true now: that of the step's last round, and none if an edit of the request dropped it."""
-    later = "SELECT max(h.amount_key) FROM runs_gate h WHERE {} AND h.node_id = g.node_id AND NOT h.lapsed"
-    last_round = f"coalesce({', '.join(f'({later.format(way)})' for way in _SIBLINGS)}, g.amount_key)"
     bounds = [searching.amount_key(least) if least else "0", searching.amount_key(most) if most else "9"]
     return [
-        Clause(f"CASE WHEN g.lapsed THEN {last_round} ELSE g.amount_key END BETWEEN %s AND %s", bounds),
+        Clause(f"{AMOUNT_NOW} BETWEEN %s AND %s", bounds),
         *_no_sibling("h.edited != '' AND NOT h.lapsed AND g.extras NOT LIKE %s", '%"amountField"%'),
     ]
 
@@ -259,8 +315,7 @@ def among(gates: Sequence[GateRow]) -> Clause:
 
 
 def ended_as(outcomes: Sequence[str]) -> Clause:
-    outcome = "SELECT q.outcome FROM runs_request q WHERE q.run_id = g.request_id"
-    return Clause(f"({outcome}) IN ({sql.slots(outcomes)})", outcomes)
+    return Clause(f"{REQUEST_OUTCOME} IN ({sql.slots(outcomes)})", outcomes)
 
 
 def unit_of(gate: GateRow) -> str:

@@ -9,14 +9,13 @@ from functools import cached_property
 from typing import Any, Self
 
 from django.contrib.auth.models import Group, Permission
-from django.db import connection, models
+from django.db import models
 from django.db.models.expressions import RawSQL
 from guardian.models import GroupObjectPermissionBase, UserObjectPermissionBase
 
 from identity.models import Account, Role
 from openwop_host.engine.tally import GRANTS
-from openwop_host.engine.values import dumps
-from openwop_host.runs import eligibility
+from openwop_host.runs import eligibility, searching
 from openwop_host.runs.large_values import MarkedTextField
 from openwop_host.runs.rows import GATES, GateRow, RunRow
 
@@ -190,10 +189,7 @@ class GateQuerySet(models.QuerySet["Gate"]):
         return self.filter(is_open())
 
     def with_ids(self, ids: Iterable[str]) -> Self:
-        """As one parameter, since there may be more ids than a statement has room for."""
-        on_sqlite = connection.vendor == "sqlite"
-        listed = "SELECT value FROM json_each(%s)" if on_sqlite else "SELECT json_array_elements_text(%s::json)"
-        return self.filter(pk__in=RawSQL(listed, [dumps(list(ids))]))
+        return self.filter(pk__in=RawSQL(*searching.listed(ids)))
 
     def granted(self) -> Self:
         return self.filter(outcome__in=GRANTS)

@@ -2,8 +2,11 @@
 
 import re
 import unicodedata
+from collections.abc import Iterable
 from decimal import Decimal
 from typing import Any
+
+from django.db import connection
 
 from openwop_host.engine import known
 from openwop_host.engine.values import ABSENT, dumps
@@ -62,6 +65,24 @@ def _add_values(members: Any, parts: list[str]) -> None:
             _add_values(member.values() if kind is dict else member, parts)
         else:
             parts.append(member if kind is str else str(member) if kind is int else dumps(member))
+
+
+def may_hold(text: str, words: list[str], operator: str = "AND") -> str:
+    """SQL, with the words as its parameters. It fails only plain ASCII, which any database folds as we do."""
+    if connection.vendor == "sqlite":
+        size, holds = f"length(CAST({text} AS BLOB))", f"instr(lower({text}), %s) > 0"
+    else:
+        size, holds = f"octet_length({text})", f'strpos(lower(({text}) COLLATE "C"), %s) > 0'
+    return f"({size} != length({text}) OR {f' {operator} '.join([holds] * len(words)) or 'TRUE'})"
+
+
+def listed(values: Iterable[str | int]) -> tuple[str, list[str]]:
+    """A subquery with one parameter, since there may be more values than a statement has room for."""
+    each = list(values)
+    if connection.vendor == "sqlite":
+        return "SELECT value FROM json_each(%s)", [dumps(each)]
+    kind = "bigint" if each and isinstance(each[0], int) else "text"
+    return f"SELECT value::{kind} FROM json_array_elements_text(%s::json)", [dumps(each)]
 
 
 def amount_key(value: str) -> str:
