@@ -9,7 +9,7 @@ from identity import sql
 from identity.models import Account, AuditEntry
 from inbox.lists import summaries
 from inbox.reports import index
-from inbox.reports.models import Entry, Party, Round, Words
+from inbox.reports.models import Entry, Round, Words
 from openwop_host.jobs.models import Job
 from openwop_host.jobs.outbox import now_ms
 from openwop_host.runs.models import Event, Gate, GroupGrant, Request, RequestedGate, RoleGrant, Run, UserGrant, Vote
@@ -29,7 +29,6 @@ _RUN_TABLES: dict[type[models.Model], str] = {
     Entry: "id",
     Words: "entry_id",
     Round: "entry_id",
-    Party: "entry_id",
 }
 
 

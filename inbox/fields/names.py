@@ -50,9 +50,9 @@ def _words(typed: str) -> list[str]:
     return fold(typed).replace(",", " ").split()[:8]
 
 
-def _may_hold(people: QuerySet[Any], words: list[str]) -> QuerySet[Any]:
+def may_hold(people: QuerySet[Any], words: list[str]) -> QuerySet[Any]:
     """Leaves out those whose name and email are plain ASCII, which any database folds as we do, and lack a word."""
-    text = "(name || ' ' || email)"
+    text = "(name || ' ' || coalesce(email, service_name))"
     if connection.vendor == "sqlite":
         size, holds = f"length(CAST({text} AS BLOB))", f"instr(lower({text}), %s) > 0"
     else:
@@ -72,7 +72,7 @@ def _rows(kind: str, keys: Collection[str] | None = None, typed: str = "") -> It
     if keys is not None:
         found = found.filter(Q((f"{column}__in", keys)))
     if kind == "user" and (words := _words(typed)):
-        found = _may_hold(found, words)
+        found = may_hold(found, words)
     if kind == "former":
         return (Named("user", pk, email, _("%s (deactivated)") % (name or email)) for pk, email, name in found)
     return (Named(kind, *row) for row in found)

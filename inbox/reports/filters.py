@@ -1,24 +1,30 @@
 """Which requests a page, a report or an export is about."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
+from collections.abc import Sequence
 from datetime import date, datetime, time, timedelta
 from decimal import Decimal, localcontext
 from functools import cached_property
 from typing import Any, NamedTuple
 
 from django import forms
-from django.db.models import Count, F, Q, QuerySet, Sum
+from django.db.models import Aggregate, Count, F, Q, QuerySet, Sum
+from django.db.models.expressions import Combinable
+from django.db.models.lookups import GreaterThan, In
 from django.utils import timezone
 from django.utils.translation import gettext_lazy as _
 
 from identity.models import Account, Group, Role
 from inbox import readable, wording
+from inbox.fields import names
 from inbox.reports import exceptions
-from inbox.reports.models import Entry, Party, Round, Words
+from inbox.reports.models import Entry, Seat, Shape, Words, amount_key
+from inbox.reports.shapes import with_a_stage
 from openwop_host.runs import catalogue, models, searching
 
 MOST_NAMESAKES = 500
 OUTCOMES = {**wording.REQUEST_OUTCOMES, "revoked": (_("Approved, then revoked"), "danger")}
+_READS = 5
 _ANY = [("", _("Any"))]
 
 
@@ -69,7 +75,7 @@ def people_named(typed: str) -> list[int] | None:
     """Leavers and services too, by any part of a name or address."""
     if not (words := searching.fold(typed).split()):
         return None
-    everyone = Account.objects.values_list("pk", "name", "email", "service_name")
+    everyone = names.may_hold(Account.objects.all(), words).values_list("pk", "name", "email", "service_name")
     named = [(key, searching.fold(f"{name} {email or service}")) for key, name, email, service in everyone]
     found = [key for key, text in named if all(word in text for word in words)]
     exact = [key for key, text in named if text.rpartition(" ")[2] == words[0] and "@" in words[0]]
@@ -142,63 +148,85 @@ class Filters(forms.Form):
         """Oldest first."""
         return list(self.entries().order_by("pk").values_list("pk", flat=True))
 
-    def entries(self) -> QuerySet[Entry]:
-        if not self.is_valid():
-            return Entry.objects.none()
-        asked, found = self.cleaned_data, Entry.objects.all()
-        when = "decided_at" if asked["dated"] else "created_at"
+    def shapes(self) -> QuerySet[Shape]:
+        asked = self.cleaned_data
         tests = {
             "workflow_id__in": self.allowed,
             "workflow_id": asked["workflow"] or None,
             "outcome": asked["outcome"] or None,
             "currency": asked["currency"].upper() or None,
+            "has_steps": True if self.moment else None,
+        }
+        found = Shape.objects.filter(**{test: value for test, value in tests.items() if value is not None})
+        stages = {"ref": asked["group"], "step": asked["step"]}
+        found = found.filter(*(with_a_stage(member, value) for member, value in stages.items() if value))
+        if asked["exception"]:
+            bits = F("exceptions").bitand(exceptions.BITS.get(asked["exception"], -1))
+            found = found.filter(GreaterThan(bits, 0))
+        return found
+
+    def entries(self, shape: Combinable = F("shape")) -> QuerySet[Entry]:  # noqa: B008
+        if not self.is_valid():
+            return Entry.objects.none()
+        asked, found = self.cleaned_data, Entry.objects.all()
+        if (shapes := self.shapes()).query.has_filters():
+            found = found.filter(In(shape, shapes.values("pk").query))
+        when = "decided_at" if asked["dated"] else "created_at"
+        tests = {
             f"{when}__gte": asked["since"] and start_of(asked["since"]),
             f"{when}__lt": asked["until"] and start_of(asked["until"], 1),
             "amount_key__range": self._amount_range(),
         }
         found = found.filter(**{test: value for test, value in tests.items() if value is not None})
+        if asked["approver"]:
+            found = found.filter(panel__in=Seat.objects.filter(person__in=asked["approver"]).values("panel"))
         if asked["requester"]:
             found = found.filter(Q(asker__in=asked["requester"]) | Q(owner__in=asked["requester"]))
-        for refs in ([f"user:{key}" for key in asked["approver"] or ()], [*filter(None, [asked["group"]])]):
-            found = found.filter(pk__in=Party.objects.filter(ref__in=refs).values("entry")) if refs else found
-        if asked["step"]:
-            found = found.filter(pk__in=Round.objects.filter(name=asked["step"]).values("entry"))
         if words := searching.fold(asked["q"]).split():
             found = found.filter(pk__in=Words.objects.filter(*(Q(text__contains=word) for word in words)).values("pk"))
-        if asked["exception"]:
-            found = found.filter(exceptions__gt=0)
-            found = found.alias(bit=F("exceptions").bitand(exceptions.BITS.get(asked["exception"], -1))).filter(
-                bit__gt=0
-            )
         if self.moment:
-            undecided = Q(decided_at=None) | Q(decided_at__gt=self.moment)
-            found = found.filter(undecided, created_at__lte=self.moment, has_steps=True)
+            found = found.filter(Q(decided_at=None) | Q(decided_at__gt=self.moment), created_at__lte=self.moment)
         return found
+
+    def newest(self, most: int, before: str = "") -> list[Entry]:
+        # The sum hides the index by shape from the planner, which would sort all that it finds there.
+        found = self.entries(F("shape") + 0).order_by("-pk")
+        ids = (found.filter(pk__lt=before) if before else found).values("pk")[:most]
+        return list(Entry.objects.filter(pk__in=ids).order_by("-pk"))
 
     def _amount_range(self) -> tuple[str, str] | None:
         least, most = (self.cleaned_data[name] for name in ("least", "most"))
         if least is None and most is None:
             return None
-        return "0" if least is None else searching.amount_key(
-            f"{least:f}"
-        ), "9" if most is None else searching.amount_key(f"{most:f}")
+        return "0" if least is None else amount_key(f"{least:f}"), "9" if most is None else amount_key(f"{most:f}")
+
+    def by_shape(self, columns: Sequence[str], *figures: Aggregate) -> list[tuple[Any, ...]]:
+        """For each shape with entries that match: these columns of it, how many match, and these figures of them."""
+        named = {f"figure{place}": figure for place, figure in enumerate([Count("*"), *figures])}
+        grouped = self.entries().values_list("shape").annotate(**named)
+        for _attempt in range(_READS):
+            found = {row[0]: row[1:] for row in grouped.all()}
+            shapes = self.shapes().values_list("pk", *columns) if found else ()
+            rows = [row[1:] + found[row[0]] for row in shapes if row[0] in found]
+            if len(rows) == len(found):  # or the job has dropped a shape between the two reads
+                return rows
+        raise RuntimeError("The register has entries without a shape.")
 
     def totals(self) -> Totals:
-        found, sums = self.entries(), defaultdict[str, Decimal](Decimal)
-        by_currency = found.values_list("currency").annotate(
-            all=Count("*"), fitting=Count("whole"), a=Sum("whole"), b=Sum("millionths")
-        )
-        counts = {}
+        counts, sums, too_long = Counter[str](), defaultdict[str, int](int), []
+        figures = Count("whole"), Sum("whole"), Sum("millionths")
+        for key, currency, count, fitting, whole, millionths in self.by_shape(["id", "currency"], *figures):
+            counts[currency] += count
+            sums[currency] += (whole or 0) * 10**6 + (millionths or 0)
+            too_long += [key] if currency and fitting < count else []
         with localcontext(prec=60):  # the usual 28 digits would round the longest amounts
-            for currency, count, fitting, whole, millionths in by_currency:
-                counts[currency] = count
-                sums[currency] = Decimal(whole or 0) + Decimal(millionths or 0).scaleb(-6)
-                if currency and fitting < count:
-                    sums[currency] += sum(
-                        map(Decimal, found.filter(currency=currency, whole=None).values_list("amount", flat=True))
-                    )
-            listed = [(_with_cents(total), currency) for currency, total in sorted(sums.items()) if currency]
-        return Totals(sum(counts.values()), listed, counts.get("", 0))
+            exact = defaultdict(Decimal, {currency: Decimal(total).scaleb(-6) for currency, total in sums.items()})
+            for currency, amount in (
+                self.entries().filter(shape__in=too_long, whole=None).values_list("currency", "amount")
+            ):
+                exact[currency] += Decimal(amount)
+            listed = [(_with_cents(total), currency) for currency, total in sorted(exact.items()) if currency]
+        return Totals(counts.total(), listed, counts[""])
 
 
 def _with_cents(total: Decimal) -> Decimal:

@@ -1,29 +1,26 @@
 """Brings the register up to date. A run only notes which request it touched, so a vote pays for one small row."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from decimal import Decimal
+from operator import attrgetter
 
 from django.db import transaction
-from django.db.models import F
+from django.db.models import Exists, F, Model, OuterRef
 
 from identity import sql
-from identity.callers import Caller
-from identity.directory import Member
 from inbox.lists import summaries
-from inbox.reports import exceptions
+from inbox.reports import exceptions, shapes
 from inbox.reports.history import History
-from inbox.reports.models import Change, Entry, Party, Round, Version, Words
-from openwop_host.engine.values import ABSENT, Json, loads
+from inbox.reports.models import Change, Entry, Round, Seat, Shape, Version, Words, amount_key
+from openwop_host.engine.values import ABSENT, Json, dumps, loads
 from openwop_host.jobs import outbox
 from openwop_host.runs import searching, story
 from openwop_host.runs.models import Request
-from openwop_host.runs.rows import GateRow
-from openwop_host.runs.story import Step, Story
+from openwop_host.runs.story import Story
 from openwop_host.runs.tree import Tree
 
 CHUNK = 100
 EVERY_MS = 600_000  # the register's pages catch up by themselves, so this only keeps that short
-_SEES_ALL = Caller(Member(0, "", None, None, ""), "session", frozenset({"runs:admin"}))
 
 
 def note_changes(tree: Tree) -> None:
@@ -65,44 +62,72 @@ def catch_up(most_chunks: int = 2**31) -> bool:
         if not changes:
             return False
         # Read with no lock held. A request that changes meanwhile has a new row in `Change`.
-        rows = list(_rows(set(changes.values())))
+        rows = _Rows(set(changes.values()))
         with transaction.atomic():
             Version.objects.get_or_create(pk=1)
             if Version.objects.filter(number=seen).update(number=F("number") + 1):  # or someone else was quicker
-                _replace(set(changes.values()), rows)
-                summaries.refresh(set(changes.values()))
+                rows.save()
+                summaries.refresh(rows.request_ids)
                 Change.objects.filter(pk__in=changes).delete()
     return Change.objects.exists()
 
 
-def _replace(request_ids: set[str], rows: list[Entry | Words | Round | Party]) -> None:
-    Entry.objects.filter(pk__in=request_ids).delete()
-    for model in (Entry, Words, Round, Party):
-        model.objects.bulk_create([row for row in rows if isinstance(row, model)])  # type: ignore[misc]
+class _Rows:
+    """What the register holds of some requests."""
+
+    def __init__(self, request_ids: set[str]) -> None:
+        self.request_ids, self.shapes, self.seats = request_ids, dict[int, Shape](), set[tuple[int, int]]()
+        self.entries, self.words, self.rounds = list[Entry](), list[Words](), list[Round]()
+        stories = story.whole_many(list(Request.objects.filter(pk__in=request_ids)))
+        history = History(stories)
+        for told in stories:
+            self._add(told, history)
+
+    def _add(self, told: Story, history: History) -> None:
+        entry, rounds = _entry(told, history), list(_rounds(told, history))
+        shape, entry.waits = shapes.shape_of(entry, bool(told.steps), rounds)
+        entry.shape_id, self.shapes[shape.pk] = shape.pk, shape
+        if voters := {person for asked in rounds for vote in history.votes[asked.id] for person in vote.people}:
+            entry.panel = shapes.key_of(sorted(voters))
+            self.seats.update((person, entry.panel) for person in voters)
+        self.entries.append(entry)
+        self.rounds += rounds
+        self.words.append(Words(entry_id=entry.pk, text=" ".join(dict.fromkeys(_words(told, history)))))
+
+    def save(self) -> None:
+        ids, slots = list(self.request_ids), sql.slots(self.request_ids)
+        for model in (Round, Words):
+            sql.execute(f"DELETE FROM {model._meta.db_table} WHERE entry_id IN ({slots})", ids)
+        before = {
+            key for (key,) in sql.fetch(f"DELETE FROM reports_entry WHERE id IN ({slots}) RETURNING shape_id", ids)
+        }
+        for rows in (self.entries, self.words, self.rounds):
+            _insert(rows)
+        for shared in (list(self.shapes.values()), [Seat(person=one, panel=panel) for one, panel in self.seats]):
+            _insert(shared, "ON CONFLICT DO NOTHING")
+        if left := before - self.shapes.keys():
+            Shape.objects.filter(~Exists(Entry.objects.filter(shape=OuterRef("pk"))), pk__in=left).delete()
 
 
-def _rows(request_ids: set[str]) -> Iterator[Entry | Words | Round | Party]:
-    stories = story.of_many(_SEES_ALL, list(Request.objects.filter(pk__in=request_ids)))
-    history = History(stories)
-    for told in stories:
-        yield _entry(told, history)
-        yield Words(entry_id=told.request.pk, text=" ".join(dict.fromkeys(_words(told, history))))
-        for step in told.steps:
-            for gate in (gate for gate in step.rounds if gate.request_id == told.request.pk):  # a fork copies others'
-                yield from _round(told, step, gate, history)
+def _insert(rows: Sequence[Model], clause: str = "") -> None:
+    """`bulk_create` takes longer to prepare each value than the database takes to store it."""
+    if rows:
+        table, columns = rows[0]._meta.db_table, [field.attname for field in rows[0]._meta.concrete_fields]
+        statement = f"INSERT INTO {table} ({', '.join(columns)}) VALUES ({sql.slots(columns)}) {clause}"
+        values = map(attrgetter(*columns), rows)
+        sql.execute_many(statement, [[dumps(each) if type(each) is list else each for each in row] for row in values])
 
 
 def _entry(told: Story, history: History) -> Entry:
     request, amount = told.request, told.amount
     copied = ("workflow_id", "owner_id", "asker_id", "outcome", "created_at", "decided_at", "reference", "title")
     entry = Entry(id=request.pk, **{name: getattr(request, name) for name in copied})
-    entry.has_steps, entry.edited = bool(told.steps), told.was_edited
-    entry.exceptions = exceptions.bits_of(told, history)
+    entry.edited, entry.exceptions = told.was_edited, exceptions.bits_of(told, history)
     if request.pk in history.revoked:  # so that no total of what was approved counts it
         entry.outcome = "revoked"
     if amount:
         value, entry.amount, entry.currency = Decimal(amount["value"]), amount["value"], amount["currency"]
-        entry.amount_key = searching.amount_key(amount["value"])
+        entry.amount_key = amount_key(amount["value"])
         if abs(value) < 10**12 and len(amount["value"].partition(".")[2].rstrip("0")) <= 6:
             entry.whole, entry.millionths = divmod(int(value * 10**6), 10**6)
     return entry
@@ -119,10 +144,9 @@ def _words(told: Story, history: History) -> Iterator[str]:
     return iter(searching.fold(" ".join(texts)).split())
 
 
-def _round(told: Story, step: Step, gate: GateRow, history: History) -> Iterator[Round | Party]:
-    asked, entry_id = history.asked(gate), told.request.pk
-    ended = {"closed_at": gate.closed_at, "outcome": gate.outcome, "version": gate.version, "lapsed": bool(gate.lapsed)}
-    yield Round(id=gate.id, entry_id=entry_id, name=step.name[:256], opened_at=gate.opened_at, asked=asked, **ended)
-    shared = {ref for _, refs in asked for ref in refs if not ref.startswith("user:")}
-    voters = {f"user:{person}" for vote in history.votes[gate.id] for person in vote.people}
-    yield from (Party(ref=ref, entry_id=entry_id, round_id=gate.id) for ref in shared | voters)
+def _rounds(told: Story, history: History) -> Iterator[Round]:
+    for step in told.steps:
+        for gate in (gate for gate in step.rounds if gate.request_id == told.request.pk):  # a fork copies others'
+            copied = {name: getattr(gate, name) for name in ("id", "opened_at", "closed_at", "outcome", "version")}
+            asked, lapsed = history.asked(gate), bool(gate.lapsed)
+            yield Round(entry_id=told.request.pk, name=step.name[:256], lapsed=lapsed, asked=asked, **copied)

@@ -3,6 +3,7 @@
 from django.db import models
 
 from identity.models import Account
+from openwop_host.runs import searching
 
 
 class Change(models.Model):
@@ -17,15 +18,41 @@ class Version(models.Model):
     number = models.BigIntegerField(default=0)
 
 
+class Shape(models.Model):
+    """What many requests have in common. There are few, so a total or a report is one pass over entries by shape."""
+
+    id = models.BigIntegerField(primary_key=True, help_text="A digest of the rest.")
+    workflow_id = models.CharField(max_length=128)
+    outcome = models.CharField(max_length=20)
+    currency = models.CharField(max_length=5)
+    exceptions = models.IntegerField()
+    has_steps = models.BooleanField()
+    is_timed = models.BooleanField(help_text="People decided it, so the time that it took counts.")
+    stages = models.TextField(help_text="A `shapes.Stage` for each round, as JSON.")
+
+
+class Seat(models.Model):
+    """A panel is the people who voted on a request, or had a deputy vote. It goes by a digest of their ids."""
+
+    pk = models.CompositePrimaryKey("person", "panel")
+    person = models.BigIntegerField()
+    panel = models.BigIntegerField()
+
+
+_FILTERED_BY = ["created_at", "decided_at", "owner", "asker", "panel", "amount_key"]
+
+
 class Entry(models.Model):
     id = models.CharField(max_length=32, primary_key=True)  # its request's
+    shape = models.ForeignKey(Shape, models.DO_NOTHING, related_name="entries", db_index=False, db_constraint=False)
+    panel = models.BigIntegerField(null=True, help_text="See `Seat`.")
     workflow_id = models.CharField(max_length=128)
     owner = models.ForeignKey(Account, models.PROTECT, related_name="+", db_index=False)
     asker = models.ForeignKey(Account, models.PROTECT, related_name="+", db_index=False)
     outcome = models.CharField(max_length=20)
     created_at = models.BigIntegerField()
     decided_at = models.BigIntegerField(null=True)
-    has_steps = models.BooleanField()
+    waits = models.TextField(null=True, help_text="The milliseconds that each timed round took, with commas.")  # noqa: DJ001
     edited = models.BooleanField()
     exceptions = models.IntegerField(help_text="One bit for each of `exceptions.KINDS`.")
     currency = models.CharField(max_length=5)
@@ -33,15 +60,23 @@ class Entry(models.Model):
     whole = models.BigIntegerField(null=True)
     millionths = models.IntegerField(null=True)
     amount = models.CharField(max_length=50)
-    amount_key = models.CharField(max_length=49)
+    amount_key = models.CharField(max_length=49, help_text="See `amount_key`.")
     reference = models.CharField(max_length=200)
     title = models.TextField()
 
     class Meta:
+        # Each holds all that its queries read, since going to the table for each entry takes several times as long.
         indexes = [
-            models.Index(fields=["currency", "whole", "millionths"], name="entry_totals"),
-            models.Index(fields=["exceptions"], condition=models.Q(exceptions__gt=0), name="entry_exceptions"),
+            models.Index(fields=["shape", *_FILTERED_BY, "whole", "millionths", "waits"], name="entry_figures"),
+            models.Index(fields=["id", "shape", *_FILTERED_BY], name="entry_pages"),
         ]
+
+
+def amount_key(value: str) -> str:
+    """`searching.amount_key`, in the same order, with a count of digits in place of the zeros around them."""
+    key = searching.amount_key(value)
+    digits = key[1:].lstrip("0")
+    return f"1{len(digits):02}{digits.rstrip('0')}" if key[0] == "1" else key
 
 
 class Words(models.Model):
@@ -65,15 +100,6 @@ class Round(models.Model):
     asked = models.JSONField(
         help_text="For each moment at which that changed: the moment, and the refs asked from then."
     )
-
-
-class Party(models.Model):
-    """Someone who voted in a round or had a deputy vote, or a group or role that was asked there."""
-
-    pk = models.CompositePrimaryKey("ref", "entry", "round")
-    ref = models.CharField(max_length=110, help_text="A person goes by their id, as user:7.")
-    entry = models.ForeignKey(Entry, models.DO_NOTHING, related_name="+", db_index=False, db_constraint=False)
-    round = models.ForeignKey(Round, models.CASCADE, related_name="parties")
 
 
 class Export(models.Model):

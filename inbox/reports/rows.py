@@ -163,12 +163,11 @@ def _asked_at(asked: Round, then: int) -> list[str] | None:
 
 def every_row(filters: Filters, progress: Callable[[int], object] = int) -> Iterator[Row]:
     """Newest first, a few at a time."""
-    found, done = filters.entries().order_by("-pk"), 0
-    chunk = list(found[:CHUNK])
+    chunk, done = filters.newest(CHUNK), 0
     while chunk:
         yield from rows_of(chunk, filters)
         progress(done := done + len(chunk))
-        chunk = list(found.filter(pk__lt=chunk[-1].pk)[:CHUNK])
+        chunk = filters.newest(CHUNK, before=chunk[-1].pk)
 
 
 def _address(member: Member | None) -> str:

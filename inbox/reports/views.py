@@ -12,7 +12,6 @@ from django.contrib.auth.decorators import login_required
 from django.core.cache import cache
 from django.core.exceptions import PermissionDenied
 from django.db import transaction
-from django.db.models import Count
 from django.http import HttpRequest, HttpResponse, HttpResponseBase, StreamingHttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 from django.urls import reverse
@@ -25,7 +24,7 @@ from identity import audit
 from identity.models import Account
 from inbox import spreadsheets
 from inbox.audit import pack
-from inbox.reports import access, exceptions, exports, figures, index, rows
+from inbox.reports import access, exceptions, exports, figures, index, rows, shapes
 from inbox.reports.filters import Filters
 from inbox.reports.models import Change, Export
 
@@ -73,8 +72,8 @@ def _with(query: Any, **changes: str) -> str:
 @for_readers
 def register(request: HttpRequest, filters: Filters) -> HttpResponse:
     behind, totals = _behind(), filters.totals()
-    before, found = request.GET.get("before", "").replace("\0", ""), filters.entries().order_by("-pk")
-    entries = list((found.filter(pk__lt=before) if before else found)[: PAGE_SIZE + 1]) if totals.count else []
+    before = request.GET.get("before", "").replace("\0", "")
+    entries = filters.newest(PAGE_SIZE + 1, before) if totals.count else []
     context = {
         "tab": "exceptions" if request.GET.get("exception") else "register",
         "behind": behind,
@@ -92,7 +91,7 @@ def register(request: HttpRequest, filters: Filters) -> HttpResponse:
 def _exception_counts(request: HttpRequest, filters: Filters) -> list[tuple[Any, int, str, bool]]:
     of_any_kind = request.GET.copy()
     of_any_kind["exception"], counts = "any", Counter[str]()
-    for bits, count in Filters(of_any_kind, filters.allowed).entries().values_list("exceptions").annotate(n=Count("*")):
+    for bits, count in Filters(of_any_kind, filters.allowed).by_shape(["exceptions"]):
         counts.update({kind: count for kind, bit in exceptions.BITS.items() if bits & bit})
     return [
         (label, counts[kind], _with(request.GET, exception=kind, before=""), request.GET["exception"] == kind)
@@ -127,7 +126,7 @@ def report(request: HttpRequest, filters: Filters, by: str = "workflow") -> Http
         "by_label": figures.BY[by],
         "choices": figures.BY,
         "counts_rounds": by in ("step", "group"),
-        "bands": {band: label for band, (label, _outcomes) in figures.BANDS.items()},
+        "bands": {band: label for band, (label, _outcomes) in shapes.BANDS.items()},
         "lines": list(_drawn(request, lines[:LINES_SHOWN], by)),
         "left_out": max(len(lines) - LINES_SHOWN, 0),
     }
@@ -140,7 +139,7 @@ def _drawn(request: HttpRequest, lines: list[figures.Line], by: str) -> Iterator
     register = reverse("reports:register")
     for line in lines:
         bars, x = [], 0.0
-        for band, (label, _outcomes) in ((band, told) for band, told in figures.BANDS.items() if line.bands[band]):
+        for band, (label, _outcomes) in ((band, told) for band, told in shapes.BANDS.items() if line.bands[band]):
             width = 100 * line.bands[band] / most
             # A step's outcome is not its request's, which is what the register filters by.
             narrowed = {"outcome": band} if by in ("workflow", "month") and band != "other" else {}

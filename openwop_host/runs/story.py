@@ -8,7 +8,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cache, cached_property
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
 from identity import directory, sql
 from identity.callers import Caller
@@ -21,7 +21,7 @@ from openwop_host.engine.values import Json, loads
 from openwop_host.engine.workflow import Workflow
 from openwop_host.runs import catalogue, eligibility, large_values, outcomes, rows
 from openwop_host.runs.models import Child, Gate, Request, Run
-from openwop_host.runs.rows import GateRow
+from openwop_host.runs.rows import GateRow, Origin
 
 M = TypeVar("M", Request, Run)
 
@@ -110,29 +110,54 @@ def of(caller: Caller, request_id: str) -> Story:
 
 def of_many(caller: Caller, requests: Sequence[Request]) -> list[Story]:
     """Those that the caller may see. Only requests with child runs, or other people's, cost queries of their own."""
-    current = {run.pk: run for run in _by_id(Run, [request.current_run_id for request in requests], without="state")}
-    runs = {request.pk: current[request.current_run_id] for request in requests}
-    origins = {key: rows.load_origin(run.origin) for key, run in runs.items()}
-    by_request = defaultdict(list)
-    for gate in _gates_of(requests):
-        by_request[gate.request_id].append(gate)
     sees_all, stories = sees_everyones(caller) or directory.holds_role(caller.id, "admin", "auditor"), []
-    workflows = [(run, catalogue.compiled(run.definition_id)) for run in runs.values()]
     owned = cache(lambda: catalogue.owned_by(caller.id))
-    states = _node_states([run for run, workflow in workflows if workflow.steps[1:] and not workflow.policy])
-    for request in (request for request in requests if caller.may_use(runs[request.pk].root_workflow_id)):
-        copied = origins[request.pk].copied
-        gates = [*(Gate.objects.filter(pk__in=copied).rows() if copied else ()), *by_request[request.pk]]
-        is_insider = sees_all or caller.id in origins[request.pk].requesters or request.workflow_id in owned()
+    sources, states = _sources(requests)
+    for request, run, origin, gates in (each for each in sources if caller.may_use(each.run.root_workflow_id)):
+        is_insider = sees_all or caller.id in origin.requesters or request.workflow_id in owned()
         seen = {gate.id for gate in gates} if is_insider else eligibility.visible(caller, gates)
         if is_insider or seen:
-            story = _story(request, runs[request.pk], gates, states)
+            story = _story(request, run, gates, states)
             open_to_them = {step.content_key for step in story.steps if any(gate.id in seen for gate in step.rounds)}
             for step in story.steps:
                 step.readable = is_insider or step.content_key in open_to_them
             story.questions = [gate for gate in story.questions if gate.id in seen]
             stories.append(story)
     return stories
+
+
+def whole(request: Request) -> Story:
+    """For the server's own use, whoever is asking."""
+    return whole_many([request])[0]
+
+
+def whole_many(requests: Sequence[Request]) -> list[Story]:
+    sources, states = _sources(requests)
+    stories = [_story(each.request, each.run, each.gates, states) for each in sources]
+    for step in (step for story in stories for step in story.steps):
+        step.readable = True
+    return stories
+
+
+class _Source(NamedTuple):
+    request: Request
+    run: Run  # its current one
+    origin: Origin
+    gates: list[GateRow]  # those that a fork copied, and then its own
+
+
+def _sources(requests: Sequence[Request]) -> tuple[list[_Source], dict[str, dict[str, str]]]:
+    """Also the states of those runs' nodes that are likely to be needed."""
+    current = {run.pk: run for run in _by_id(Run, [request.current_run_id for request in requests], without="state")}
+    by_request, sources = defaultdict(list), []
+    for gate in _gates_of(requests):
+        by_request[gate.request_id].append(gate)
+    for request in requests:
+        origin = rows.load_origin((run := current[request.current_run_id]).origin)
+        copied = Gate.objects.filter(pk__in=origin.copied).rows() if origin.copied else []
+        sources.append(_Source(request, run, origin, copied + by_request[request.pk]))
+    workflows = [(run, catalogue.compiled(run.definition_id)) for run in current.values()]
+    return sources, _node_states([run for run, workflow in workflows if workflow.steps[1:] and not workflow.policy])
 
 
 def _by_id(model: type[M], ids: list[str], without: str = "") -> list[M]:
@@ -154,17 +179,6 @@ def _gates_of(requests: Sequence[Request]) -> list[GateRow]:
         for values in (sql.fetch(f"{rows.GATES.select} WHERE {clause} IN ({sql.slots(ids)})", ids) if ids else ())
     ]
     return sorted(found, key=lambda gate: (gate.opened_at, gate.version))
-
-
-def whole(request: Request) -> Story:
-    """For the server's own use, whoever is asking."""
-    run = Run.objects.defer("state").get(pk=request.current_run_id)
-    copied = rows.load_origin(run.origin).copied
-    own = _gates_of([request])
-    story = _story(request, run, [*(Gate.objects.filter(pk__in=copied).rows() if copied else ()), *own], {})
-    for step in story.steps:
-        step.readable = True
-    return story
 
 
 def sees_everyones(caller: Caller) -> bool:
