@@ -22,6 +22,7 @@ class Vote(_Reply, frozen=True):
     voter: Member
     action: str
     lapsed: bool = False
+    approval_id: str | None = None
     comment: str = ""
     refine_feedback: Json = {}
     answers: Any = None
@@ -35,6 +36,12 @@ class Step(_Reply, frozen=True):
     name: str
     status: str
     votes: list[Vote]
+    approval_id: str | None = None
+
+    @property
+    def current_votes(self) -> list[Vote]:
+        """Those that count in the round which it has reached."""
+        return [vote for vote in self.votes if vote.approval_id == self.approval_id and not vote.lapsed]
 
 
 class Attachment(_Reply, frozen=True):
@@ -91,8 +98,8 @@ class Request(_Reply, frozen=True):
 
     @property
     def objections(self) -> list[Vote]:
-        votes = (vote for step in self.steps for vote in step.votes)
-        return [vote for vote in votes if vote.action in ("reject", "refine") and not vote.lapsed]
+        votes = (vote for step in self.steps for vote in step.current_votes)
+        return [vote for vote in votes if vote.action in ("reject", "refine")]
 
 
 class Question(_Reply, frozen=True):

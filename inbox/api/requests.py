@@ -207,7 +207,7 @@ def _step(step: Step, votes: dict[str, list[Json]]) -> Json:
         "rule": step.rule or None,
         "votes": [
             {name: value for name, value in vote.items() if step.readable or name not in _PRIVATE}
-            | {"lapsed": gate.lapsed or not tally.stands(vote, gate.version)}
+            | {"approvalId": gate.id, "lapsed": not tally.counts(vote, gate.version, bool(gate.lapsed))}
             for gate in step.rounds
             for vote in votes[gate.id]
         ],

@@ -85,7 +85,13 @@ _STEP = record(
     fallback=told(or_null(STRING), "Why it goes to others than it names."),
     rule=told(or_null(STRING), "By which it was granted with no vote."),
     votes=listed(
-        record(*_VOTE_OPTIONS, "contentDigest", **_VOTE_MEMBERS, lapsed=told(BOOLEAN, "It no longer counts."))
+        record(
+            *_VOTE_OPTIONS,
+            "contentDigest",
+            **_VOTE_MEMBERS,
+            approvalId=told(STRING, "The item of the round that it was cast in."),
+            lapsed=told(BOOLEAN, "An approval that no longer counts. Rejections stand."),
+        )
     ),
 )
 USE_MEMBERS: dict[str, Json] = {"at": TIME, "by": _MEMBER}

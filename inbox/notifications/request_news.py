@@ -37,7 +37,7 @@ def approvals(request: Request) -> list[Approval]:
     cast = Vote.objects.filter(gate__in=Gate.objects.of_requests([request]).filter(kind="approval")).order_by("id")
     columns = "pk", "gate", "voter", "on_behalf_of", "record", "gate__version", "gate__lapsed"
     return [
-        Approval(key, gate_id, {voter, absent or voter}, not lapsed and votes.stands(vote, version))
+        Approval(key, gate_id, {voter, absent or voter}, votes.counts(vote, version, lapsed))
         for key, gate_id, voter, absent, record, version, lapsed in cast.values_list(*columns)
         if (vote := loads(record))["action"] in votes.ACCEPTS
     ]

@@ -48,7 +48,8 @@ def test_a_correction_carries_the_same_request_to_a_receipt(api):
 
     [done] = api.service.get("/api/requests").json()["results"]
     [step] = done["steps"]
-    assert (done["outcome"], [vote["lapsed"] for vote in step["votes"]]) == ("approved", [True, True, False, False])
+    assert (done["outcome"], [vote["lapsed"] for vote in step["votes"]]) == ("approved", [True, False, False, False])
+    assert [vote["approvalId"] == step["approvalId"] for vote in step["votes"]] == [False, False, True, True]
     claims = jwt.decode(done["receipt"], options={"verify_signature": False})
     assert (claims["jti"], claims["amount"], len(claims["steps"][0]["voters"])) == (done["id"], euros("500"), 2)
     assert claims["steps"][0]["refusals"][0]["outcome"] == "changes_requested"

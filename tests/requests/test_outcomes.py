@@ -69,7 +69,7 @@ def test_a_later_round_makes_a_refusal_good(api):
     request = request_of(api.service, run_id)
     assert (request["outcome"], [vote["lapsed"] for vote in request["steps"][0]["votes"]]) == (
         "approved",
-        [True, False],
+        [False, False],  # only approvals lapse
     )
 
 

@@ -105,7 +105,7 @@ class _Progress:
 
 
 def _describe(step: Step) -> str:
-    votes = [f"{vote.voter.name} {_VERBS.get(vote.action, vote.action)}" for vote in step.votes if not vote.lapsed]
+    votes = [f"{vote.voter.name} {_VERBS.get(vote.action, vote.action)}" for vote in step.current_votes]
     return f"- {step.name}: {step.status.replace('_', ' ')}" + (f" ({'; '.join(votes)})" if votes else "")
 
 
