@@ -1,5 +1,7 @@
 """The job that empties the requests which are past their period, a few at a time."""
 
+import logging
+from collections.abc import Callable
 from contextlib import ExitStack
 
 from django.db import transaction
@@ -14,12 +16,17 @@ from openwop_host.retention.models import Leftover, Period
 from openwop_host.runs.models import Request
 from openwop_host.runs.tree import drive
 
+logger = logging.getLogger(__name__)
+
 EVERY_MS = 3_600_000
 PER_TURN = 50  # transactions, after which other jobs get their turn
 
 
 def sweep(payload: Json) -> int | None:
     """Newest first, so that items and branches come before the requests that wait for them."""
+    if "request" in payload:
+        _try_again(payload["request"])
+        return None
     now = outbox.now_ms()
     if _finish_large_ones():
         return now
@@ -30,22 +37,48 @@ def sweep(payload: Json) -> int | None:
     due = periods.past(periods.stored(), now).filter(pk__lt=payload.get("before", "g"))
     ids = list(due.order_by("-pk").values_list("pk", flat=True)[:PER_TURN])
     for request_id in ids:
-        _empty(request_id)
+        _attempt(_empty, request_id)
     with transaction.atomic():
         following, due_at = ({"before": ids[-1]}, now) if ids else ({}, now + EVERY_MS)
         outbox.schedule("retention", "sweep", following, due_at=due_at, lease_ms=periods.LEASE_MS)
     return None
 
 
-def _finish_large_ones() -> bool:
-    """Whatever has become of their period, since they are stubs already. Returns whether any is left."""
-    for _ in range(PER_TURN):
+def _attempt(work: Callable[[str], None], request_id: str) -> bool:
+    """One that fails must not keep the others' content. Each sweep tries it again, and a job shows it to admins."""
+    try:
+        work(request_id)
+    except Exception:
+        logger.exception("Could not delete the content of the request %s", request_id)
         with transaction.atomic():
-            if not (left := Leftover.objects.select_for_update().first()):
-                return False
-            emptying.carry_on(left)
-            remains.plan()
+            outbox.schedule("retention", "failed", {"request": request_id}, lease_ms=periods.LEASE_MS)
+        return False
     return True
+
+
+def _try_again(request_id: str) -> None:
+    try:
+        _carry_on(request_id)
+        _empty(request_id)
+    except Exception as error:
+        raise outbox.TryAgain(f"The content of the request {request_id} could not be deleted: {error!r}") from error
+
+
+def _finish_large_ones() -> bool:
+    """Whatever has become of their period, since they are stubs already. Returns whether to come back for more."""
+    turns = 0
+    for request_id in list(Leftover.objects.values_list("pk", flat=True)):
+        while Leftover.objects.filter(pk=request_id).exists() and _attempt(_carry_on, request_id):
+            if (turns := turns + 1) == PER_TURN:
+                return True
+    return False
+
+
+@transaction.atomic
+def _carry_on(request_id: str) -> None:
+    if left := Leftover.objects.select_for_update().filter(pk=request_id).first():
+        emptying.carry_on(left)
+        remains.plan()
 
 
 def _empty(request_id: str, batch_of: Period | None = None) -> None:

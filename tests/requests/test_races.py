@@ -39,18 +39,18 @@ def apart(work):
     return on_its_own_connection
 
 
-def overlapping(monkeypatch, first, second):
+def overlapping(monkeypatch, first, second, writer="record_many"):
     """`second` runs while `first` is inside its transaction, about to write its audit entry."""
-    inside, overtaken, record = threading.Event(), threading.Event(), audit.record_many
+    inside, overtaken, record = threading.Event(), threading.Event(), getattr(audit, writer)
 
-    def slowly(*args):
+    def slowly(*args, **details):
         if not inside.is_set():
             inside.set()
             overtaken.wait(0.15)  # which a `second` that is made to wait never sets
-        return record(*args)
+        return record(*args, **details)
 
     with monkeypatch.context() as patch, ThreadPoolExecutor(1) as other:
-        patch.setattr(audit, "record_many", slowly)
+        patch.setattr(audit, writer, slowly)
         earlier = other.submit(apart(first))
         assert inside.wait(10)
         later = apart(second)()
