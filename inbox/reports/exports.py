@@ -8,6 +8,7 @@ from django.db import transaction
 from django.http import QueryDict
 from django.utils import timezone
 
+from identity import audit
 from identity.models import Account
 from inbox import spreadsheets
 from inbox.audit import pack
@@ -25,6 +26,11 @@ PART_BYTES = 2**20
 
 class _Overtaken(Exception):
     """It was deleted, or its lease ran out and another attempt has begun."""
+
+
+@transaction.atomic
+def note_in_log(person: Account | None, filters: Filters, total: int) -> None:
+    audit.record(person, "register.exported", "register", filters=[chip[0] for chip in filters.chips()], requests=total)
 
 
 @transaction.atomic

@@ -11,7 +11,6 @@ from django.contrib import messages
 from django.contrib.auth.decorators import login_required
 from django.core.cache import cache
 from django.core.exceptions import PermissionDenied
-from django.db import transaction
 from django.http import HttpRequest, HttpResponse, HttpResponseBase, StreamingHttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 from django.urls import reverse
@@ -20,7 +19,6 @@ from django.utils.translation import gettext as _
 from django.views.decorators.cache import never_cache
 from django.views.decorators.http import require_POST, require_safe
 
-from identity import audit
 from identity.models import Account
 from inbox import spreadsheets
 from inbox.audit import pack
@@ -177,10 +175,7 @@ def export(request: HttpRequest, filters: Filters) -> HttpResponseBase:
         return redirect(reverse("reports:register") + _with(request.GET))
     person, name = cast(Account, request.user), f"{by}s-{timezone.localdate()}.{kind}"
     behind, total = _behind(), filters.totals().count
-    with transaction.atomic():
-        audit.record(
-            person, "register.exported", "register", filters=[chip[0] for chip in filters.chips()], requests=total
-        )
+    exports.note_in_log(person, filters, total)
     if behind or total > exports.AT_ONCE:
         return redirect("reports:progress", exports.begin(person, _with(request.GET, by=by)[1:], name, total).pk)
     spreadsheets.write(file := io.BytesIO(), kind, *rows.table(filters, by))

@@ -43,6 +43,7 @@ def test_it_has_a_row_for_each_request_and_exact_totals(month, auditor):
         "Rent": "pending",
     }
     assert page["sums"] == ["1,200.30 EUR", "300.00 USD"]
+    assert f'href="/inbox/requests/{page["rows"][0].entry.pk}/record/"' in auditor.get(REGISTER).text
 
 
 def test_each_filter_finds_its_rows(month, auditor):
