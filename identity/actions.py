@@ -37,6 +37,7 @@ from identity.models import (
     Role,
     RoleGroupGrant,
     RoleUserGrant,
+    folded_name,
 )
 from identity.signals import sign_in_changed
 
@@ -97,15 +98,16 @@ def create_people(*, actor: Account | None, people: list[Account]) -> None:
     )
 
 
-def _store_each(column: str, values_and_ids: list[tuple[Any, int]]) -> None:
+def _store_each(columns: Iterable[str], values_and_ids: list[tuple[Any, ...]]) -> None:
     # The ORM takes three times as long to give 20,000 rows a value each.
-    sql.execute_many(f"UPDATE identity_account SET {column} = %s WHERE id = %s", values_and_ids)
+    changes = ", ".join(f"{column} = %s" for column in columns)
+    sql.execute_many(f"UPDATE identity_account SET {changes} WHERE id = %s", values_and_ids)
 
 
 @authority.change()
 def rename_people(*, actor: Account | None, names: dict[Account, str]) -> None:
     """Takes names that the caller has checked, and that differ from the present ones."""
-    _store_each("name", [(name, person.pk) for person, name in names.items()])
+    _store_each(["name", "folded"], [(name, folded_name(name, each.email), each.pk) for each, name in names.items()])
     changes = ((each.ref, {"before": {"name": each.name}, "after": {"name": name}}) for each, name in names.items())
     audit.record_many(actor, "person.changed", changes)
 
@@ -127,7 +129,7 @@ def set_managers(*, actor: Account | None, managers: Mapping[Account, Account | 
         raise ValidationError({"manager": ValidationError(cause, code="circle")})
     before = stored_managers(wanted)
     changed = {person: manager for person, manager in managers.items() if before[person.pk][0] != wanted[person.pk]}
-    _store_each("manager_id", [(wanted[person.pk], person.pk) for person in changed])
+    _store_each(["manager_id"], [(wanted[person.pk], person.pk) for person in changed])
     changes = (
         (person.ref, {"before": before[person.pk][1], "after": manager and manager.ref})
         for person, manager in changed.items()
@@ -328,7 +330,8 @@ def delete_keyed(*, actor: Account | None, row: Group | Role) -> None:
     if isinstance(row, Role) and row.key in BUILT_IN_ROLES:
         raise ValidationError(f"{row.ref} is built in and cannot be deleted.")
     RetiredRef.objects.create(ref=row.ref)
-    before = {"label": row.label, "holders": [account.ref for account in direct_holders(row)]}
+    holders = direct_holders(row).values_list("email", "service_name")  # whole rows take many times as long
+    before = {"label": row.label, "holders": [directory.ref_of(*holder) for holder in holders]}
     if isinstance(row, Group):
         before["roles"] = [role.ref for role in roles_of(row)]
     else:

@@ -9,6 +9,10 @@ Kind = Literal["user", "group", "role"]
 KINDS: tuple[Kind, ...] = get_args(Kind)
 
 
+def ref_of(email: str | None, service_name: str | None) -> str:
+    return f"user:{email}" if email else f"service:{service_name}"
+
+
 class Member(NamedTuple):
     """The naming columns of an account."""
 
@@ -24,7 +28,7 @@ class Member(NamedTuple):
 
     @property
     def ref(self) -> str:
-        return f"user:{self.email}" if self.email else f"service:{self.service_name}"
+        return ref_of(self.email, self.service_name)
 
     def describe(self) -> dict[str, Any]:
         return {"subjectId": self.subject_id, "ref": self.ref, "name": self.label}

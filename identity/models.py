@@ -15,6 +15,7 @@ from django.utils.crypto import salted_hmac
 from guardian.models import GroupObjectPermissionBase, UserObjectPermissionBase
 
 from identity import directory, emails
+from identity.folding import fold
 
 BUILT_IN_ROLES = {"admin": "Admin", "approver": "Approver", "auditor": "Auditor"}
 
@@ -25,6 +26,22 @@ validate_key = RegexValidator(
 
 def new_subject_id() -> str:
     return secrets.token_hex(12)
+
+
+def folded_name(name: str, key: str | None) -> str:
+    """`key` is an email, a service's name, or the key of a group or role."""
+    return fold(f"{name}\n{key}")
+
+
+class FoldedName(models.TextField):  # type: ignore[type-arg]
+    """Follows `save` and `bulk_create`. An UPDATE of a name or an email must set it too."""
+
+    def pre_save(self, model_instance: Any, add: bool) -> str:
+        return folded_name(model_instance.name, model_instance.email or model_instance.service_name)
+
+    def deconstruct(self) -> Any:
+        name, _, args, kwargs = super().deconstruct()
+        return name, "django.db.models.TextField", args, kwargs  # the column is the same
 
 
 class AccountManager(BaseUserManager["Account"]):
@@ -50,6 +67,7 @@ class Account(AbstractBaseUser, auth.PermissionsMixin):
     email = emails.Field(unique=True, null=True)  # empty values would clash
     service_name = models.CharField(max_length=100, unique=True, null=True, validators=[validate_key])  # noqa: DJ001
     name = models.CharField(max_length=200, blank=True)
+    folded = FoldedName(db_default="", editable=False)
     manager = models.ForeignKey(
         "self", models.PROTECT, null=True, blank=True, related_name="reports", limit_choices_to={"kind": Kind.PERSON}
     )
@@ -84,6 +102,11 @@ class Account(AbstractBaseUser, auth.PermissionsMixin):
 
     def __str__(self) -> str:
         return self.member.label
+
+    def save(self, *, update_fields: Any = None, **options: Any) -> None:  # type: ignore[override]
+        if update_fields and {"name", "email", "service_name"} & {*update_fields}:
+            update_fields = [*update_fields, "folded"]
+        super().save(update_fields=update_fields, **options)
 
     def validate_unique(self, exclude: Collection[str] | None = None) -> None:
         super().validate_unique(exclude)

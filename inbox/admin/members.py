@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from django import forms
-from django.db.models import Q, QuerySet
+from django.db.models import QuerySet
 from django.http import HttpRequest
 from django.utils.translation import gettext_lazy as _
 
@@ -92,9 +92,7 @@ def matching(request: HttpRequest, row: Group | Role) -> QuerySet[Account]:
     found, typed = grants.direct_holders(row).order_by("-is_active", "email", "service_name"), request.GET.get("q", "")
     if len(addresses := _addresses(typed)) > 1:
         return found.filter(email__in=addresses)
-    for word in typed.split()[:10]:
-        found = found.filter(Q(name__icontains=word) | Q(email__icontains=word) | Q(service_name__icontains=word))
-    return found
+    return names.holding(found, typed.split()[:10])
 
 
 def table(request: HttpRequest, row: Group | Role) -> dict[str, Any]:

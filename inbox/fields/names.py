@@ -5,17 +5,18 @@ from collections.abc import Collection, Iterable, Iterator
 from typing import Any, NamedTuple
 
 from django.db import connection
-from django.db.models import BooleanField, Q, QuerySet
-from django.db.models.expressions import RawSQL
+from django.db.models import Case, Q, QuerySet, When
+from django.db.models.functions import Collate
 from django.utils.translation import gettext as _
 
 from identity import emails
-from identity.models import Account, Group, Role
-from openwop_host.runs.searching import fold
+from identity.folding import fold
+from identity.models import Account, Group, Role, folded_name
 
 KINDS = ("user", "group", "role", "service", "former")  # the last is for people who were deactivated
 FOR_ADMINS = ("service", "former")
 SHOWN = 8
+LIKELIEST = 100  # accounts that are read for one typed text
 _KEYED: dict[str, type[Group | Role]] = {"group": Group, "role": Role}
 
 
@@ -50,18 +51,31 @@ def _words(typed: str) -> list[str]:
     return fold(typed).replace(",", " ").split()[:8]
 
 
-def may_hold(people: QuerySet[Any], words: list[str]) -> QuerySet[Any]:
-    """Leaves out those whose name and email are plain ASCII, which any database folds as we do, and lack a word."""
-    text = "(name || ' ' || coalesce(email, service_name))"
-    if connection.vendor == "sqlite":
-        size, holds = f"length(CAST({text} AS BLOB))", f"instr(lower({text}), %s) > 0"
-    else:
-        size, holds = f"octet_length({text})", f'strpos(lower({text} COLLATE "C"), %s) > 0'
-    test = f"({size} != length({text}) OR {' AND '.join([holds] * len(words))})"
-    return people.filter(RawSQL(test, words, BooleanField()))
+def holding(accounts: QuerySet[Account], words: Iterable[str]) -> QuerySet[Account]:
+    """Those with each of the words in their name or email, in any case and with any accents."""
+    return accounts.filter(*(Q(folded__contains=fold(word)) for word in words))
 
 
-def _rows(kind: str, keys: Collection[str] | None = None, typed: str = "") -> Iterator[Named]:
+def _likeliest(accounts: QuerySet[Account], typed: str) -> QuerySet[Account]:
+    """The first of those that `Index.like` would find, in its order, after any that `Index.exactly` would."""
+    if not (words := _words(typed)):
+        return accounts.none()
+    whole, first = _whole(typed), words[0]
+    tests = [
+        Q(folded__startswith=f"{whole}\n") | Q(folded__endswith=f"\n{whole}"),
+        Q(folded__startswith=first),
+        Q(folded__contains=f" {first}"),
+    ]
+    rank = Case(*(When(test, then=place) for place, test in enumerate(tests)), default=len(tests))
+    by_letter = Collate("folded", "BINARY" if connection.vendor == "sqlite" else "C")
+    return holding(accounts, words).order_by(rank, by_letter)[:LIKELIEST]
+
+
+def _whole(typed: str) -> str:
+    return " ".join(fold(typed).split())
+
+
+def _rows(kind: str, keys: Collection[str] | None = None, typed: str | None = None) -> Iterator[Named]:
     if kind in _KEYED:
         found: Any = _KEYED[kind].objects.values_list("pk", "key", "label")
         column = "key"
@@ -71,10 +85,11 @@ def _rows(kind: str, keys: Collection[str] | None = None, typed: str = "") -> It
         found = found.values_list("pk", column, "name")
     if keys is not None:
         found = found.filter(Q((f"{column}__in", keys)))
-    if kind == "user" and (words := _words(typed)):
-        found = may_hold(found, words)
+    former = _("%s (deactivated)")
+    if kind not in _KEYED and typed is not None:
+        found = _likeliest(found, typed.removesuffix(former % "") if kind == "former" else typed)
     if kind == "former":
-        return (Named("user", pk, email, _("%s (deactivated)") % (name or email)) for pk, email, name in found)
+        return (Named("user", pk, email, former % (name or email)) for pk, email, name in found)
     return (Named(kind, *row) for row in found)
 
 
@@ -97,14 +112,14 @@ def by_ref(refs: Iterable[str], kinds: Collection[str]) -> dict[str, Named]:
 class Index:
     """Names are compared here, since SQLite and PostgreSQL disagree about case and neither ignores accents."""
 
-    def __init__(self, kinds: Collection[str], without: Collection[str] = (), *, only_for: str = "") -> None:
-        """An index that is `only_for` one typed text reads far fewer people."""
+    def __init__(self, kinds: Collection[str], without: Collection[str] = (), *, only_for: str | None = None) -> None:
+        """An index that is `only_for` one typed text reads only the likeliest people."""
         rows = (named for kind in kinds for named in _rows(kind, typed=only_for))
         everyone = (named for named in rows if not without or named.ref not in without)
-        self._entries = [(fold(f"{named.name}\n{named.key}"), named) for named in everyone]
+        self._entries = [(folded_name(named.name, named.key), named) for named in everyone]
 
     def exactly(self, typed: str) -> list[Named]:
-        wanted = " ".join(fold(typed).split())
+        wanted = _whole(typed)
         return [named for text, named in self._entries if wanted in text and wanted in text.split("\n")]
 
     def like(self, typed: str, limit: int = SHOWN) -> list[Named]:

@@ -115,8 +115,8 @@ class PickerField(forms.Field):
                 [_("Type %(count)s names at a time at most.") % {"count": MAX_TYPED}],
             )
         chosen, unclear, offered, problems = [], [], [], []
-        index = names.Index(kinds if typed else (), without)
         for term in terms:
+            index = names.Index(() if term in known else kinds, without, only_for=term)
             exact, like = ([known[term]], []) if term in known else (index.exactly(term), index.like(term))
             if len(exact) == 1 or (answered := [named for named in meant if named in like or named in exact]):
                 chosen += exact if len(exact) == 1 else answered

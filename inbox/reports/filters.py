@@ -75,7 +75,7 @@ def people_named(typed: str) -> list[int] | None:
     """Leavers and services too, by any part of a name or address."""
     if not (words := searching.fold(typed).split()):
         return None
-    everyone = names.may_hold(Account.objects.all(), words).values_list("pk", "name", "email", "service_name")
+    everyone = names.holding(Account.objects.all(), words).values_list("pk", "name", "email", "service_name")
     named = [(key, searching.fold(f"{name} {email or service}")) for key, name, email, service in everyone]
     found = [key for key, text in named if all(word in text for word in words)]
     exact = [key for key, text in named if text.rpartition(" ")[2] == words[0] and "@" in words[0]]

@@ -11,7 +11,7 @@ from django.dispatch import Signal
 
 from identity import audit, authority
 from identity.audit import redacting, sealing
-from identity.models import Account, AuditEntry
+from identity.models import Account, AuditEntry, folded_name
 from identity.scim.models import ScimUser
 from identity.sso.models import Identity, RecoveryLink
 from openwop_host.api.models import IdempotencyRecord
@@ -175,6 +175,7 @@ def _replace_in_the_account(traces: Traces) -> None:
     person, identities = traces.person, [each.pk for each in traces.identities]
     person.set_unusable_password()
     bare = {"password": person.password, "time_zone": "", "last_login": None}
+    bare["folded"] = folded_name(traces.name, traces.address)
     Account.objects.filter(pk=person.pk).update(name=traces.name, email=traces.address, **bare)
     person.aliases.all().delete()
     person.api_keys.update(label="")

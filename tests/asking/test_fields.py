@@ -129,10 +129,21 @@ def test_suggestions_ignore_accents_and_order_and_need_a_sign_in(namesakes, cast
     assert client.get(url + "example").json()["note"] == "Keep typing to see others."
 
 
-def test_an_index_for_one_text_suggests_what_the_whole_index_would(namesakes):
+def test_an_index_for_one_text_suggests_what_the_whole_index_would(namesakes, monkeypatch):
     odd = {"ivan": "IVAN O'Neil", "strasse": "Jörg Straße", "yamada": "山田 太郎", "plain": "100% Al_an"}
     actions.create_people(actor=None, people=[Account(email=f"{key}@example.com", name=odd[key]) for key in odd])
     everyone = names.Index(["user"])
     for typed in ("ivan", "o\u2019neil, Ív", "STRASSE jorg", "太郎", "0%", "l_a", "example plain", "zoë", "e"):
         assert names.Index(["user"], only_for=typed).like(typed, 50) == everyone.like(typed, 50) != []
-    assert names.Index(["user"], only_for="ivan").like("plain") == []
+    monkeypatch.setattr(names, "LIKELIEST", 3)
+    for typed in ("e", "a", "l", "k", "example"):
+        assert names.Index(["user"], only_for=typed).like(typed, 3) == everyone.like(typed, 3)
+
+
+def test_people_are_found_by_the_name_and_email_that_they_have_now(cast):
+    def found(typed):
+        return [each.id for each in names.Index(["user"], only_for=typed).like(typed)]
+
+    actions.update_person(actor=None, person=cast.clerk, email="emile@example.com", name="Émile Zola")
+    actions.rename_people(actor=None, names={cast.analyst: "Åsa Berg"})
+    assert (found("zola emile@"), found("asa analyst@"), found("clerk")) == ([cast.clerk.pk], [cast.analyst.pk], [])
