@@ -18,7 +18,11 @@ class Unverified(Exception):
 
 
 class Refused(Exception):
-    """The answer is sound, but this person may not come in. The message is for them."""
+    """The answer is sound, but this person may not come in. The message is for them, and `cause` for an admin."""
+
+    def __init__(self, message: str, cause: str = "") -> None:
+        super().__init__(message)
+        self.cause = cause
 
 
 @dataclass(frozen=True)
@@ -49,19 +53,23 @@ def admit(provider: Provider, claims: Claims) -> Account:
     return identity.account
 
 
-def _may_create(provider: Provider, claims: Claims) -> bool:
+def _why_not_created(provider: Provider, claims: Claims) -> str:
     # An OpenID Connect provider may be a public one, where anybody can have an account.
     allowed = provider.domains or (["*"] if provider.protocol == Provider.Protocol.SAML else [])
+    domain = emails.canonical(claims.email).rpartition("@")[2]
+    if not provider.creates_people:
+        return _("This provider is not set to create people.")
     if provider.issuer == GOOGLE and claims.hosted_domain.lower() not in allowed:
-        return False  # a private Google account can carry a company's address, and outlive the job
-    return provider.creates_people and bool({"*", emails.canonical(claims.email).rpartition("@")[2]} & set(allowed))
+        # A private Google account can carry a company's address, and outlive the job.
+        return _("No Google organisation among the allowed domains manages this account.")
+    return "" if {"*", domain} & set(allowed) else _("%s is not among the allowed domains.") % domain
 
 
 def _first_visit(provider: Provider, claims: Claims) -> Identity:
     if not claims.email:
         raise Refused(_("Your identity provider sent no verified email. Ask an admin to add it."))
-    if not _may_create(provider, claims) and not Account.objects.with_email(claims.email):
-        raise Refused(_("You have no account here. Ask an admin to add you."))
+    if (cause := _why_not_created(provider, claims)) and not Account.objects.with_email(claims.email):
+        raise Refused(_("You have no account here. Ask an admin to add you."), cause)
     try:
         return links.create(provider=provider, key=claims.key, email=claims.email, name=claims.name[:200])
     except ValidationError as error:
