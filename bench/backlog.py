@@ -10,6 +10,7 @@ from identity.models import Account, AuditEntry
 from inbox.lists import summaries
 from inbox.reports import index
 from inbox.reports.models import Entry, Round, Words
+from inbox.upkeep.models import OpenStep
 from openwop_host.jobs.models import Job
 from openwop_host.jobs.outbox import now_ms
 from openwop_host.runs.models import Event, Gate, GroupGrant, Request, RequestedGate, RoleGrant, Run, UserGrant, Vote
@@ -25,6 +26,7 @@ _RUN_TABLES: dict[type[models.Model], str] = {
     RoleGrant: "content_object_id",
     Request: "run_id",
     RequestedGate: "gate_id",
+    OpenStep: "gate_id",
     Vote: "gate_id",
     Entry: "id",
     Words: "entry_id",

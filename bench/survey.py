@@ -38,7 +38,9 @@ READS = {
     "approver0": "/inbox/?view=others /inbox/?view=others&min=1 "
     + " ".join(f"/inbox/?view=decided{narrowed}" for narrowed in _NARROWED),
     "requester": " ".join(f"/inbox/?view=mine{narrowed}" for narrowed in _NARROWED),
-    "admin": "/inbox/audit/ /inbox/audit/?q=absent /inbox/{gate}/record/ /admin/ /admin/?counts "
+    "admin": "/inbox/audit/ /inbox/audit/?q=absent /inbox/{gate}/record/ /admin/ "
+    "/admin/runs/gate/?state=overdue /admin/runs/run/?status=waiting-approval /admin/identity/group/{staff}/delete/ "
+    "/admin/identity/person/reach/?refs=group:staff /inbox/names/?kind=user&q=staff "
     "/admin/runs/gate/ "
     "/admin/runs/gate/?state=open /admin/runs/gate/?state=stuck /admin/runs/gate/?q=absent "
     "/admin/runs/gate/{gate}/change/ /admin/runs/run/ /admin/runs/run/?status=failed /admin/runs/run/?q=absent "

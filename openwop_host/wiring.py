@@ -26,7 +26,7 @@ from inbox.receipts import timeline as receipts_timeline
 from inbox.reports import exports
 from inbox.reports import index as register
 from inbox.retention import forgetting
-from inbox.upkeep import stuck
+from inbox.upkeep import open_steps, workload
 from openwop_host.api.v1 import deliveries as major_1
 from openwop_host.approvals import attachments, callbacks, thread, voting
 from openwop_host.effects import ledger
@@ -111,6 +111,7 @@ JOBS = {
     "index-register": Handler(register.job, slow=True),
     "export-register": Handler(exports.write, slow=True, max_attempts=3),
     "forget-export": Handler(exports.forget),
+    "count-workload": Handler(workload.job, slow=True),
     "invitation": Handler(invitations.send, slow=True, max_attempts=20),
     "password-reset": Handler(sign_in_mail.send_reset, slow=True, max_attempts=8),
     "sign-in-notice": Handler(sign_in_mail.send_notice, slow=True, max_attempts=20),
@@ -122,7 +123,7 @@ JOBS = {
 def connect() -> None:
     tree.performers = PERFORMERS
     tree.before_writing = [submitting.record, requests.record, register.note_changes]
-    tree.after_writing = [separation.review, policy_steps.fall_back, amounts.review, stuck.note_suspects]
+    tree.after_writing = [separation.review, policy_steps.fall_back, amounts.review]
     tree.children_ask = outcomes.children_ask
     tree.observers = [queueing.queue]
     precheck.check_uploads = attachments.own_uploads
@@ -135,12 +136,12 @@ def connect() -> None:
     rerouting.rerouted.connect(notify.gate_rerouted)
     authority.holders_changed.connect(separation.plan_recheck)
     authority.holders_changed.connect(policy_steps.plan_recheck)
-    authority.holders_changed.connect(stuck.plan_survey)
     thread.posted.connect(prompts.message_posted)
     thread.posted.connect(notify.message_posted)
     voting.edited.connect(notify.gate_edited)
     requests.settled.connect(notify.request_settled)
     uses.revoked.connect(register.note_revoked)
+    register.caught_up.connect(open_steps.copy)
     identity_actions.reactivating.connect(links.keep_leavers_out)
     identity_actions.reactivating.connect(erasing.keep_erased_out)
     emptying.emptied.connect(forgetting.request_emptied)

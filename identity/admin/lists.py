@@ -20,13 +20,17 @@ EVERY_MATCH = "select_across"
 COUNTED_AHEAD = 1_000
 
 
+def most_counted(request: HttpRequest, per_page: int) -> int:
+    number = request.GET.get(PAGE_VAR, "")
+    return per_page * (int(number) if number.isdecimal() and len(number) < 9 else 1) + COUNTED_AHEAD
+
+
 class ShortSightedPaginator(Paginator):
     """Counts only some way past the page, for lists in which counting would cost more than all else."""
 
     def __init__(self, request: HttpRequest, rows: QuerySet[Any], per_page: int) -> None:
         super().__init__(rows, per_page)
-        number = request.GET.get(PAGE_VAR, "")
-        self._most = per_page * (int(number) if number.isdecimal() and len(number) < 9 else 1) + COUNTED_AHEAD
+        self._most = most_counted(request, per_page)
 
     @cached_property
     def count(self) -> int:

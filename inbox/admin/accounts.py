@@ -17,9 +17,10 @@ from identity.models import Account, ApiKey, Group, Role, RoleUserGrant
 from inbox.admin.base import PickerFilter, changes
 from inbox.admin.keys import webhook_cautions
 from inbox.admin.successor import MOST_LEAVERS, SuccessorForm
+from inbox.fields import names
 from inbox.fields.picker import PickerField
-from inbox.people.impact import addressed_to
-from openwop_host.runs.models import Gate
+from inbox.people.impact import with_what_they_bring
+from inbox.upkeep import open_steps
 
 
 class AccountForm(forms.ModelForm):
@@ -64,6 +65,7 @@ def status_badge(account: Account) -> str:
 
 class AccountAdmin(ActionAdmin):
     kind: str
+    search_fields = ["folded"]
     list_filter = [HoldingFilter, StatusFilter]
     actions = ["reactivate_selected", "deactivate_selected"]
     actions_detail: list[Any] = ["deactivate", "reactivate"]
@@ -71,6 +73,10 @@ class AccountAdmin(ActionAdmin):
 
     def get_queryset(self, request: HttpRequest) -> QuerySet[Account]:
         return super().get_queryset(request).filter(kind=self.kind)
+
+    def get_search_results(self, request: HttpRequest, queryset: Any, search_term: str) -> tuple[Any, bool]:
+        by_id = queryset.filter(subject_id=search_term.strip().lower())
+        return by_id if search_term and by_id.exists() else names.holding(queryset, search_term.split()[:10]), False
 
     def get_changelist_instance(self, request: HttpRequest) -> Any:
         listed: Any = super().get_changelist_instance(request)
@@ -114,12 +120,10 @@ class AccountAdmin(ActionAdmin):
 
     @admin.display(description=_("Open requests"))
     def open_requests(self, account: Account) -> Any:
-        most = 1000  # counting on would read each of them
-        if not (count := len(Gate.objects.open().filter(addressed_to(account, most=most)).values_list("pk")[:most])):
+        if not (count := open_steps.asking(with_what_they_bring(account)).count()):
             return _("None")
-        words = ngettext("%d is addressed to them", "%d are addressed to them", count) % count
-        address = reverse("admin:runs_gate_changelist", query={"approver": account.ref})
-        return link(address, words if count < most else _("%d or more are addressed to them") % most)
+        words = ngettext("%s is addressed to them", "%s are addressed to them", count) % f"{count:,}"
+        return link(reverse("admin:runs_gate_changelist", query={"approver": account.ref}), words)
 
     @admin.display(description=_("API keys"))
     def keys(self, account: Account) -> Any:

@@ -1,11 +1,14 @@
 """Every step that asks somebody, and its reassignment. Being an admin gives no vote."""
 
 from collections import Counter
+from collections.abc import Iterable
 from datetime import datetime
+from functools import reduce
+from operator import and_
 from typing import Any
 
 from django.contrib import admin, messages
-from django.db.models import Exists, OuterRef, Q, QuerySet
+from django.db.models import Q, QuerySet
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
 from django.urls import reverse
@@ -21,17 +24,17 @@ from identity.models import Account, AuditEntry
 from inbox import readable, wording
 from inbox.admin.base import Names, PickerFilter, ReadOnlyAdmin, ReasonForm, find, named
 from inbox.fields.picker import PickerField
-from inbox.people.impact import addressed_to, grants_to
+from inbox.people.impact import with_what_they_bring
 from inbox.reports import text
 from inbox.retention.admin import hold_of
-from inbox.upkeep import stuck
+from inbox.upkeep import open_steps, stuck
+from inbox.upkeep.models import OpenStep
 from openwop_host.engine.errors import Refusal
 from openwop_host.engine.values import Json, loads
 from openwop_host.runs import eligibility, rerouting, rows, searching
-from openwop_host.runs.models import Gate, is_open
+from openwop_host.runs.models import Gate, is_live, is_open
 
 MOST_AT_ONCE = 2_000
-FEW_STEPS = 5_000
 _ANYONE = ("user", "former", "service", "group", "role")
 _ASKABLE = ("user", "service", "group", "role")
 
@@ -60,18 +63,17 @@ class ApproverFilter(PickerFilter):
     title = _("Waiting for")
     parameter_name = "approver"
     kinds = _ANYONE
+    steps: QuerySet[OpenStep] | None = None
 
     def matching(self, row: Any) -> Q:
-        grants = list(grants_to(row))
-        if not any(each.values("pk")[FEW_STEPS:].exists() for each in grants):
-            return addressed_to(row) & is_open()
-        # With so many, the newest steps soon fill a page.
-        return Q(*(Exists(each.filter(sort_key=OuterRef("sort_key"))) for each in grants), _connector=Q.OR) & is_open()
+        self.steps = open_steps.asking(with_what_they_bring(row))
+        return Q(pk__in=self.steps)
 
 
 class StateFilter(admin.SimpleListFilter):
     title = _("state")
     parameter_name = "state"
+    steps: QuerySet[OpenStep] | None = None
 
     def lookups(self, request: HttpRequest, model_admin: Any) -> list[tuple[str, Any]]:
         return [("open", _("Open")), ("overdue", _("Overdue")), ("stuck", _("Stuck")), ("closed", _("Closed"))]
@@ -79,14 +81,14 @@ class StateFilter(admin.SimpleListFilter):
     def queryset(self, request: HttpRequest, queryset: Any) -> QuerySet[Gate]:
         match self.value():
             case "open":
-                return queryset.open()
+                self.steps = open_steps.current().filter(is_live())
             case "overdue":
-                return queryset.filter(stuck.is_overdue())
+                self.steps = open_steps.current().filter(stuck.is_overdue())
             case "stuck":
-                return queryset.with_ids(stuck.stuck_ids())
+                self.steps = stuck.steps()
             case "closed":
                 return queryset.exclude(is_open())
-        return queryset
+        return queryset if self.steps is None else queryset.filter(pk__in=self.steps)
 
 
 class ReassignForm(Merging, ReasonForm):
@@ -125,12 +127,21 @@ class GateAdmin(ReadOnlyAdmin):
         found = text.gates_with(words)
         return queryset.filter(search__contains=words) if found is None else queryset.with_ids(found), False
 
+    def first_ids(self, shown: Any, most: int) -> Iterable[str]:
+        """From the open steps alone where they settle it, so that none of the closed ones is read."""
+        asking, state = shown.filter_specs
+        if (asking.text and not asking.row) or (asking.row and state.value() == "closed"):
+            return []
+        if shown.query or not (narrowed := [each.steps for each in (asking, state) if each.steps is not None]):
+            return super().first_ids(shown, most)
+        return reduce(and_, narrowed).order_by("-pk").values_list("pk", flat=True)[:most]
+
     def get_changelist_instance(self, request: HttpRequest) -> Any:
-        listed, reasons = super().get_changelist_instance(request), stuck.Reasons()
-        names = Names(ref for gate in listed.result_list for ref in gate.row.who.eligible)
-        for gate in listed.result_list:
+        shown, reasons = super().get_changelist_instance(request), stuck.Reasons()
+        names = Names(ref for gate in shown.result_list for ref in gate.row.who.eligible)
+        for gate in shown.result_list:
             gate.why_stuck, gate.asked = reasons.of(gate.row), names.of(gate.row.who.eligible)
-        return listed
+        return shown
 
     def detail(self, request: HttpRequest, row: Gate) -> HttpResponse:
         gate, asked = row.row, row.row.who.eligible

@@ -6,10 +6,10 @@ from typing import Any
 
 from django import forms
 from django.contrib import admin
+from django.contrib.admin.views.main import ChangeList
 from django.core.exceptions import ValidationError
 from django.core.paginator import Page, Paginator
 from django.db.models import Q, QuerySet
-from django.db.models.expressions import RawSQL
 from django.http import HttpRequest
 from django.utils.html import format_html
 from django.utils.translation import gettext_lazy as _
@@ -23,7 +23,7 @@ from identity.models import Account, Group, Role
 from inbox.fields import names
 from inbox.fields.picker import PickerField
 from openwop_host.engine.errors import Refusal
-from openwop_host.runs import searching
+from openwop_host.runs.models import listed
 
 _FEW_MATCHES = 500
 _MODELS: dict[str, Any] = {"user": Account, "group": Group, "role": Role}
@@ -52,7 +52,7 @@ def searched_once(rows: QuerySet[Any], tests: Iterable[Q], known: Iterable[str])
         found = list(rows.model.objects.filter(test).values_list("pk", flat=True)[: _FEW_MATCHES + 1])
         ids.update(found)
         common += [test] if len(found) > _FEW_MATCHES else []
-    return rows.filter(Q(Q(pk__in=RawSQL(*searching.listed(ids))), *common, _connector=Q.OR))
+    return rows.filter(Q(Q(pk__in=listed(ids)), *common, _connector=Q.OR))
 
 
 class Names:
@@ -90,7 +90,7 @@ def find(text: str, kinds: Collection[str]) -> Any:
     """The one row that a ref or a name means, if there is one. It may be a deactivated person."""
     found: list[tuple[str, int]] = [(bound.kind, bound.id) for bound in directory.bind_any(text) if bound.kind in kinds]
     if not found:
-        index = names.Index(kinds)
+        index = names.Index(kinds, only_for=text)
         found = [(each.kind, each.id) for each in index.exactly(text) or index.like(text)]
     return _MODELS.get(found[0][0], Account).objects.get(pk=found[0][1]) if len(found) == 1 else None
 
@@ -132,10 +132,29 @@ class ReasonForm(forms.Form):
     )
 
 
+class _FoundOnce(ChangeList):
+    """Django counts a list and then reads it. With few matches, each of these would search the whole table."""
+
+    model_admin: "ReadOnlyAdmin"
+
+    def get_results(self, request: HttpRequest) -> None:
+        every = self.queryset
+        ids = self.model_admin.first_ids(self, lists.most_counted(request, self.list_per_page))
+        self.queryset = self.root_queryset.filter(pk__in=listed(ids)).order_by(*every.query.order_by)
+        super().get_results(request)
+        self.queryset = every  # for an action on all that match
+
+
 class ReadOnlyAdmin(Pages):
     """For what runs and jobs have written. Its first column makes its own link."""
 
     list_display_links = None
+
+    def get_changelist(self, request: HttpRequest, **kwargs: Any) -> Any:
+        return _FoundOnce
+
+    def first_ids(self, shown: Any, most: int) -> Iterable[Any]:
+        return shown.queryset.values_list("pk", flat=True)[:most]
 
     def get_paginator(self, request: HttpRequest, queryset: Any, per_page: int, *args: Any, **kwargs: Any) -> Any:
         return lists.ShortSightedPaginator(request, queryset, per_page)

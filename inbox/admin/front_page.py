@@ -1,41 +1,30 @@
 """The admin's front page: first steps, what needs attention, and how busy each group is."""
 
-import statistics
-from collections import Counter, defaultdict
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from django.conf import settings
-from django.core.cache import cache
-from django.db.models import Case, Count, F, When
+from django.db.models import Count
 from django.http import HttpRequest, HttpResponse
 from django.urls import reverse
 from django.utils.translation import gettext as _
 
 from identity.admin.base import page
 from identity.admin.display import when
-from identity.directory import Bound
 from identity.models import Account, Group
 from inbox.admin import jobs, workflows
 from inbox.admin.base import Names
 from inbox.notifications.models import MailServer, Notice
-from inbox.upkeep import calls, stuck
-from openwop_host.engine.tally import DECIDED_BY_PEOPLE
+from inbox.upkeep import calls, stuck, workload
+from inbox.upkeep.models import OpenStep
 from openwop_host.jobs.outbox import now_ms
-from openwop_host.runs.models import Gate, Request, is_open
-from openwop_host.runs.rows import load_reach
+from openwop_host.runs.models import Request, is_live
 from openwop_host.webhooks.models import Delivery, Subscription
-
-DAYS = 30
-BARS = 10
-KEPT_SECONDS = 60
-QUICK_TO_COUNT = 2_000  # steps; the counts of a larger store are kept for a while
-_CACHE_KEY = "admin-figures"
 
 
 class Figure(NamedTuple):
     name: str
-    number: int | None  # while it has not been counted
+    number: int
     note: str
     url: str
     tone: str = "danger"
@@ -43,13 +32,17 @@ class Figure(NamedTuple):
 
 def show(request: HttpRequest) -> HttpResponse:
     first_steps = None if Request.objects.filter(outcome="approved").exists() else _first_steps()
-    counted, steps = _counted(at_any_cost="counts" in request.GET), reverse("admin:runs_gate_changelist") + "?state="
+    stuck_count, steps = stuck.steps().count(), reverse("admin:runs_gate_changelist") + "?state="
+    counted = OpenStep.objects.aggregate(  # which that has brought up to date
+        open=Count("opened_at", filter=is_live()), overdue=Count("opened_at", filter=stuck.is_overdue())
+    )
     usual = [
-        Figure(_("Open"), counted.get("open"), _("Waiting for an answer"), steps + "open", ""),
-        Figure(_("Overdue"), counted.get("overdue"), _("Late, or over a week old"), steps + "overdue", "warning"),
-        Figure(_("Stuck"), len(stuck.stuck_ids()), _("Too few people can decide"), steps + "stuck"),
+        Figure(_("Open"), counted["open"], _("Waiting for an answer"), steps + "open", ""),
+        Figure(_("Overdue"), counted["overdue"], _("Late, or over a week old"), steps + "overdue", "warning"),
+        Figure(_("Stuck"), stuck_count, _("Too few people can decide"), steps + "stuck"),
     ]
     unsafe, opened = workflows.needing_attention()
+    busiest, counted_at = workload.busiest_groups()
     troubles = _troubles(len(unsafe), len(opened))
     return page(
         request,
@@ -61,9 +54,9 @@ def show(request: HttpRequest) -> HttpResponse:
         is_used=not first_steps or first_steps[2][0],
         unsafe=unsafe,
         opened=opened,
-        counted_at=counted.get("at") and when(counted["at"]),
-        days=DAYS,
-        charts=counted and _charts(counted["groups"]),
+        counted_at=counted_at and when(counted_at),
+        days=workload.DAYS,
+        charts=None if busiest is None else _charts(busiest),
     )
 
 
@@ -128,42 +121,6 @@ def _troubles(unsafe: int, opened: int) -> list[Figure]:
     ]
 
 
-def _counted(*, at_any_cost: bool) -> dict[str, Any]:
-    """Empty if that would hold the page up. Its script then asks again."""
-    if not Gate.objects.order_by("pk").values("pk")[QUICK_TO_COUNT:].exists():
-        return _count()
-    if not at_any_cost:
-        return cache.get(_CACHE_KEY, {})
-    return cache.get_or_set(_CACHE_KEY, lambda: _count() | {"at": now_ms()}, KEPT_SECONDS) or {}
-
-
-def _count() -> dict[str, Any]:
-    counts = Gate.objects.filter(outcome="").aggregate(
-        open=Count("pk", filter=is_open()), overdue=Count("pk", filter=stuck.is_overdue())
-    )
-    return counts | {"groups": _busiest_groups()}
-
-
-def _busiest_groups() -> list[tuple[Bound | None, int, float | None]]:
-    """Each one's ref, its number of steps, and their median time to a decision. People named singly count as None."""
-    first_id = f"{(now_ms() - DAYS * stuck.DAY_MS) * 1000:014x}"  # a gate's id begins with the time of its run
-    waited = Case(When(outcome__in=DECIDED_BY_PEOPLE, then=F("closed_at") - F("opened_at")))
-    by_reach = defaultdict(list)
-    for reach, wait in Gate.objects.filter(pk__gte=first_id).values_list("reach", waited):
-        by_reach[reach].append(wait)
-    by_group: dict[Bound | None, list[int | None]] = defaultdict(list)
-    for reach, waits in by_reach.items():
-        for group in {None if ref.kind == "user" else ref for ref in load_reach(reach).eligible}:
-            by_group[group] += waits
-    volumes = Counter({group: len(waits) for group, waits in by_group.items()})
-    return [(group, volume, _median(by_group[group])) for group, volume in volumes.most_common(BARS)]
-
-
-def _median(waits: list[int | None]) -> float | None:
-    decided = [wait for wait in waits if wait is not None]
-    return statistics.median(decided) if decided else None
-
-
 def _duration(ms: float) -> str:
     for unit, words in ((stuck.DAY_MS, _("%.1f days")), (3_600_000, _("%.1f h")), (60_000, _("%.0f min"))):
         if ms >= unit:
@@ -171,7 +128,7 @@ def _duration(ms: float) -> str:
     return _("%.0f s") % (ms / 1000)
 
 
-def _charts(groups: list[tuple[Bound | None, int, float | None]]) -> list[dict[str, Any]]:
+def _charts(groups: list[workload.Bar]) -> list[dict[str, Any]]:
     names = Names(group for group, *_rest in groups if group)
     labels = [names.of([group]) if group else _("Named people") for group, *_rest in groups]
 

@@ -65,7 +65,6 @@ class PersonAdmin(AccountAdmin):
     kind = Account.Kind.PERSON
     form = PersonForm
     ordering = ["email"]
-    search_fields = ["email", "name", "=subject_id"]
     search_help_text = _("Name or email")
     list_display = ["label", "email", "group_links", "role_links", "status"]
     list_filter = [*AccountAdmin.list_filter, ManagerFilter]

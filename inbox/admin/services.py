@@ -41,7 +41,6 @@ class ServiceAdmin(AccountAdmin):
     kind = Account.Kind.SERVICE
     form = ServiceForm
     ordering = ["service_name"]
-    search_fields = ["service_name", "name", "=subject_id"]
     list_display = ["label", "ref_to_copy", "role_links", "status"]
     empty_text = _("A script or an agent needs a service account, and then a key, to ask for approval.")
     actions_detail = ["issue_key", *AccountAdmin.actions_detail]

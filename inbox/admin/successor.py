@@ -10,7 +10,7 @@ from django.utils.translation import ngettext
 from identity import grants
 from identity.models import Account, Group
 from inbox.fields.picker import PickerField
-from inbox.upkeep import handover
+from inbox.upkeep import handover, open_steps
 
 MOST_LEAVERS = 50  # more than that have no one successor
 
@@ -29,7 +29,7 @@ class SuccessorForm(forms.Form):
     def __init__(self, leavers: list[Account], data: Any) -> None:
         super().__init__(data)
         self.leavers = leavers
-        steps, groups = len(handover.steps_of(leavers)), handover.groups_of(leavers)
+        steps, groups = open_steps.asking(leavers).count(), handover.groups_of(leavers)
         reports, roles = handover.reports_of(leavers)[:11], handover.roles_of(leavers)
         offered = {
             "requests": steps

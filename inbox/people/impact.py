@@ -3,61 +3,46 @@
 The change is really made and then rolled back, so the answer comes from the rules that will judge it afterwards.
 """
 
-from collections import defaultdict
-from collections.abc import Iterator, Sequence
-from functools import reduce
-from operator import or_
-from typing import Any
+from collections.abc import Iterator
 
-from django.contrib.auth.models import Permission
 from django.db import transaction
-from django.db.models import Q, QuerySet
 from django.urls import reverse
 
 from identity import grants
 from identity.admin.hooks import Affected, Impact, Loss
-from identity.models import Account, Group, Role
+from identity.models import Group, Role
 from inbox import readable
 from inbox.upkeep import later_steps
+from inbox.upkeep.open_steps import Holder
+from inbox.upkeep.stuck import steps as stuck_steps
 from openwop_host.engine.errors import Refusal
 from openwop_host.engine.inputs import variables_read
 from openwop_host.engine.nodes.routed import Routed
 from openwop_host.engine.workflow import Node, Workflow
 from openwop_host.runs import catalogue, eligibility, models
-from openwop_host.runs.eligibility import Case
 from openwop_host.runs.precheck import Precheck
 from openwop_host.runs.routing import Router
 from openwop_host.runs.rows import Origin
 
 SHOWN = 25
-MOST_ROWS = 30  # with more, it is quicker to judge every routing than to search for the affected ones
-
-Holder = Account | Group | Role
+MOST_ROWS = 30  # with more, it is quicker to look at every workflow than to search for the affected ones
 
 
 def impact_of(loss: Loss) -> Impact | None:
     """What is stuck already does not count."""
-    affected = models.Gate.objects.open()
-    if few := len(loss.rows) <= MOST_ROWS:
-        affected = affected.filter(reduce(or_, map(addressed_to, loss.rows), Q(pk__in=[])))
-    held = [each for row in loss.rows for kind in _with_what_they_bring(row) for each in kind] if few else None
-    steps, workflows, ahead = _by_case(affected), _workflows(), later_steps.look_ahead(held)
+    held = [each for row in loss.rows for each in with_what_they_bring(row)] if len(loss.rows) <= MOST_ROWS else None
+    workflows, ahead = _workflows(), later_steps.look_ahead(held)
+    stuck_already = list(stuck_steps().values_list("pk", flat=True))
     with transaction.atomic():
-        loss.make()
-        stuck, faults = eligibility.stuck_among([*steps, *ahead.cases], Router()), _faults(workflows)
-        # The change may have handed some of them on.
-        ids = [gate_id for case in stuck for gate_id in steps.get(case, ())]
-        unmoved = _by_case(models.Gate.objects.with_ids(ids))
-        causes_now = eligibility.stuck_among(unmoved, Router())
-        causes = {gate_id: cause for case, cause in causes_now.items() for gate_id in unmoved[case]}
+        loss.make()  # which may hand some steps on, to someone who cannot decide them either
+        stuck, faults = eligibility.stuck_among(ahead.cases, Router()), _faults(workflows)
+        rescued = [gate_id for gate_id, cases in ahead.fallbacks.items() if not all(case in stuck for case in cases)]
+        stranded = stuck_steps().exclude(pk__in=models.listed([*stuck_already, *rescued]))
+        count, router = stranded.count(), Router()
+        first = models.Gate.objects.with_ids(stranded.order_by("pk").values_list("pk", flat=True)[: count and SHOWN])
+        causes = {gate.id: eligibility.stuck_cause(gate, router) or "" for gate in first.rows()}
         transaction.set_rollback(True)
-    for gate_id, fallbacks in ahead.fallbacks.items():
-        if not all(case in stuck for case in fallbacks):
-            causes.pop(gate_id, None)
     stuck_before = eligibility.stuck_among(stuck, Router())
-    for case in stuck_before:
-        for gate_id in steps.get(case, ()):
-            causes.pop(gate_id, None)
     faulty_before = _faults(workflows) if faults else {}
     broken = [
         Affected(name, reverse("admin:runs_workflow_change", args=[name]), cause)
@@ -72,7 +57,7 @@ def impact_of(loss: Loss) -> Impact | None:
     if not (causes or later or broken or ahead.unchecked):
         return None
     listed = _first(models.Gate, causes, "inbox:item"), _first(models.Request, later, "admin:runs_run_change")
-    return Impact(len(causes), listed[0], len(later), listed[1], ahead.unchecked, broken)
+    return Impact(count, listed[0], len(later), listed[1], ahead.unchecked, broken)
 
 
 def _first(model: type[models.Gate | models.Request], causes: dict[str, str], page: str) -> list[Affected]:
@@ -80,35 +65,13 @@ def _first(model: type[models.Gate | models.Request], causes: dict[str, str], pa
     return [Affected(readable.unmasked(title), reverse(page, args=[pk]), causes[pk]) for pk, title in first]
 
 
-def _with_what_they_bring(row: Holder) -> list[Sequence[Holder]]:
-    """Accounts, groups and roles."""
+def with_what_they_bring(row: Holder) -> list[Holder]:
+    """With a person's groups, and the roles of either."""
     if isinstance(row, Role):
-        return [[], [], [row]]
+        return [row]
     groups = [row] if isinstance(row, Group) else list(Group.objects.filter(user=row.pk))
     roles = [*grants.roles_of(row), *Role.objects.filter(group_grants__group__in=[group.pk for group in groups])]
-    return [[row] if isinstance(row, Account) else [], groups, roles]
-
-
-def grants_to(row: Holder, *, by_name: bool = False) -> Iterator[QuerySet[Any]]:
-    """What puts open steps in their inbox, also through a group or a role unless `by_name`. They need not be active."""
-    tables = {"user": models.UserGrant, "group": models.GroupGrant, "role": models.RoleGrant}
-    deciding = Permission.objects.filter(codename="decide_gate").values_list("pk", flat=True).get()
-    for (column, table), held in zip(tables.items(), _with_what_they_bring(row), strict=True):
-        if ids := [each.pk for each in held if each == row or not by_name]:
-            yield table._default_manager.filter(permission=deciding, **{f"{column}__in": ids})
-
-
-def addressed_to(row: Holder, *, by_name: bool = False, most: int | None = None) -> Q:
-    """`most` limits how many steps are read from each kind of grant."""
-    asked = (Q(pk__in=each.values("content_object")[:most]) for each in grants_to(row, by_name=by_name))
-    return reduce(or_, asked, Q(pk__in=[]))
-
-
-def _by_case(steps: QuerySet[models.Gate]) -> dict[Case, list[str]]:
-    found = defaultdict(list)
-    for gate_id, reach, barred, accepts in steps.values_list("pk", "reach", "barred", "accepts"):
-        found[reach, barred, accepts].append(gate_id)
-    return found
+    return list(dict.fromkeys([row, *groups, *roles]))
 
 
 def _workflows() -> list[Workflow]:

@@ -6,6 +6,7 @@ from operator import attrgetter
 
 from django.db import transaction
 from django.db.models import Exists, F, Model, OuterRef
+from django.dispatch import Signal
 
 from identity import sql
 from inbox.lists import summaries
@@ -21,6 +22,9 @@ from openwop_host.runs.tree import Tree
 
 CHUNK = 100
 EVERY_MS = 600_000  # the register's pages catch up by themselves, so this only keeps that short
+
+# Sent with `request_ids`, in the transaction that takes them out of `Change`.
+caught_up = Signal()
 
 
 def note_changes(tree: Tree) -> None:
@@ -69,6 +73,7 @@ def catch_up(most_chunks: int = 2**31) -> bool:
                 rows.save()
                 summaries.refresh(rows.request_ids)
                 Change.objects.filter(pk__in=changes).delete()
+                caught_up.send(None, request_ids=rows.request_ids)
     return Change.objects.exists()
 
 

@@ -10,16 +10,9 @@ from django.utils.translation import gettext as _
 from identity import actions, authority, grants, managers
 from identity.directory import Bound
 from identity.models import Account, Group, Role
-from inbox.people.impact import addressed_to
+from inbox.upkeep import open_steps
 from openwop_host.engine.errors import Refusal
 from openwop_host.runs import rerouting
-from openwop_host.runs.models import Gate
-
-
-def steps_of(leavers: Sequence[Account]) -> list[str]:
-    """Those that name them in person."""
-    found = (Gate.objects.open().filter(addressed_to(leaver, by_name=True)) for leaver in leavers)
-    return sorted({gate_id for steps in found for gate_id in steps.values_list("pk", flat=True)})
 
 
 def groups_of(leavers: Sequence[Account]) -> QuerySet[Group]:
@@ -49,7 +42,7 @@ def hand_over(*, actor: Account, leavers: Sequence[Account], successor: Account,
     if "requests" in what:
         going = [Bound("user", leaver.pk, leaver.ref) for leaver in leavers]
         reason = _("%s took over from someone who left.") % successor
-        for gate_id in steps_of(leavers):
+        for gate_id in sorted(open_steps.asking(leavers).values_list("pk", flat=True)):
             with suppress(Refusal):  # its deadline has just passed
                 # One that the successor cannot decide is in the warning, and is no worse off than with the leaver.
                 rerouting.reassign(

@@ -5,8 +5,9 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from identity.models import Account, Group, Role
-from openwop_host.engine.nodes.policy import routed
+from openwop_host.engine.nodes.policy import needs_confirmation, routed
 from openwop_host.engine.nodes.routed import DEFAULT_ROLE, ELIGIBILITY
+from openwop_host.engine.policy.model import Policy
 from openwop_host.engine.policy.routing import planned_steps
 from openwop_host.engine.state import TERMINAL
 from openwop_host.engine.values import dumps
@@ -51,8 +52,8 @@ def look_ahead(named: Sequence[Account | Group | Role] | None) -> Ahead:
         tree = Tree()  # only read
         run = tree.peek(run_id)
         tree.router.root_id = run.row.root_id
-        if run.machine.workflow.policy:
-            _add_planned(ahead, tree, run)
+        if policy := run.machine.workflow.policy:
+            _add_planned(ahead, tree, run, policy)
         else:
             for name, who, barred in separation.later_steps(tree, run_id):
                 ahead.steps.append(LaterStep(run.request_id, name, [_case(who, barred)]))
@@ -63,11 +64,13 @@ def _case(who: Reach, barred: set[int]) -> Case:
     return dumps(who), gates.id_list(barred), 0
 
 
-def _add_planned(ahead: Ahead, tree: Tree, run: LiveRun) -> None:
+def _add_planned(ahead: Ahead, tree: Tree, run: LiveRun, policy: Policy) -> None:
     state, organisation, requesters = run.machine.state, Directory(tree.router), run.origin.requesters
     barred = {*requesters, *(person for person, _ in separation.standing_accepts(run))}
     for step in planned_steps(routed(state)).values():
-        reaches = (Reach(requesters, eligible=organisation.bind(c.parties), needed=step.count) for c in step.choices)
+        confirms = needs_confirmation(policy, routed(state), step.id)
+        asked = (organisation.bind(choice.parties) for choice in step.choices)
+        reaches = (Reach(requesters, eligible=refs, needed=step.count, people_only=confirms) for refs in asked)
         choices, node = [_case(who, barred) for who in reaches][step.chosen :], state.node(step.id)
         if node.status == "pending" and not step.same_as:
             ahead.steps.append(LaterStep(run.request_id, step.name, choices))

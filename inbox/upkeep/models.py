@@ -1,17 +1,39 @@
 from django.db import models
 
 
-class Suspect(models.Model):
-    """An open step that was seen to be stuck. Every stuck step is among these, unless a `Survey` is due."""
+class Demand(models.Model):
+    """What some open steps need, and from whom. It names people, groups and roles by id alone."""
 
-    gate_id = models.CharField(max_length=48, primary_key=True)
+    id = models.CharField(max_length=20, primary_key=True, help_text="A digest of the rest.")
+    reach = models.TextField(help_text="A `Reach`, as JSON, in which `needed` counts the approvals still missing.")
+    barred = models.IntegerField(help_text="How many are barred at each of these steps.")
 
 
-class Survey(models.Model):
-    """One row. A look at every open step is due while `covered` is behind `changes`."""
+class OpenStep(models.Model):
+    """Read it through `open_steps.current`."""
 
-    changes = models.BigIntegerField(default=1, help_text="Counts the changes to who holds which refs.")
-    covered = models.BigIntegerField(default=0)
+    gate = models.OneToOneField(
+        "runs.Gate", models.DO_NOTHING, primary_key=True, related_name="while_open", db_constraint=False
+    )
+    request_id = models.CharField(max_length=32)
+    opened_at = models.BigIntegerField()
+    deadline = models.BigIntegerField(null=True)
+    lineage = models.TextField()
+    barred = models.TextField()
+    demand = models.ForeignKey(Demand, models.DO_NOTHING, related_name="+", db_index=False, db_constraint=False)
+
+    class Meta:
+        indexes = [
+            models.Index(fields=["request_id"], name="open_step_by_request"),
+            models.Index(fields=["demand"], name="open_step_by_demand"),
+        ]
+
+
+class Workload(models.Model):
+    """One row: what the front page's charts show in a large store."""
+
+    at = models.BigIntegerField()
+    groups = models.JSONField()
 
 
 class Rotation(models.Model):

@@ -1,48 +1,30 @@
-"""Which open steps are overdue or stuck, and why.
-
-A step gets stuck when its own run moves, or when people lose what they hold. The first is noted as it happens, and the
-second makes the next reader look at every open step. Each reader judges the suspects afresh, so no answer is stale.
-"""
+"""Which open steps are overdue or stuck, and why. Each reader judges afresh, so no answer is stale."""
 
 from typing import Any
 
-from django.db.models import F, Q, QuerySet
+from django.db.models import Q, QuerySet
 from django.utils.translation import gettext as _
 from django.utils.translation import ngettext
 
 from identity import directory, grants
 from identity.directory import Bound
 from identity.models import Account, Group, Role
-from inbox.upkeep.models import Survey, Suspect
+from inbox.upkeep import open_steps
+from inbox.upkeep.models import OpenStep
 from openwop_host.jobs.outbox import now_ms
 from openwop_host.runs import eligibility, gates
-from openwop_host.runs.models import Gate, is_open
+from openwop_host.runs.models import is_live, listed
 from openwop_host.runs.rerouting import ROUTED_KINDS
 from openwop_host.runs.routing import Router
-from openwop_host.runs.rows import GateRow
-from openwop_host.runs.tree import Tree
+from openwop_host.runs.rows import GateRow, Reach
 
 DAY_MS = 86_400_000
 NAMED = 3  # people in one reason
 
 
 def is_overdue() -> Q:
-    """A passed deadline shows here only until its timer has closed the step."""
-    return Q(outcome="", deadline__lte=now_ms()) | is_open() & Q(opened_at__lt=now_ms() - 7 * DAY_MS)
-
-
-def note_suspects(tree: Tree) -> None:
-    """Once a transaction's gates are written. A new run that stands alone was refused if its steps were stuck."""
-    if len(tree.runs) == 1 and not any(run.stored or run.machine.workflow.fixture for run in tree.runs.values()):
-        return
-    waiting = (gate for gate in tree.gates_seen if not gate.outcome and gate.kind in ROUTED_KINDS)
-    if found := [Suspect(gate.id) for gate in waiting if eligibility.stuck_cause(gate, tree.router)]:
-        Suspect.objects.bulk_create(found, ignore_conflicts=True)
-
-
-def plan_survey(**kwargs: Any) -> None:
-    if not Survey.objects.update(changes=F("changes") + 1):
-        Survey.objects.get_or_create(pk=1)
+    """Of an `OpenStep`. A passed deadline shows here only until its timer has closed the step."""
+    return Q(deadline__lte=now_ms()) | Q(opened_at__lt=now_ms() - 7 * DAY_MS) & is_live()
 
 
 class _BulkRouter(Router):
@@ -52,29 +34,32 @@ class _BulkRouter(Router):
         super().__init__()
         self._gone = set(Account.objects.filter(is_active=False).values_list("pk", flat=True))
 
-    def voters(self, refs: list[Bound], excluded: set[int], wanted: int) -> int:
-        named = {ref.id for ref in refs if ref.kind == "user"} - self._gone - excluded
-        if len(named) >= wanted:
-            return wanted
-        shared = [ref for ref in refs if ref.kind != "user"]
-        return len(named) + super().voters(shared, excluded | named, wanted - len(named))
+    def some_voters(self, refs: list[Bound], excluded: set[int], wanted: int) -> set[int]:
+        named = {ref.id for ref in refs if ref.kind == "user" and ref.id not in self._gone} - excluded
+        shared = [ref for ref in refs if ref.kind != "user"] if len(named) < wanted else []
+        return named | super().some_voters(shared, excluded, wanted)
 
 
-def _stuck_among(steps: QuerySet[Gate]) -> list[str]:
-    found = steps.filter(is_open(), kind__in=ROUTED_KINDS).values_list("pk", "reach", "barred", "accepts")
-    stuck = eligibility.stuck_among((row[1:] for row in found), _BulkRouter()) if found else {}
-    return [row[0] for row in found if row[1:] in stuck]
-
-
-def stuck_ids() -> list[str]:
-    survey = Survey.objects.get_or_create(pk=1)[0]
-    if survey.covered >= survey.changes:
-        return _stuck_among(Gate.objects.filter(pk__in=Suspect.objects.values("pk")))
-    found = _stuck_among(Gate.objects.all())
-    Suspect.objects.bulk_create(map(Suspect, found), batch_size=500, ignore_conflicts=True)
-    Suspect.objects.filter(pk__in=Gate.objects.filter(pk__in=Suspect.objects.all()).exclude(outcome="")).delete()
-    Survey.objects.filter(covered__lt=survey.changes).update(covered=survey.changes)
-    return found
+def steps() -> QuerySet[OpenStep]:
+    """The stuck ones."""
+    every, router, hopeless, doubtful = open_steps.current(), _BulkRouter(), [], dict[str, Reach]()
+    for key, who, barred in open_steps.demands():
+        # Most demands are settled whoever it is that is barred, so their steps need not be read.
+        if (voters := router.voters(who, set(), who.needed + barred)) < who.needed:
+            hopeless.append(key)
+        elif who.needed > 0 and voters < who.needed + barred:
+            doubtful[key] = who
+    cases = every.filter(demand__in=listed(doubtful)).values_list("demand", "barred").distinct()
+    short = {
+        (key, barred)
+        for key, barred in cases
+        if router.voters(doubtful[key], gates.ids_in(barred), doubtful[key].needed) < doubtful[key].needed
+    }
+    tests = [Q(demand__in=listed(hopeless))] if hopeless else []
+    if short:
+        near = every.filter(demand__in=listed({key for key, _ in short}), barred__in=listed({b for _, b in short}))
+        tests.append(Q(pk__in=listed(row[0] for row in near.values_list("pk", "demand", "barred") if row[1:] in short)))
+    return every.filter(Q(*tests, _connector=Q.OR), is_live()) if tests else every.none()
 
 
 class Reasons:

@@ -19,6 +19,7 @@ class Routing:
     allow_self_approval: bool = False
     allow_repeat_approver: bool = False
     sensitive: set[str] = field(default_factory=set)  # the settings whose refs no message may repeat
+    people_only: bool = False
 
 
 @dataclass

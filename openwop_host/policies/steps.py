@@ -30,8 +30,8 @@ def ask(tree: Tree, run: LiveRun, command: AskStep) -> None:
     if not machine.awaits(node_id, command.activation):
         return
     planned, carried = planned_step(routed(machine.state), node_id), None
-    organisation = Directory(tree.router, _barred(tree, run, node_id))
     written, confirms = policy.step(node_id), needs_confirmation(policy, routed(machine.state), node_id)
+    organisation = Directory(tree.router, tree.router.kept_out(_barred(tree, run, node_id), confirms))
 
     def may_count(gate_id: str) -> bool:
         return not confirms or "confirmedBy" in rows.votes_of(gate_id)[-1]
@@ -133,7 +133,8 @@ def fall_back(tree: Tree) -> None:
 
 def _move_on(tree: Tree, run: LiveRun, gate: rows.GateRow) -> None:
     planned = planned_step(routed(run.machine.state), gate.node_id)
-    organisation, missing = Directory(tree.router, gates.ids_in(gate.barred)), gate.who.needed - gate.accepts
+    barred = tree.router.kept_out(gates.ids_in(gate.barred), gate.who.people_only)
+    organisation, missing = Directory(tree.router, barred), gate.who.needed - gate.accepts
     for index, choice in list(enumerate(planned.choices))[planned.chosen + 1 :]:
         if len(organisation.people(choice.parties, missing)) >= missing:
             before, cause = (

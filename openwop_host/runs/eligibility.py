@@ -166,8 +166,9 @@ def stuck_among(cases: Iterable[Case], router: Router) -> dict[Case, str]:
 
 def _shortfall(who: Reach, barred: str, accepts: int, router: Router) -> str | None:
     missing = who.needed - accepts
-    left = router.voters(who.eligible, ids_in(barred), missing)
+    left = router.voters(who, ids_in(barred), missing)
     if left >= missing:
         return None
+    services = " Voters must confirm who they are, so services do not count." if who.people_only else ""
     unknown = f" These refs name nothing: {', '.join(who.unknown)}." if who.unknown else ""
-    return f"It needs {missing} more to approve, and {left} could still vote.{unknown}"
+    return f"It needs {missing} more to approve, and {left} could still vote.{services}{unknown}"

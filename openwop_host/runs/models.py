@@ -180,8 +180,18 @@ class _IsLive(models.Func):
         return f"({text})", params
 
 
+def is_live() -> models.Q:
+    return models.Q(_IsLive("deadline", "lineage"))
+
+
 def is_open() -> models.Q:
-    return models.Q(_IsLive("deadline", "lineage"), outcome="")
+    return is_live() & models.Q(outcome="")
+
+
+def listed(values: Iterable[str | int]) -> Any:
+    """For `__in`, with any number of values. A few are spelt out, so that the planner knows how rare they are."""
+    each = list(values)
+    return RawSQL(*searching.listed(each)) if len(each) > 100 else each
 
 
 class GateQuerySet(models.QuerySet["Gate"]):
@@ -189,7 +199,7 @@ class GateQuerySet(models.QuerySet["Gate"]):
         return self.filter(is_open())
 
     def with_ids(self, ids: Iterable[str]) -> Self:
-        return self.filter(pk__in=RawSQL(*searching.listed(ids)))
+        return self.filter(pk__in=listed(ids))
 
     def granted(self) -> Self:
         return self.filter(outcome__in=GRANTS)

@@ -159,12 +159,12 @@ class Precheck:
     def check_quorum(self, node: Node, routing: Routing, *, certain: bool) -> None:
         """A gate that this run may never reach is not held against it for who the requester is."""
         reach = self.router.reach(routing, self.origin)
-        voters = self.router.voters(reach.eligible, reach.excluded if certain else set(), reach.needed)
+        voters = self.router.voters(reach, reach.excluded if certain else set(), reach.needed)
         if voters < reach.needed:
             refs = ", ".join(ref.ref for ref in reach.eligible) if not routing.sensitive else "its approvers"
             problem = (
                 f"{node.name} needs {reach.needed} to approve, but only {voters} could vote through {refs}; "
-                "requesters and deactivated people do not count"
+                f"requesters{', services' if reach.people_only else ''} and deactivated people do not count"
             )
             setting = "requiredApprovals" if reach.needed > 1 else next(iter(routing.refs))
             raise invalid(self._locate(node, setting), problem, reason="too_few_approvers")

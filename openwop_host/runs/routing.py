@@ -1,6 +1,7 @@
 """Ties a gate's refs to people, groups and roles, and says whether enough people stand behind them."""
 
 from collections.abc import Iterator
+from functools import cached_property
 
 from identity import directory, encryption, sql
 from identity.aliases import actions as aliases
@@ -78,6 +79,7 @@ class Router:
         reach = Reach(list(origin.requesters), origin.requested_by)
         reach.needed, reach.allow_self_approval = routing.needed, routing.allow_self_approval
         reach.allow_repeat_approver, reach.optional = routing.allow_repeat_approver, origin.optional
+        reach.people_only = routing.people_only
         for setting, refs in routing.refs.items():
             joins = SETTINGS[setting][1]
             for bound in filter(None, (self._bind_for(setting, ref) for ref in refs)):
@@ -93,9 +95,16 @@ class Router:
                 reach.requester_unknown = True
         return reach
 
-    def voters(self, refs: list[Bound], excluded: set[int], wanted: int) -> int:
-        """How many people could vote, counted no further than `wanted`."""
-        return min(len(self.some_voters(refs, excluded, wanted)), wanted)
+    @cached_property
+    def _services(self) -> set[int]:
+        return {row[0] for row in sql.fetch("SELECT id FROM identity_account WHERE service_name > ''")}
+
+    def kept_out(self, barred: set[int], people_only: bool) -> set[int]:
+        return barred | self._services if people_only else barred
+
+    def voters(self, who: Reach, barred: set[int], wanted: int) -> int:
+        """How many could vote, counted no further than `wanted`."""
+        return min(len(self.some_voters(who.eligible, self.kept_out(barred, who.people_only), wanted)), wanted)
 
     def some_voters(self, refs: list[Bound], excluded: set[int], wanted: int) -> set[int]:
         """All who could vote, or at least `wanted` of them."""

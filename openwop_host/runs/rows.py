@@ -59,6 +59,7 @@ class Reach(msgspec.Struct, omit_defaults=True):
     allow_self_approval: bool = False
     allow_repeat_approver: bool = False
     optional: bool = False  # see `Origin`
+    people_only: bool = False  # voters must confirm who they are, which no service can
     approved_elsewhere: dict[int, str] = {}  # people, each with the title of the request's step that they approved
     kept_for: dict[int, str] = {}  # people, each with the title of a step that has nobody else
     fixture: bool = False  # upstream's tests use one key for everything, and never send a version

@@ -121,7 +121,8 @@ def _spent_at(gate: GateRow, accepts: list[Accept]) -> dict[int, str]:
 def keep(router: Router, needed: list[Step]) -> tuple[dict[int, Step], Step | None]:
     """A step with no more people than it needs keeps them, which may leave another with no more than it needs."""
     enough = sum(step.missing for step in needed) + 1
-    people = {step: router.some_voters(step.who.eligible, step.barred, enough) for step in needed}
+    barred = {step: router.kept_out(step.barred, step.who.people_only) for step in needed}
+    people = {step: router.some_voters(step.who.eligible, barred[step], enough) for step in needed}
     kept: dict[int, Step] = {}
     waiting = [step for step in needed if len(people[step]) >= step.missing]  # the others are stuck regardless
     while tight := next((step for step in waiting if len(people[step] - kept.keys()) <= step.missing), None):

@@ -154,11 +154,6 @@ class Tree:
             self._gates[gate_id] = gate
         return self._gates[gate_id]
 
-    @property
-    def gates_seen(self) -> list[GateRow]:
-        """Those that this transaction has opened or read."""
-        return list(self._gates.values())
-
     def open_steps(self, run: LiveRun) -> list[GateRow]:
         """The open approval gates of a run's request, as far as they are written."""
         [(where, params)] = rows.request_clauses(run.request_id, run.row.root_id)

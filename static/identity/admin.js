@@ -37,10 +37,3 @@ for (const { form } of document.querySelectorAll("[data-tick-all]")) {
 document.querySelector("[data-send-on-pick]")?.addEventListener("change", (event) => {
   if (event.target.matches("name-picker")) event.currentTarget.requestSubmit();
 });
-
-for (const link of document.querySelectorAll("[data-load-into]")) {
-  fetch(link.href).then((response) => response.text()).then((text) => {
-    const loaded = new DOMParser().parseFromString(text, "text/html").querySelector(link.dataset.loadInto);
-    if (loaded) link.closest(link.dataset.loadInto).replaceWith(loaded);
-  });
-}

@@ -242,11 +242,3 @@ def test_every_page_fits_a_phone_and_passes_axe(page, office):
         found += [(address, each["id"], each["nodes"][0]["html"]) for each in axe.run(page).response["violations"]]
     assert len(waiting) > 30
     assert found == []
-
-
-def test_a_large_stores_figures_arrive_after_its_front_page(page, office, own_site):
-    for _ in range(3):
-        office.batch("Payroll", 700)
-    eventually(lambda: own_site.sql("SELECT count(*) FROM runs_gate WHERE title LIKE 'Line %'") == [(2100,)], 60)
-    go(page, "Overview")
-    says(page, "Open 2,1")

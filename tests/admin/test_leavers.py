@@ -36,7 +36,7 @@ def test_a_successor_takes_over_requests_groups_and_reports(cast, admin, ask):
     assert not directory.holds_role(successor.pk, "controller")
     managers = dict(Account.objects.values_list("pk", "manager"))
     assert (managers[cast.analyst.pk], managers[successor.pk]) == (successor.pk, cast.treasurer.pk)
-    assert stuck.stuck_ids() == []
+    assert not stuck.steps()
 
 
 def test_a_successor_never_gets_to_approve_their_own_request(cast, admin, ask):

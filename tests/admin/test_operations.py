@@ -8,8 +8,9 @@ from django.utils.html import strip_tags
 from identity import actions, callers
 from identity.admin import lists
 from identity.models import AuditEntry
-from inbox.admin import approvals, drawing, front_page
+from inbox.admin import approvals, drawing
 from inbox.notifications.models import Notice
+from inbox.upkeep import workload
 from openwop_host.approvals.decide import decide
 from openwop_host.engine.compiler import compile_workflow
 from openwop_host.engine.errors import Refusal
@@ -85,18 +86,22 @@ def test_the_front_page_counts_dead_letters_and_failing_mail(cast, ask, admin, s
     assert (figures["Dead letters"], figures["Failing mail"]) == (1, 1)
 
 
-def test_a_large_store_is_counted_apart_from_its_front_page(ask, admin, monkeypatch):
-    monkeypatch.setattr(front_page, "QUICK_TO_COUNT", 1)
+def test_a_job_draws_a_large_stores_charts(ask, admin, clock, monkeypatch):
+    monkeypatch.setattr(workload, "QUICK_TO_COUNT", 1)
     ask(), ask()
-    assert "Open …" in words(admin.get("/admin/"))
-    assert "Open 2" in words(admin.get("/admin/?counts"))
-    assert "Open 2" in words(admin.get("/admin/"))
+    assert all(shown in words(admin.get("/admin/")) for shown in ("Open 2", "The charts are being drawn"))
+    clock.wait(1)
+    ask()
+    assert all(shown in words(admin.get("/admin/")) for shown in ("Open 3", "Finance 2", "The charts are as of"))
+    clock.skip(workload.KEPT_MS + 1)
+    admin.get("/admin/")
+    clock.wait(1)
+    assert "Finance 3" in words(admin.get("/admin/"))
 
 
 def test_a_long_list_is_counted_only_some_pages_ahead(cast, ask, admin, monkeypatch):
     monkeypatch.setattr(lists, "COUNTED_AHEAD", 2)
     monkeypatch.setattr(approvals.GateAdmin, "list_per_page", 2)
-    monkeypatch.setattr(approvals, "FEW_STEPS", 1)
     for number in range(7):
         ask(f"Invoice {number}")
     ask("Another's", approverGroupRefs=[], approverRoleRefs=["controller"])

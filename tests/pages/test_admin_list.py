@@ -1,5 +1,5 @@
 from identity import actions, callers
-from openwop_host.runs import eligibility, rows
+from openwop_host.runs import rows
 from openwop_host.runs.actions import cancel_run
 
 LIST = "/admin/runs/gate/"
@@ -19,15 +19,6 @@ def test_admins_filter_by_open_closed_and_stuck(cast, ask, signed_in):
     assert listed("closed") == {"Withdrawn"}
     assert listed("stuck") == {"Short of people"}
     assert "2 could still vote" in client.get(LIST, {"state": "stuck"}).text
-
-
-def test_gates_that_are_alike_are_judged_once(cast, ask, signed_in, monkeypatch):
-    for needed in (1, 2) * 5:
-        ask(requiredApprovals=needed)
-    judged, judge = [], eligibility._shortfall
-    monkeypatch.setattr(eligibility, "_shortfall", lambda *case: judged.append(case) or judge(*case))
-    signed_in(cast.admin).get(LIST, {"state": "stuck"})
-    assert len(judged) == 2
 
 
 def test_the_list_is_read_only_and_for_admins(cast, ask, signed_in):

@@ -178,6 +178,7 @@ class PolicyStep(_OfPolicy):
             due_at=opening.due_at,
             confirm_identity=needs_confirmation(policy, routed(step.state), step.node.id),
         )
+        routing.people_only = settings.confirm_identity
         left = opening.due_at - machine.now if opening.due_at else 0
         settings.escalate_after_ms = left if written.late == "add" else 0
         asked = {"actions": actions, "requiredApprovals": planned.count, **refs_by_setting(planned.parties, "ref")}

@@ -55,4 +55,5 @@ class Routed(NodeType):
             refs[REQUESTED_BY] = [settings[REQUESTED_BY]]
         sensitive = {name for name in refs if dig(given.shown, name) != dig(settings, name)}
         lifted = settings.get("allowSelfApproval", False), settings.get("allowRepeatApprover", False)
-        return Routing(refs, settings.get("requiredApprovals", 1), *lifted, sensitive)
+        confirms = node.config.get("confirmIdentity") is True
+        return Routing(refs, settings.get("requiredApprovals", 1), *lifted, sensitive, confirms)
