@@ -29,7 +29,8 @@ def unindexed() -> set[str] | None:
 def requests_with(words: Sequence[str]) -> set[str] | None:
     """All the indexed requests that have a gate with these words, and perhaps others. None if they are very many."""
     worded, in_gate = (
-        listing.joined("AND", [listing.containing(column, word) for word in words]) for column in ("text", "g.search")
+        listing.joined("AND", [listing.containing(column, word) for word in words[:20]])
+        for column in ("text", "g.search")
     )
     found = sql.fetch(
         f"""SELECT entry_id FROM reports_words WHERE {worded.text} UNION ALL SELECT s.request_id FROM lists_summary s
