@@ -1,10 +1,8 @@
 """The people whom the tests are about."""
 
-from copy import deepcopy
 from types import SimpleNamespace
 
 from django.core.management import call_command
-from django.db import connection
 
 from identity import actions
 from identity.models import Account, Group, Role
@@ -37,31 +35,6 @@ def make_cast():
         admin=actions.create_first_admin(email="admin@example.com", password=PASSWORD),
         service=actions.create_service(actor=None, service_name="billing"),
     )
-
-
-_recordings = {}
-
-
-def replay_cast():
-    """`make_cast`, many times quicker: it repeats the SQL that the first one wrote.
-
-    That holds only where new rows get the same ids again, which SQLite's counters tell, as they roll back too.
-    """
-    if connection.vendor != "sqlite" or not connection.in_atomic_block:
-        return make_cast()
-    database = connection.connection  # the driver's own, since some of our SQL goes past Django
-    counters = frozenset(database.execute("SELECT name, seq FROM sqlite_sequence"))
-    if counters in _recordings:
-        cast, writes = _recordings[counters]
-        for statement in writes:
-            database.execute(statement).fetchall()
-        return deepcopy(cast)
-    statements = []
-    database.set_trace_callback(statements.append)
-    cast = make_cast()
-    database.set_trace_callback(None)
-    _recordings[counters] = deepcopy(cast), [sql for sql in statements if not sql.startswith("SELECT")]
-    return cast
 
 
 def set_up_site():

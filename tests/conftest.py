@@ -7,8 +7,8 @@ import pytest
 from django.db import connection
 
 from identity.models import Account
-from tests import corpus, schema
-from tests.cast import replay_cast
+from tests import corpus, replaying, schema
+from tests.cast import make_cast
 from tests.client import Api
 from tests.clock import Clock
 from tests.live import Site
@@ -36,7 +36,7 @@ def django_db_keepdb(django_db_modify_db_settings):
 
 @pytest.fixture
 def cast(db):
-    return replay_cast()
+    return replaying.first(make_cast)
 
 
 @pytest.fixture
@@ -67,6 +67,10 @@ def shared_site(_shared_server):
 @pytest.fixture
 def api(cast):
     """An API client for each of the cast, with the default scopes."""
+    return replaying.then(_make_clients, cast)
+
+
+def _make_clients(cast):
     return SimpleNamespace(**{job: Api(who) for job, who in vars(cast).items() if isinstance(who, Account)})
 
 

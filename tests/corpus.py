@@ -6,8 +6,7 @@ from functools import cache
 from pathlib import Path
 
 import pytest
-from jsonschema import Draft202012Validator
-from referencing import Registry, Resource
+from jsonschema_rs import Draft202012Validator, Registry
 
 FOLDER = Path(os.environ["OPENWOP_CORPUS_DIR"]) if os.environ.get("OPENWOP_CORPUS_DIR") else None
 BASE = "https://openwop.dev/spec/v2/"
@@ -22,9 +21,19 @@ def _schemas():
 
 
 @cache
+def _registry():
+    return Registry([(BASE + file, schema) for file, schema in _schemas().items()], retriever=_refuse)
+
+
+def _refuse(uri):
+    raise LookupError(f"{uri} is not among upstream's schemas")
+
+
+@cache
 def _validator(name, pointer):
-    registry = Registry().with_resources((BASE + file, Resource.from_contents(s)) for file, s in _schemas().items())
-    return Draft202012Validator({"$ref": f"{BASE}{name}.schema.json{pointer}"}, registry=registry)
+    """The one in Rust, since nearly every reply in the suite comes through here."""
+    schema = {"$ref": f"{BASE}{name}.schema.json{pointer}"}
+    return Draft202012Validator(schema, registry=_registry(), retriever=_refuse)
 
 
 def conforms(value, name, pointer=""):

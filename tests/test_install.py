@@ -13,6 +13,7 @@ from urllib.request import HTTPCookieProcessor, Request, build_opener, urlopen
 
 import pytest
 
+from tests import schema
 from tests.live import eventually, free_port
 
 CHECKOUT = Path(__file__).parent.parent
@@ -78,6 +79,7 @@ def test_the_wheel_serves_pages_and_styles_and_keeps_its_data_private(installed,
 
 @pytest.mark.skipif(not shutil.which("curl"), reason="there is no curl on PATH")
 def test_what_the_demo_prints_works_and_a_restart_adds_nothing(installed, tmp_path):
+    schema.copy_to(tmp_path / "data" / "demo" / "inbox.sqlite3")  # the test above starts from nothing
     with serving(installed, tmp_path, "--demo") as (url, printed):
         assert count_runs(url, printed) == 21
         assert "/inbox/register/" in sign_in(url, printed[printed.index("auditor@") :])

@@ -3,12 +3,12 @@
 import subprocess
 
 import pytest
-from axe_playwright_python.sync_playwright import Axe
 from playwright.sync_api import expect
 
 from tests.admin.test_failed_calls import PAY
 from tests.cast import PASSWORD
 from tests.live import Site, eventually
+from tests.pages.axe import violations
 from tests.pages.browsing import Office
 from tests.receiver import Receiver
 
@@ -229,7 +229,7 @@ def test_only_the_chosen_protocols_fields_are_shown(page):
 def test_every_page_fits_a_phone_and_passes_axe(page, office):
     office.ask("A request with a rather long title, " * 3)
     menu = page.get_by_role("navigation", name="Admin").get_by_role("link").evaluate_all("all => all.map(a => a.href)")
-    axe, found = Axe(), []
+    found = []
     page.set_viewport_size(PHONE)
     lists = [address for address in menu if "/admin/" in address]
     for address in (waiting := list(lists)):
@@ -239,6 +239,6 @@ def test_every_page_fits_a_phone_and_passes_axe(page, office):
             waiting += [each for each in further.evaluate_all("all => all.slice(0, 2).map(a => a.href)") if each]
         if page.evaluate("document.documentElement.scrollWidth") > PHONE["width"]:
             found.append((address, "too wide"))
-        found += [(address, each["id"], each["nodes"][0]["html"]) for each in axe.run(page).response["violations"]]
+        found += [(address, *each) for each in violations(page)]
     assert len(waiting) > 30
     assert found == []

@@ -2,7 +2,6 @@ from datetime import date, datetime, time, timedelta
 from zoneinfo import ZoneInfo
 
 import pytest
-from axe_playwright_python.sync_playwright import Axe
 from django.utils import timezone
 from playwright.sync_api import expect
 
@@ -10,6 +9,7 @@ from identity import actions
 from identity.models import Cover
 from tests.clock import run_jobs
 from tests.notifications.mail_server import text
+from tests.pages.axe import violations
 
 HOUR = 3_600_000
 
@@ -137,8 +137,7 @@ def test_arranging_and_ending_cover_in_a_browser(office, scripts):
     def check():
         for scheme in ("light", "dark") if scripts else ():
             page.emulate_media(color_scheme=scheme)
-            found = Axe().run(page)
-            assert not found.violations_count, found.generate_report()
+            assert violations(page) == []
 
     page.goto(f"{office.url}/inbox/settings/")
     page.get_by_label("Last day").fill(str(day(3)))

@@ -1,22 +1,19 @@
 """axe looks at every page outside the admin site, in both themes."""
 
-from axe_playwright_python.sync_playwright import Axe
 from playwright.sync_api import expect
 
+from tests.pages.axe import WCAG, violations
 from tests.pages.forms import EVERY_ACTION
-
-WCAG = {"runOnly": ["wcag2a", "wcag2aa", "wcag21a", "wcag21aa"], "resultTypes": ["violations"]}
 
 
 def test_no_page_breaks_wcag_aa(office):
-    axe, found = Axe(), []
+    found = []
 
     def check(page):
         page.wait_for_load_state()
         for theme in ("light", "dark"):
             page.emulate_media(color_scheme=theme)
-            for violation in axe.run(page, options=WCAG).response["violations"]:
-                found.append((page.url, theme, violation["id"], [node["html"] for node in violation["nodes"][:2]]))
+            found.extend((page.url, theme, *each) for each in violations(page, WCAG))
 
     data = {"payee": "Example Ltd", "urgent": True, "lines": [{"item": "Paper", "total": 90}]}
     usual = {"actions": EVERY_ACTION, "requiredApprovals": 2, "requestedBy": "requester@example.com"}
@@ -65,3 +62,9 @@ def test_no_page_breaks_wcag_aa(office):
         check(admin)
         assert admin.evaluate("document.documentElement.scrollWidth") == 360
     assert not found, "\n".join(map(str, found))
+
+
+def test_the_check_finds_what_is_there(browser):
+    page = browser.new_page()
+    page.set_content("<html lang=en><title>A page</title><img src=data:,>")
+    assert violations(page, WCAG) == [["image-alt", '<img src="data:,">']]

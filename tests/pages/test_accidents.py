@@ -1,12 +1,11 @@
 """Ways in which people have decided the wrong thing or lost what they typed, on a laptop and on a phone."""
 
 import pytest
-from axe_playwright_python.sync_playwright import Axe
 from playwright.sync_api import expect
 
 from tests.cast import PASSWORD
+from tests.pages.axe import WCAG, violations
 from tests.pages.forms import EVERY_ACTION
-from tests.pages.test_accessibility import WCAG
 
 SCREENS = {
     "wide": {"viewport": {"width": 1280, "height": 800}},
@@ -38,8 +37,7 @@ def wait_out_the_cover(page):
 
 
 def passes_axe(page):
-    found = Axe().run(page, options=WCAG).response["violations"]
-    assert not found, [(each["id"], each["nodes"][0]["html"]) for each in found]
+    assert violations(page, WCAG) == []
 
 
 def test_typing_never_approves_and_a_key_acts_on_the_open_request(office, desk):

@@ -1,7 +1,6 @@
 """Raising a request in the browser, correcting it and withdrawing it."""
 
 import pytest
-from axe_playwright_python.sync_playwright import Axe
 from django.core.files.uploadedfile import SimpleUploadedFile
 from playwright.sync_api import expect
 
@@ -9,6 +8,7 @@ from openwop_host.engine.values import dumps
 from openwop_host.runs import rows
 from openwop_host.runs.models import Gate, Request, Run
 from tests.client import load
+from tests.pages.axe import violations
 
 PDF = b"%PDF-1.4 a quote"
 USUAL = {"title": "A new desk", "approvers": ["group:finance"], "requiredApprovals": 1}
@@ -188,8 +188,7 @@ def test_a_person_raises_corrects_and_withdraws_a_request(office, shared_site, w
         return shared_site.call("clerk", "GET", f"/api/approvals/{row['id']}")
 
     def press(name):
-        found = Axe().run(page)
-        assert not found.violations_count, found.generate_report()
+        assert violations(page) == []
         assert page.evaluate("document.documentElement.scrollWidth") <= width
         page.get_by_role("button", name=name, exact=True).click()
 

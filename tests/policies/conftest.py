@@ -7,6 +7,7 @@ import pytest
 from identity import actions
 from identity.models import Account, Group, Role
 from openwop_host.policies import tables
+from tests import replaying
 from tests.cast import person
 from tests.client import Api, load
 from tests.requests.workflows import request_of
@@ -45,6 +46,11 @@ def cost_centres(**changes):
 
 @pytest.fixture
 def company(cast):
+    vars(cast).update(vars(replaying.then(_make_company, cast)))
+    return cast
+
+
+def _make_company(cast):
     legal, leads = (actions.create_keyed(Group, actor=None, key=key, label=key.title()) for key in ("legal", "leads"))
     cast.cfo = person("cfo", roles=[actions.create_keyed(Role, actor=None, key="cfo", label="CFO")])
     cast.lawyer, cast.lead = person("lawyer", groups=[legal]), person("lead", groups=[leads])
@@ -56,6 +62,10 @@ def company(cast):
 
 @pytest.fixture
 def api(company):
+    return replaying.then(_make_clients, company)
+
+
+def _make_clients(company):
     scopes = "runs:create", "runs:read", "runs:cancel", "approvals:respond"
     people = {job: Api(who, *scopes) for job, who in vars(company).items() if isinstance(who, Account) and who.email}
     return SimpleNamespace(**people, service=Api(company.service))

@@ -1,9 +1,9 @@
 """Line items, their total and the chain, as they are typed."""
 
 import pytest
-from axe_playwright_python.sync_playwright import Axe
 from playwright.sync_api import expect
 
+from tests.pages.axe import violations
 from tests.pages.browsing import office  # noqa: F401
 
 TRIP = """
@@ -33,7 +33,7 @@ def test_rows_are_added_and_removed_and_the_total_and_the_chain_follow(office, s
     page.get_by_label("Remove this row").nth(1).dblclick(delay=60)  # which removes one
     expect(page.get_by_label("Total")).to_have_text("80.10 EUR")
     expect(page.locator("#outlook")).not_to_contain_text("Control")
-    assert not Axe().run(page).response["violations"]
+    assert violations(page) == []
     page.get_by_role("button", name="Send request").click()
     expect(page.locator("#pane")).to_contain_text("Item 2")
     expect(page.locator("#pane")).not_to_contain_text("Item 1")

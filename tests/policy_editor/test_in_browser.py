@@ -1,10 +1,10 @@
 """From an empty install to a working authority matrix, with the browser alone."""
 
-from axe_playwright_python.sync_playwright import Axe
 from playwright.sync_api import expect
 
 from tests.admin.test_in_browser import PHONE, go, pick, press, says
 from tests.cast import PASSWORD
+from tests.pages.axe import violations
 from tests.pages.browsing import Office
 
 PEOPLE = """email,name,manager
@@ -29,7 +29,7 @@ def click(page, name):
 
 def fits_a_phone_and_passes_axe(page):
     wide = page.viewport_size
-    assert [(each["id"], each["nodes"][0]["html"]) for each in Axe().run(page).response["violations"]] == []
+    assert violations(page) == []
     page.set_viewport_size(PHONE)
     assert page.evaluate("document.documentElement.scrollWidth") <= PHONE["width"]
     page.set_viewport_size(wide)

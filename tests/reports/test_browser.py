@@ -1,11 +1,10 @@
 """An auditor goes from a report to its rows to a file, in a real browser."""
 
 import pytest
-from axe_playwright_python.sync_playwright import Axe
 from playwright.sync_api import expect
 
+from tests.pages.axe import WCAG, violations
 from tests.pages.browsing import Office, browser, chromium  # noqa: F401
-from tests.pages.test_accessibility import WCAG
 from tests.reports.conftest import money
 
 
@@ -24,7 +23,7 @@ def test_from_a_chart_to_its_rows_to_a_spreadsheet(site, browser, width):  # noq
 
     def check():
         page.wait_for_load_state()
-        assert not Axe().run(page, options=WCAG).response["violations"]
+        assert violations(page, WCAG) == []
         assert page.evaluate("document.documentElement.scrollWidth") <= width
 
     page.get_by_role("link", name="Audit", exact=True).click()
