@@ -1,13 +1,12 @@
 """Posts to chat through apprise. No error of this module repeats any part of an address."""
 
 import logging
-import socket
 from importlib import import_module
 from typing import Any
 
 from django.utils.translation import gettext as _
 
-from openwop_host.jobs import egress
+from openwop_host.jobs import http
 
 TIMEOUT_SECONDS = 5
 # Imported one by one and only when needed: apprise's own lookup loads every plugin, local files and desktops included.
@@ -18,7 +17,7 @@ _PLUGINS = {
     "Google Chat": ("google_chat", "NotifyGoogleChat"),
     "Mattermost": ("mattermost", "NotifyMattermost"),
 }
-_HOST_IS_CHOSEN = ("Microsoft Teams", "Mattermost")
+_HOST_IS_CHOSEN = ("Microsoft Teams", "Mattermost")  # the others call only their own service's host
 # Each service has its own markup and its own escapes. Full-width twins are plain text in all of them.
 _PLAIN = {ord(mark): ord(mark) + 0xFEE0 for mark in "@<>*_~`[]\\&|{}"}
 
@@ -48,8 +47,10 @@ def _parse(address: str) -> tuple[str, Any, dict[str, Any]]:
     raise ChatError(_("This is not an address for any of: %(services)s.") % {"services": ", ".join(_PLUGINS)})
 
 
-def _open(address: str) -> tuple[str, Any, egress.Target | None]:
+def _open(address: str) -> tuple[str, Any]:
     from apprise import AppriseAsset
+
+    from inbox.notifications import chat_transport
 
     try:
         service, plugin, options = _parse(address)
@@ -62,17 +63,14 @@ def _open(address: str) -> tuple[str, Any, egress.Target | None]:
         raise
     except Exception:  # plugins raise several kinds, and quote the address in them
         raise ChatError(_("The address is incomplete or malformed.")) from None
-    if service not in _HOST_IS_CHOSEN:
-        return service, channel, None
-    scheme = "http" if service == "Mattermost" and not channel.secure else "https"
-    try:
-        return (
-            service,
-            channel,
-            egress.target_of(f"{scheme}://{channel.host}{f':{channel.port}' if channel.port else ''}/"),
-        )
-    except egress.Denied as denied:
-        raise ChatError(str(denied)) from None
+    if service in _HOST_IS_CHOSEN:
+        vars(import_module(plugin.__module__))["requests"] = chat_transport
+        scheme = "http" if service == "Mattermost" and not channel.secure else "https"
+        try:
+            http.check_url(f"{scheme}://{channel.host}{f':{channel.port}' if channel.port else ''}/")
+        except http.Denied as denied:
+            raise ChatError(str(denied)) from None
+    return service, channel
 
 
 def service_of(address: str) -> str:
@@ -81,16 +79,11 @@ def service_of(address: str) -> str:
 
 
 def post(address: str, text: str) -> None:
-    service, channel, target = _open(address)
+    service, channel = _open(address)
     try:
-        if target:
-            for answer in socket.getaddrinfo(target.host, target.port, type=socket.SOCK_STREAM):
-                egress.check_address(target, str(answer[4][0]))
         delivered = channel.notify(body=text)
-    except egress.Denied as denied:
-        raise ChatError(str(denied)) from None
-    except socket.gaierror:
-        raise ChatError(_("The host name could not be resolved.")) from None
+    except (http.Denied, http.Unreachable) as error:
+        raise ChatError(str(error)) from None
     except Exception:  # its text may quote the address
         delivered = False
     if not delivered:

@@ -1,4 +1,4 @@
-"""The client for HTTP nodes, callbacks and webhooks. Its errors repeat no URL, header or word of the receiver's."""
+"""The client for HTTP nodes, callbacks, webhooks and chat. Its errors repeat no URL, header or word of a reply."""
 
 import logging
 import socket

@@ -1,10 +1,13 @@
+import json
 import logging
+import socket
 
 import pytest
 
 from identity.models import AuditEntry
 from inbox.notifications import chat, chat_services
 from inbox.notifications.models import ChatAddress
+from openwop_host.jobs import http
 from openwop_host.jobs.models import Job
 from openwop_host.runs.models import Gate
 from tests.clock import run_jobs
@@ -131,3 +134,46 @@ def test_other_addresses_are_refused(cast, pages, address, cause):
 )
 def test_addresses_are_recognised_without_being_contacted(address, service):
     assert chat_services.service_of(address) == service
+
+
+def test_a_message_goes_to_the_address_that_was_checked(monkeypatch, settings):
+    """The name's first answer is the receiver, and any later one a second server."""
+    with Receiver() as checked, Receiver() as other:
+        settings.INBOX_EGRESS_ALLOW, lookups = ["chat.test"], []
+
+        def resolve(host, port, *args, **options):
+            lookups.append(host)
+            return [(socket.AF_INET, socket.SOCK_STREAM, 0, "", ("127.0.0.1", other.port if lookups[1:] else port))]
+
+        monkeypatch.setattr(socket, "getaddrinfo", resolve)
+        monkeypatch.setenv("http_proxy", other.url)
+        chat_services.post(f"mmost://chat.test:{checked.port}/{TOKEN}", "Hello")
+        assert [request.json()["text"] for request in checked.requests] == ["Hello"]
+        assert (lookups, other.requests) == (["chat.test"], [])
+
+
+TEAMS = "workflows://chat.test:{port}/ab12/abcd"
+
+
+@pytest.mark.parametrize("address", [TEAMS, "mmosts://chat.test:{port}/abcd"])
+def test_a_name_that_leads_to_a_private_address_is_not_called(monkeypatch, address):
+    with Receiver() as receiver:
+        answer = (socket.AF_INET, socket.SOCK_STREAM, 0, "", ("127.0.0.1", receiver.port))
+        monkeypatch.setattr(socket, "getaddrinfo", lambda *args, **options: [answer])
+        with pytest.raises(chat_services.ChatError, match="not public"):
+            chat_services.post(address.format(port=receiver.port), "Hello")
+
+
+def test_teams_gets_its_signature_and_its_card_from_the_guarded_client(monkeypatch):
+    sent = []
+
+    def send(method, url, *, body, **options):
+        sent.append((method, url, body))
+        return http.Reply(202, {}, b"")
+
+    monkeypatch.setattr(http, "send", send)
+    monkeypatch.setattr(socket, "getaddrinfo", lambda *args, **options: [])
+    chat_services.post(TEAMS.format(port=443), "Grüße")
+    [(method, url, body)] = sent
+    assert method == "POST" and "/workflows/ab12/" in url and "sig=abcd" in url
+    assert json.loads(body)["attachments"][0]["content"]["body"][-1]["text"] == "Grüße"
