@@ -36,6 +36,7 @@ from openwop_host.engine.policy.commands import AskStep, CarryVote, CheckChange,
 from openwop_host.jobs import outbox
 from openwop_host.jobs.outbox import Handler
 from openwop_host.ops import housekeeping
+from openwop_host.ops.backup import revocations
 from openwop_host.policies import loading, submitting
 from openwop_host.policies import steps as policy_steps
 from openwop_host.receipts import uses
@@ -94,6 +95,7 @@ JOBS = {
     "webhook-purge": Handler(webhooks.purge),
     "seal": Handler(housekeeping.seal_audit_log),
     "housekeeping": Handler(housekeeping.delete_expired),
+    revocations.KIND: Handler(revocations.carry_over),
     "retention": Handler(sweeping.sweep, slow=True),
     "retention-remains": Handler(remains.clear, slow=True),
     "erase": Handler(erasing.job, slow=True),

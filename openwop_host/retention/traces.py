@@ -13,6 +13,7 @@ from identity.sso.models import Identity
 from openwop_host.engine.values import Json, dumps, loads
 
 # What people wrote and what was approved. Votes and receipts hold digests of it, so it is never changed.
+ERASED_DOMAIN = "erased.invalid"
 _OWN_TEXT = {"artifactData", "editedArtifactData", "title", "requestTitle", "description", "questions", "attachments"}
 _OWN_TEXT |= {"comment", "refineFeedback", "answers"}
 _NAMES_PEOPLE = {"requestedBy", "approversList", "subjects"}  # where a bare address is a ref
@@ -23,7 +24,7 @@ _FROM_SIGN_ON = {"address", "key", "externalId", "restRefused"}
 
 def pseudonym(person: Account) -> tuple[str, str]:
     """A name and an address. No mail reaches the domain `invalid`."""
-    return f"Former person {person.subject_id[:6]}", f"{person.subject_id}@erased.invalid"
+    return f"Former person {person.subject_id[:6]}", f"{person.subject_id}@{ERASED_DOMAIN}"
 
 
 def _any_of(texts: Iterable[str], edge: str, flags: int = 0) -> re.Pattern[str]:

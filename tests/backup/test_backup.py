@@ -14,6 +14,7 @@ from zipfile import ZipFile
 
 import psycopg
 import pytest
+import requests
 
 from tests import schema
 from tests.client import path_of
@@ -126,6 +127,63 @@ def test_a_backup_taken_during_writes_serves_elsewhere(site, tmp_path):
         assert "kept in" in other.manage("restore", file, "--replace")
         assert list(other.folder.glob("data/replaced-*/" + ("backup.zip" if site.postgres else "inbox.sqlite3")))
         assert "intact" in other.manage("verify_audit")  # the later anchor is gone
+
+
+END_ACCESS = """
+from datetime import timedelta
+from identity import actions, callers
+from identity.models import Account, ApiKey
+from identity.scim import connections
+from identity.scim.models import Connection
+from inbox.upkeep import key_rotation
+revoked, rotated, leaver, erased = (ApiKey.objects.get(digest=callers.digest(key)) for key in {keys})
+actions.revoke_key(actor=None, key=revoked)
+key_rotation.rotate(actor=None, key=rotated, overlap=timedelta(microseconds=1))
+actions.deactivate(actor=None, accounts=[leaver.owner, erased.owner], even_the_last_admin=True)
+connections.rotate(actor=None, connection=Connection.objects.get())
+print(erased.owner.email)
+Account.objects.filter(pk=erased.owner_id).update(email=erased.owner.subject_id + "@erased.invalid")
+"""
+CONNECT = """
+from identity.scim import connections
+from identity.sso.models import Provider
+print(connections.create(actor=None, provider=Provider.objects.create(key="corp", protocol="oidc", issuer="x"))[1])
+"""
+
+
+def works(site, key, path="/api/approvals"):
+    return requests.get(site.url + path, headers={"Authorization": f"Bearer {key}"}).status_code != 401
+
+
+def test_access_that_was_ended_since_the_backup_stays_ended(site, tmp_path):
+    if site.postgres:
+        site.manage("move_to_postgres", site.postgres)
+        site.env["DATABASE_URL"] = site.postgres
+    file, (*ended, untouched) = tmp_path / "backup.zip", re.findall(r"Voter: (\S+)", site.printed)[:5]
+    directory = site.manage("shell", "-v0", "-c", CONNECT).strip()
+    site.manage("backup", file)
+    erased = site.manage("shell", "-v0", "-c", END_ACCESS.format(keys=ended)).strip()
+
+    said = site.manage("restore", file, "--replace")
+    assert "Accounts: 2. API keys: 3. SCIM secrets: 1." in said and f"erased again: {erased}" in said
+    assert "Accounts: 2." in site.manage("restore", file, "--replace")  # though no server has run in between
+    site.start()
+    assert [works(site, key) for key in (*ended, untouched)] == [False] * 4 + [True]
+    assert not works(site, directory, "/scim/v2/Users")
+    assert sql(site, "SELECT count(*) FROM identity_auditentry WHERE action = 'person.deactivated'") == [(2,)]
+    site.kill()
+
+    assert "revoke those that were" in site.manage("restore", file, "--replace", "--undo-revocations")
+    site.start()
+    assert all(works(site, key) for key in ended) and works(site, directory, "/scim/v2/Users")
+
+
+def test_a_restore_over_a_store_that_cannot_tell_says_what_to_review(site, tmp_path):
+    site.manage("backup", file := tmp_path / "backup.zip")
+    behind = site.manage("restore", file, "--replace")
+    (tmp_path / "data/inbox.sqlite3").write_bytes(b"damaged" * 1000)
+    for said in (behind, site.manage("restore", file, "--replace")):
+        assert "deactivate those who have left" in said and "revoke those that were" in said and "stays so" not in said
 
 
 def test_a_bad_file_is_refused_and_changes_nothing(site, tmp_path):

@@ -31,8 +31,9 @@ def load(script: Path, then: str) -> None:
     tables = ", ".join(map(connection.ops.quote_name, connection.introspection.table_names()))
     drop = [f"--command=DROP TABLE {tables} CASCADE"] if tables else []
     # A dump empties the search path, and holds no statistics for the planner.
-    after = [f"--command={statement}" for statement in ("RESET search_path", then, "ANALYZE")]
-    steps = [*drop, f"--file={script}", *after]
+    after = script.with_name("afterwards.sql")  # it may be too long for a command line
+    after.write_text(f"RESET search_path; {then}; ANALYZE;")
+    steps = [*drop, f"--file={script}", f"--file={after}"]
     _run("psql", "--no-psqlrc", "--quiet", "--single-transaction", "--set=ON_ERROR_STOP=1", *steps)
 
 

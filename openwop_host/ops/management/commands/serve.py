@@ -13,6 +13,7 @@ from identity.audit import keys
 from identity.management.base import MigratingCommand
 from inbox import demo
 from openwop_host.ops import serving
+from openwop_host.ops.backup import revocations
 
 
 class Command(MigratingCommand):
@@ -32,6 +33,7 @@ class Command(MigratingCommand):
             keys.private_key()
         except ImproperlyConfigured as error:
             raise CommandError(str(error)) from error
+        revocations.catch_up()
         listener = _listen(host, port)
         address = ipaddress.ip_address(listener.getsockname()[0])
         if options["demo"] and not address.is_loopback:
