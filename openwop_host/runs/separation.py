@@ -100,16 +100,26 @@ Accept = tuple[int, tuple[str, str, str]]  # a person, and the run, node and tit
 
 def standing_accepts(run: LiveRun) -> list[Accept]:
     accepts: list[Accept] = []
-    for where, params in rows.request_clauses(run.request_id, run.row.root_id, run.origin.copied):
+    own, *copied = rows.request_clauses(run.request_id, run.row.root_id, _last_rounds(run.origin.copied))
+    # A copied gate lapses when its source goes round again, but in the branch its grant stands.
+    for where, params in [(f"{own[0]} AND NOT g.lapsed", own[1]), *copied]:
         for *people, record, version, run_id, node_id, lineage, title in sql.fetch(
             f"""SELECT v.voter_id, v.on_behalf_of_id, v.record, g.version, g.run_id, g.node_id, g.lineage, g.title
             FROM runs_gate g JOIN runs_vote v ON v.gate_id = g.id WHERE {where} AND g.kind = 'approval'
-            AND NOT g.lapsed AND g.outcome != 'changes_requested' ORDER BY v.id""",
+            AND g.outcome != 'changes_requested' ORDER BY v.id""",
             params,
         ):
             if tally.accepts([loads(record)], version):
                 accepts += [(person, (run_id if lineage else "", node_id, title)) for person in people if person]
     return accepts
+
+
+def _last_rounds(gate_ids: list[str]) -> list[str]:
+    """The gates that a branch copied from a child run include that child's earlier rounds."""
+    if not gate_ids:
+        return []
+    found = Gate.objects.filter(pk__in=gate_ids).order_by("version").values_list("run", "node_id", "pk")
+    return list({(run_id, node_id): gate_id for run_id, node_id, gate_id in found}.values())
 
 
 def _spent_at(gate: GateRow, accepts: list[Accept]) -> dict[int, str]:

@@ -138,6 +138,47 @@ def test_a_branch_remembers_who_approved_the_steps_that_it_copied(api, cast):
     assert outcome(api.service, branch) == "approved"
 
 
+@pytest.mark.parametrize("in_a_child", [False, True])
+@pytest.mark.parametrize("copied_round", [0, 1])
+def test_a_branch_remembers_them_though_its_source_went_round_again(api, cast, in_a_child, copied_round):
+    actions.add_member(actor=None, group=cast.finance, account=cast.controller)
+    define(gate("a"), name="child")
+    first = node("a", "subWorkflow", workflowId="child") if in_a_child else gate("a")
+    edges = [edge("draft", "a"), edge("a", "b"), back("b", "draft")]
+    run_id = api.service.start(define(DRAFT, first, gate("b", actions=["accept", "refine"]), edges=edges))
+    approvers = [api.clerk, api.analyst]
+    for version, approver in enumerate(approvers, 1):
+        hand_in(api, run_id)
+        asking = children_of(api.service, run_id)[-1] if in_a_child else run_id
+        assert approver.vote(asking, node="a", version=1 if in_a_child else version).status_code == 200
+        wish = {"scope": "whole", "text": "Again"}
+        assert api.controller.vote(run_id, "refine", "b", version=version, refineFeedback=wish).status_code == 200
+    granted = [event for event in api.service.events(run_id, "node.completed") if event["nodeId"] == "a"]
+    admin = Api(cast.service, "runs:create", "runs:read", "runs:admin")
+    fork = {"mode": "branch", "fromSeq": granted[copied_round]["sequence"] + 1}
+    branch = admin.post(f"{path_of(run_id)}:fork", fork).json()["runId"]
+    assert refusal(approvers[copied_round].vote(branch, node="b", version=1)) == SPENT
+    assert approvers[1 - copied_round].vote(branch, node="b", version=1).status_code == 200
+
+
+def test_a_branch_bars_nobody_for_a_round_that_a_copied_child_had_left_behind(api, cast):
+    edges = [edge("draft", "a"), edge("a", "b"), back("b", "draft")]
+    define(DRAFT, gate("a"), gate("b", actions=["accept", "refine"], **CONTROLLER), edges=edges, name="child")
+    run_id = api.service.start(define(node("sub", "subWorkflow", workflowId="child"), gate("z")))
+    [child] = children_of(api.service, run_id)
+    hand_in(api, child)
+    api.clerk.vote(child, node="a")
+    api.controller.vote(child, "refine", "b", refineFeedback={"scope": "whole", "text": "Again"})
+    hand_in(api, child)
+    api.analyst.vote(child, node="a", version=2)
+    api.controller.vote(child, node="b", version=2)
+    fork = {"mode": "branch", "fromSeq": api.service.events(run_id, "node.completed")[0]["sequence"] + 1}
+    admin = Api(cast.service, "runs:create", "runs:read", "runs:admin")
+    branch = admin.post(f"{path_of(run_id)}:fork", fork).json()["runId"]
+    assert refusal(api.analyst.vote(branch, node="z")) == SPENT
+    assert api.clerk.vote(branch, node="z").status_code == 200
+
+
 @pytest.mark.parametrize(("total", "is_kept"), [(50_000, True), (50, False)])
 def test_the_only_controller_is_kept_for_the_step_that_will_need_them(api, cast, total, is_kept):
     actions.add_member(actor=None, group=cast.finance, account=cast.controller)
