@@ -51,6 +51,7 @@ from openwop_host.runs import (
     rerouting,
     separation,
     timers,
+    titles,
     tree,
 )
 from openwop_host.webhooks import dialects, queueing
@@ -140,6 +141,7 @@ def connect() -> None:
     authority.holders_changed.connect(policy_steps.plan_recheck)
     thread.posted.connect(prompts.message_posted)
     thread.posted.connect(notify.message_posted)
+    voting.edited.connect(titles.follow_edit)
     voting.edited.connect(notify.gate_edited)
     requests.settled.connect(notify.request_settled)
     uses.revoked.connect(register.note_revoked)

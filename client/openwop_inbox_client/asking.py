@@ -30,6 +30,7 @@ class Options(TypedDict, total=False):
     users: Sequence[str]
     approvals: int
     workflow: str
+    title_format: str
     description: str
     requested_by: str
     decide_within: float
@@ -94,6 +95,13 @@ def ask_question(session: Session, question: str, *, scope: str = "ask", **optio
     return (yield from _create(session, QUESTION, inputs, [], set(), None, scope))
 
 
+def title_format(parts: Iterable[tuple[str, str]]) -> Options:
+    """From runs of text, each followed by the path of a value in the data, or by nothing."""
+    listed = [(text.replace("{", "{{").replace("}", "}}"), f"{{{path}}}" if path else "") for text, path in parts]
+    whole = "".join(text + place for text, place in listed)
+    return {"title_format": whole[:2_000]} if any(place for _, place in listed) else {}
+
+
 def check_options(options: Options) -> None:
     if unknown := options.keys() - Options.__annotations__.keys():
         raise TypeError(f"unknown option {min(unknown)}; the options are {', '.join(Options.__annotations__)}")
@@ -125,6 +133,7 @@ def _plain_inputs(title: str | None, data: Any, schema: Json | None, takes_quest
     offered = {"edit-accept": editable, "ask": takes_questions or options.get("requested_by")}
     inputs = {
         "title": title,
+        "titleFormat": options.get("title_format") if editable else None,
         "description": options.get("description"),
         "artifactData": data,
         "artifactSchema": schema if editable else None,

@@ -2,7 +2,9 @@
 
 import functools
 import inspect
-from collections.abc import Callable, Collection
+import re
+from collections.abc import Callable, Collection, Iterator
+from string import Formatter
 from typing import Any, ParamSpec, TypeVar, Unpack
 
 from pydantic import ValidationError
@@ -50,6 +52,7 @@ def gated(
         def ask(session: Session, call: Call) -> Flow[Request]:
             named = call.bound.arguments
             chosen: Options = {"editable": True, "description": (inspect.getdoc(function) or "").partition("\n\n")[0]}
+            chosen.update(asking.title_format(_title_parts(title or "", call)))
             chosen.update(options)
             if "requested_by" in options:
                 chosen["requested_by"] = options["requested_by"].format_map(named)
@@ -112,6 +115,17 @@ def gated(
         return awaitable if inspect.iscoroutinefunction(function) else blocking  # type: ignore[return-value]
 
     return decorate
+
+
+def _title_parts(title: str, call: Call) -> Iterator[tuple[str, str]]:
+    """A parameter that approvers do not see cannot be edited, so it is text."""
+    for text, field, spec, conversion in Formatter().parse(title):
+        path = re.sub(r"\[([^]]*)]", r".\1", field or "")
+        if not field or path.partition(".")[0] in call.data:
+            yield text, path
+        else:
+            placeholder = f"{{{field}{f'!{conversion}' if conversion else ''}:{spec}}}"
+            yield text + placeholder.format_map(call.bound.arguments), ""
 
 
 def _reference(name: str, call_id: str) -> str:

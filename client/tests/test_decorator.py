@@ -57,6 +57,17 @@ def test_edits_come_back_in_the_types_of_the_signature(site):
     assert result[0] is given[0]
 
 
+def test_a_title_that_is_made_from_the_arguments_follows_an_edit(site, inbox):
+    @gated("{{{shop!s:>4}}} Refund {amount:d} on {order[id]}", call_id="title", leave_out="shop", **AT_ONCE)
+    def refund(order: dict[str, str], amount: int, shop: str):
+        return amount
+
+    asked(refund, {"id": "250"}, 250, "{x}")
+    assert site.edit(amount=100)["title"] == "{ {x}} Refund 250 on 250"
+    assert inbox.find("refund:title").title == "{ {x}} Refund 100 on 250"
+    assert refund({"id": "250"}, 250, "{x}") == 100
+
+
 @pytest.mark.parametrize("edit", [{"amount": 501}, {"amount": "100"}, {"note": 5}, {"more": 1}])
 def test_the_server_refuses_an_edit_that_the_signature_does_not_allow(site, edit):
     @gated(call_id=f"shape {edit}".replace("{", "").replace("}", ""), **AT_ONCE)

@@ -100,6 +100,7 @@ async def test_the_guard(site, connect, guarding, ledger, meanwhile, transport, 
         assert text(await refund()) == text(pending)
         item = site.edit(amount=100)
         assert (item["title"], item["editableFields"]) == ("Refund 250 on order 88213", ["amount"])
+        assert site.call("clerk", "GET", f"/api/approvals/{item['id']}")["title"] == "Refund 100 on order 88213"
         assert "of the shop" in item["description"] and "Pay a customer back." in item["description"]
         done = await refund()
         assert done.structured_content == {"result": "refund 100 on 88213"} and "edited" in text(done)

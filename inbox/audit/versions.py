@@ -12,6 +12,7 @@ from inbox.item.revisions import Revision
 from inbox.lists.facts import as_amount
 from inbox.lists.rows import money
 from openwop_host.engine.values import ABSENT, encode
+from openwop_host.runs import titles
 from openwop_host.runs.story import Step
 
 ROOM = 2_000_000  # characters of markup for the data of all versions together
@@ -48,7 +49,11 @@ def of(reading: Reading) -> list[Version]:
 
 def _title(revision: Revision) -> str:
     """A policy's is made from its data, and says nothing more."""
-    return "" if revision.gate.settings.step_name else readable.unmasked(revision.gate.title)
+    gate, version = revision.gate, revision.version
+    title = gate.title
+    if title_format := gate.settings.title_format:  # the gate's own is that of its last version
+        title = titles.filled(title_format, version.content) if version.editor else gate.settings.title or title
+    return "" if gate.settings.step_name else readable.unmasked(title)
 
 
 def _of_questions(reading: Reading) -> Iterator[Revision]:

@@ -11,6 +11,7 @@ class GateSettings(msgspec.Struct, rename="camel", omit_defaults=True):
     """In their shown form. A gate's row stores only those for which the protocol's closed payload has no room."""
 
     title: str | None = None
+    title_format: str | None = None  # from which an edit makes the title anew
     request_title: str | None = None  # for searching, where the gate's own is another
     description: str | None = None
     artifact_id: str | None = None

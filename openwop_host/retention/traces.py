@@ -14,7 +14,16 @@ from openwop_host.engine.values import Json, dumps, loads
 
 # What people wrote and what was approved. Votes and receipts hold digests of it, so it is never changed.
 ERASED_DOMAIN = "erased.invalid"
-_OWN_TEXT = {"artifactData", "editedArtifactData", "title", "requestTitle", "description", "questions", "attachments"}
+_OWN_TEXT = {
+    "artifactData",
+    "editedArtifactData",
+    "title",
+    "titleFormat",
+    "requestTitle",
+    "description",
+    "questions",
+    "attachments",
+}
 _OWN_TEXT |= {"comment", "refineFeedback", "answers"}
 _NAMES_PEOPLE = {"requestedBy", "approversList", "subjects"}  # where a bare address is a ref
 _OUR_WORDS = {"notes", "fallback", "because", "missing"}

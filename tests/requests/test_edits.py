@@ -218,3 +218,21 @@ def test_an_unsafe_workflow_from_an_earlier_release_cannot_start_and_is_listed(a
     assert refusal(answer) == (400, "validation_error", "unsafe_workflow")
     assert "editableFields" in answer.json()["message"]
     assert list(catalogue.unsafe()) == ["old"]
+
+
+@pytest.mark.parametrize("needed", [1, 2])
+def test_a_title_with_a_format_follows_each_edit_and_the_record_still_checks(api, cast, client, needed):
+    wording = {"title": "Refund 250 EUR on 250", "titleFormat": "Refund {total} on {order.id}{{}} {gone}"}
+    data = {"order": {"id": 250}, "total": {"value": "250", "currency": "EUR"}}
+    run_id = api.service.ask(artifactData=data, requiredApprovals=needed, **wording | EDITS)
+    for version, (voter, value) in enumerate([(api.clerk, "90"), (api.analyst, "100")][-needed:], 1):
+        edited = data | {"total": {"value": value, "currency": "EUR"}}
+        assert voter.vote(run_id, "edit-accept", editedArtifactData=edited, version=version).status_code == 200
+    [request] = api.service.get("/api/requests").json()["results"]
+    assert request["title"] == "Refund 100 EUR on 250{} …"
+    client.force_login(cast.analyst)
+    listed = client.get("/inbox/?view=decided")
+    assert request["title"] in listed.text and "Refund 250" not in listed.text
+    client.force_login(cast.admin)
+    record = client.get(f"/inbox/requests/{request['id']}/record/")
+    assert record.context["verified"] and wording["title"] in record.text

@@ -88,7 +88,7 @@ class Guard:
         where = f" of {self.rules.name}" if self.rules.name else ""
         about = await _description(tool, meta, exchange)
         options: Options = {"description": f"An agent wants to call the tool {tool[:200]}{where}.\n\n{about}".strip()}
-        options.update(rule.options())
+        options.update(rule.options() | rule.title_format(tool))
         options.update(self.fixed)
         # With a policy the arguments alone are the inputs, so the scope keeps two tools' approvals apart.
         scope = f"mcp:{values.fingerprint([self.command, tool])[:16]}"

@@ -8,11 +8,12 @@ from typing import Any, Literal, cast
 import msgspec
 import yaml
 
-from openwop_inbox_client import values
+from openwop_inbox_client import asking, values
 from openwop_inbox_client.asking import Options
 from openwop_inbox_client.errors import InboxError
 from openwop_inbox_client.values import Json
 
+_PLACEHOLDER = re.compile(r"{([\w-]+)}")
 _WHO = ("groups", "roles", "users", "workflow")
 
 
@@ -45,7 +46,12 @@ class Rule(msgspec.Struct, rename="camel", forbid_unknown_fields=True, kw_only=T
             value = (arguments | {"tool": tool}).get(match[1], "?")
             return " ".join((value if isinstance(value, str) else values.encode(value).decode()).split())[:100]
 
-        return re.sub(r"{([\w-]+)}", fill, self.title or "Call {tool}")[:500]
+        return _PLACEHOLDER.sub(fill, self.title or "Call {tool}")[:500]
+
+    def title_format(self, tool: str) -> Options:
+        pieces = _PLACEHOLDER.split(self.title or "")
+        parts = zip(pieces[::2], [*pieces[1::2], ""], strict=True)
+        return asking.title_format((text + tool[:100], "") if name == "tool" else (text, name) for text, name in parts)
 
 
 class Rules(msgspec.Struct, forbid_unknown_fields=True):

@@ -42,6 +42,7 @@ _REFUSALS = {
 class ApprovalGate(Routed):
     settings = Routed.settings | {
         **WORDING,
+        "titleFormat": STRING | {"minLength": 1, "maxLength": 2_000},
         "artifactData": ANY,
         "artifactId": NAME,
         "artifactType": NAME,
@@ -126,6 +127,7 @@ class ApprovalGate(Routed):
         if not (step.machine.free_edits or real.get("editableFields")):
             data["actions"] = list(dict.fromkeys("accept" if a == "edit-accept" else a for a in data["actions"]))
         settings = GateSettings(editable_fields=real.get("editableFields"), amount_field=real.get("amountField"))
+        settings.title_format = shown.get("titleFormat")
         if "escalation" in real:
             settings.escalate_after_ms = real["escalation"]["afterMs"]
         if same(*(amount := step.settings.map(_amount))):  # or else it is sensitive

@@ -5,6 +5,7 @@ startable: true
 startableBy: [everyone]
 variables:
   - {name: title, type: string, required: true, description: "What is being asked, in one line."}
+  - {name: titleFormat, type: string, description: "The title with {paths} of the data, from which an edit makes it anew."}
   - {name: description, type: string, description: "More about it."}
   - {name: artifactData, type: object, description: "The data to approve."}
   - {name: amount, type: object, description: "A value, as a decimal string, and its currency."}
@@ -30,6 +31,7 @@ nodes:
     config: {resultVariable: result}
     inputs:
       title: {variableName: title}
+      titleFormat: {variableName: titleFormat, optional: true}
       description: {variableName: description, optional: true}
       artifactData: {variableName: artifactData, optional: true}
       amount: {variableName: amount, optional: true}
