@@ -11,7 +11,7 @@ from django.utils.translation import gettext as _
 
 from identity.callers import Caller
 from inbox import wording
-from inbox.item import diff
+from inbox.item import diff, policy
 from inbox.lists.rows import money
 from inbox.notifications.models import Notice
 from inbox.notifications.sections import LISTED, MailItem, Section, address, excerpt, one_line
@@ -94,12 +94,20 @@ def _edits(told: Story) -> Iterator[str]:
     edited = [(s, gate) for s in told.steps for gate in s.rounds if gate.edited and current in ("", gate.root_id)]
     for step, gate in edited:
         editors = {one_line(v["voter"]["name"]): None for v in rows.votes_of(gate.id) if v["action"] == "edit-accept"}
-        places = diff.changes(gate.settings.artifact_data, gate.content) if step.readable else []
-        fields = [one_line(change.place)[:60] for change in places[:LISTED]] + ["…"] * bool(places[LISTED:])
+        places = _changed(gate) if step.readable else []
+        fields = [one_line(place)[:60] for place in places[:LISTED]] + ["…"] * bool(places[LISTED:])
         by = _("Edited by %(names)s") % {"names": ", ".join(editors)}
         yield f"{by}: {', '.join(fields)}" if fields else by
     if edited and not told.amount and any(gate.settings.first_amount for step, gate in edited if step.readable):
         yield _("The amount that was first given may no longer hold")
+
+
+def _changed(gate: GateRow) -> list[str]:
+    """Named as on the request's page."""
+    before, after = gate.settings.artifact_data, gate.content
+    if gate.settings.step_name:
+        before, after = policy.to_compare(gate, before), policy.to_compare(gate, after)
+    return [change.place for change in diff.changes(before, after, gate.settings.labels)]
 
 
 def _counting_votes(told: Story) -> list[Json]:

@@ -67,3 +67,12 @@ def test_an_approval_that_a_correction_ends_is_not_put_down_to_an_earlier_edit(a
     [mail] = [text(mail) for mail in smtp.mails if "analyst" in mail["To"]]
     assert "Your approval no longer counts" in mail and "Corrected" in mail
     assert "Edited by" not in mail
+
+
+def test_mail_names_edited_fields_by_their_labels(api, smtp):  # noqa: F811
+    started(api)
+    approve(api.analyst)
+    assert edit(api.clerk, invoice(600, number="43")).status_code == 200
+    run_jobs()
+    [mail] = [text(mail) for mail in smtp.mails if "analyst" in mail["To"]]
+    assert "Edited by Clerk: Invoice number, Total" in map(str.strip, mail.splitlines())
