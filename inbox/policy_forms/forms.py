@@ -8,6 +8,7 @@ from typing import Any
 from django import forms
 from django.utils.text import capfirst
 from django.utils.translation import gettext as _
+from django.utils.translation import ngettext
 
 from identity.callers import Caller
 from inbox.fields import base
@@ -207,9 +208,16 @@ class PolicyForm(forms.Form):
                 part.new_row = NEW_ROW, [control.get_bound_field(self, key) for key, control in blank]
                 part.most = int(min(field.max or fields.MAX_ROWS, fields.MAX_ROWS))
             elif field.sum_of:
-                total = fields.to_cents(fields.sum_of(self.policy, field, values))
-                part.total = f"{fields.figure(total)} {field.currency}"
+                part.total = self._total(field, values)
             yield part
+
+    def _total(self, field: Field, values: Json) -> str:
+        """It names the rows whose amount could not be read, or it would pass for the whole."""
+        total = f"{fields.figure(fields.to_cents(fields.sum_of(self.policy, field, values)))} {field.currency}"
+        name, _dot, column = field.sum_of.partition(".")
+        unread = [str(row) for row, n in enumerate(self._rows[name], 1) if f"{name}.{n}.{column}" in self.errors]
+        words = ngettext("%(total)s without row %(rows)s", "%(total)s without rows %(rows)s", len(unread))
+        return words % {"total": total, "rows": ", ".join(unread)} if unread else total
 
 
 def _without_files(wanted: dict[str, Field], values: Json) -> Json:

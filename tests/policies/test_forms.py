@@ -88,6 +88,17 @@ def test_the_form_shows_who_will_be_asked_and_warns_of_a_duplicate(staff, api):
     assert preview(**TYPED).startswith("Another request with the same Supplier and Invoice number")
 
 
+def test_a_running_total_names_the_rows_that_it_leaves_out(staff):
+    def total(*amounts):
+        typed = {"lines": list(range(len(amounts)))} | {f"lines.{n}.amount_value": a for n, a in enumerate(amounts)}
+        return html.fromstring(staff.post("/inbox/new/expense/preview/", named(typed)).text).findtext(".//output")
+
+    load((starters.FOLDER / "expense.yaml").read_text())
+    assert total("20", "", "1250") == "1,270.00 EUR"
+    assert total("20", "1,250") == "20.00 EUR without row 2"
+    assert total("lots", "20", "1,250") == "20.00 EUR without rows 1, 3"
+
+
 def test_a_duplicate_is_refused_until_the_first_is_withdrawn(staff, api):
     first = api.requester.start("invoice", **invoice()).rpartition("/")[2]
     page = send(staff.get(FORM), **TYPED | {"supplier": " ACME"})
