@@ -29,7 +29,10 @@ _SAMPLE = 60  # rows that show a table's shape
 _SEPARATORS = ",;\t|"
 _CONTROL = re.compile(r"[\x00-\x08\x0e-\x1b\x7f]")
 
+_CURRENCY = re.compile(r"\[\$([^]-]+)|\[[^]]*]|[_*].|\"\s*([A-Z]{3})\s*\"|([A-Z]{0,2}[$¢-¥\u20a0-\u20c0])")
+
 Knows = Callable[[str], object]
+Signs = dict[tuple[int, int], str]  # currencies that only a cell's format shows, by row number and position
 
 
 class Row(NamedTuple):
@@ -42,6 +45,7 @@ class Sheet:
     header: list[str]  # a column with no heading has ""
     rows: list[Row] = field(default_factory=list)
     errors: list[tuple[int, str]] = field(default_factory=list)  # the rows that are left out, by number, and why
+    signs: Signs = field(default_factory=dict)
 
 
 class _Header(NamedTuple):
@@ -58,11 +62,12 @@ def read(content: bytes, knows: Knows = lambda heading: False) -> Sheet:
         raise ValidationError(f"The file is larger than {MAX_BYTES >> 20} MB. Split it.")
     if content.startswith(b"\xd0\xcf\x11\xe0"):
         raise ValidationError("This is an .xls file, or has a password. Save it as .xlsx with no password.")
-    records = _workbook(content, knows) if content.startswith(b"PK\x03\x04") else _text(content, knows)
+    signs: Signs = {}
+    records = _workbook(content, knows, signs) if content.startswith(b"PK\x03\x04") else _text(content, knows)
     start = _find_header(records[:_SAMPLE], knows).position
     if not records or not _filled(records[start]):
         raise ValidationError(f"The file is empty, or has no header in its first {_HEADER_WITHIN} rows.")
-    sheet = Sheet([" ".join(_tidy(cell).split()) for cell in records[start]])
+    sheet = Sheet([" ".join(_tidy(cell).split()) for cell in records[start]], signs=signs)
     if _CONTROL.search("".join(sheet.header)):
         raise ValidationError('The header holds a control character. Save the file as "CSV UTF-8" or .xlsx.')
     width = len(sheet.header)
@@ -144,16 +149,17 @@ def _text(content: bytes, knows: Knows) -> list[list[str]]:
     return records
 
 
-def _workbook(content: bytes, knows: Knows) -> list[list[str]]:
+def _workbook(content: bytes, knows: Knows, signs: Signs) -> list[list[str]]:
     """The visible sheet with the most known headings, or else the first that holds anything."""
     import openpyxl
 
-    def rows(sheet: Any) -> Iterator[list[str]]:
+    def rows(sheet: Any, signs: Signs) -> Iterator[list[str]]:
         sheet.reset_dimensions()  # some programs state them wrongly
         for number, cells in enumerate(sheet.iter_rows(), 1):
             if number > 2**20:
                 raise ValueError("Excel has no such row.")
             record = [_shown(cell) for cell in cells[: MAX_COLUMNS + 1]]
+            signs |= {(number, n): sign for n, cell in enumerate(cells[:MAX_COLUMNS]) if (sign := _sign(cell))}
             while record and not record[-1]:
                 record.pop()
             yield record
@@ -167,14 +173,20 @@ def _workbook(content: bytes, knows: Knows) -> list[list[str]]:
             closing(openpyxl.load_workbook(io.BytesIO(content), read_only=True, data_only=True)) as book,
         ):
             visible = [sheet for sheet in book.worksheets if sheet.sheet_state == "visible"]
-            best = max(visible, key=lambda sheet: _find_header(list(islice(rows(sheet), _SAMPLE)), knows).fit[:1])
-            records = list(_within_limits(rows(best)))
+            best = max(visible, key=lambda sheet: _find_header(list(islice(rows(sheet, {}), _SAMPLE)), knows).fit[:1])
+            records = list(_within_limits(rows(best, signs)))
     except ValidationError:
         raise
     except Exception as error:  # openpyxl passes on whatever its zip and XML readers raise
         raise ValidationError("The file is damaged, or is no .xlsx workbook. Save it as .xlsx or CSV.") from error
     width = max(map(len, records), default=0)
     return [record and record + [""] * (width - len(record)) for record in records]
+
+
+def _sign(cell: Any) -> str:
+    """From a format such as `[$€-407]0.00` or `0.00 "USD"`. Colours and padding are passed over."""
+    found = _CURRENCY.findall(cell.number_format) if isinstance(cell.value, int | float) else []
+    return next((sign.strip() for groups in found for sign in groups if sign), "")
 
 
 def _shown(cell: Any) -> str:

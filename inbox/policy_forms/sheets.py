@@ -126,6 +126,7 @@ def open_sheet(policy: Policy, content: bytes) -> tuple[spreadsheets.Sheet, dict
 
 def read(policy: Policy, caller: Caller, content: bytes) -> Batch:
     sheet, found = open_sheet(policy, content)
+    _add_signs(policy, sheet, found)
     readers = {
         n: Column(policy.all_fields[heading.name], [row.cells[n] for row in sheet.rows])
         for n, heading in found.items()
@@ -144,6 +145,14 @@ def read(policy: Policy, caller: Caller, content: bytes) -> Batch:
         sums[amount["currency"]] += Decimal(amount["value"])
     batch.totals = [f"{fields.figure(total)} {currency}" for currency, total in sums.items()]
     return batch
+
+
+def _add_signs(policy: Policy, sheet: spreadsheets.Sheet, found: dict[int, Heading]) -> None:
+    """Without it, a cell that reads $20 would be 20 of the policy's own currency."""
+    for n, heading in found.items():
+        if not heading.holds_currency and policy.all_fields[heading.name].type == "money":
+            for row in sheet.rows:
+                row.cells[n] = f"{row.cells[n]} {sheet.signs.get((row.number, n), '')}".strip()
 
 
 def _check(policy: Policy, sheet: spreadsheets.Sheet, found: dict[int, Heading]) -> None:

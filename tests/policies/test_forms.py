@@ -8,7 +8,7 @@ import pytest
 from django.core.files.uploadedfile import SimpleUploadedFile
 from django.test import Client
 from lxml import html
-from openpyxl import load_workbook
+from openpyxl import Workbook, load_workbook
 
 from identity import actions, callers
 from openwop_host.approvals import attachments
@@ -254,6 +254,28 @@ def test_a_workbook_made_from_the_blank_one_gives_each_request_one_line_item(sta
     line = {"date": "2030-01-02", "category": "Meals", "amount": eur("30.5")}
     items = upload(staff, file.getvalue(), "expense", "a.xlsx").context["batch"].items
     assert items == [{"purpose": "Fair", "lines": [line], "total": eur("30.50")}]
+
+
+def test_a_currency_that_is_only_a_cell_s_format_counts(staff):
+    policy({"by": "role:cfo"}, fields={"count": {"type": "number"}, "price": MONEY})
+    formats = {
+        '"$"#,##0.00_);[Red]\\("$"#,##0.00\\)': "USD",
+        "[$$-409]#,##0.00": "USD",
+        '0.00 "USD"': "USD",
+        "#,##0.00\\ [$€-407]": "EUR",
+        "[$-409]0.00\\ _$": "EUR",
+        "General": "EUR",
+        "[$£-809]0.00": None,
+    }
+    book, file = Workbook(), io.BytesIO()
+    book.active.append(["Count", "Price"])
+    for row, number_format in enumerate(formats, 2):
+        for column in (1, 2):
+            book.active.cell(row, column, 20).number_format = number_format
+    book.save(file)
+    lines = upload(staff, file.getvalue(), "p", "a.xlsx").context["batch"].lines
+    expected = [code and {"count": 20, "price": {"value": "20", "currency": code}} for code in formats.values()]
+    assert [None if line.problems else line.values for line in lines] == expected
 
 
 @pytest.mark.parametrize("typed", ["a\0b", "9" * 59, "-" * 5000, "1e999", "<b>"], ids=range(5))
