@@ -1,22 +1,18 @@
 """Writes the file. Its order is fixed, so that a diff shows only what changed."""
 
-import re
 from typing import Any
 
 import msgspec
-import yaml
 from django.db.models import QuerySet
 
 from identity import directory, grants
 from identity.models import Account, Group, Role
 from inbox.configuration import masks
-from openwop_host.engine.values import Json, dumps, encode
+from openwop_host.engine.values import Json, encode
 from openwop_host.policies import tables
 from openwop_host.policies.models import Table
 from openwop_host.runs import catalogue
 from openwop_host.runs.models import Workflow
-
-_NOT_TEXT = re.compile(r"[-+.\d].*|~|null|true|false|yes|no|on|off|", re.IGNORECASE | re.DOTALL)
 
 
 def own_groups() -> QuerySet[Group]:
@@ -87,20 +83,3 @@ def access_to(row: Workflow) -> Json:
 
 def as_json(document: Json) -> str:
     return msgspec.json.format(encode(document), indent=2).decode() + "\n"
-
-
-def as_yaml(document: Json) -> str:
-    return yaml.serialize(_node(document), Dumper=yaml.BaseDumper, allow_unicode=True, width=120)
-
-
-def _node(value: Any) -> yaml.Node:
-    """PyYAML's own dumper would respell numbers, and leave text such as 1e5 unquoted."""
-    tags = yaml.resolver.BaseResolver
-    if isinstance(value, dict):
-        return yaml.MappingNode(tags.DEFAULT_MAPPING_TAG, [(_node(key), _node(each)) for key, each in value.items()])
-    if isinstance(value, list):
-        is_short = not any(isinstance(each, dict | list) for each in value) and len(dumps(value)) < 100
-        return yaml.SequenceNode(tags.DEFAULT_SEQUENCE_TAG, list(map(_node, value)), flow_style=is_short)
-    if isinstance(value, str):
-        return yaml.ScalarNode(tags.DEFAULT_SCALAR_TAG, value, style='"' if _NOT_TEXT.fullmatch(value) else None)
-    return yaml.ScalarNode(tags.DEFAULT_SCALAR_TAG, dumps(value))

@@ -14,9 +14,10 @@ from msgspec import structs
 from identity import actions, authority
 from identity.admin.base import actor, page
 from identity.models import Group, Role
+from inbox import yaml_text
 from inbox.fields.picker import PickerField
 from inbox.items import caller_of
-from inbox.policy_editor import checks, pages, parts, saving, yaml_text
+from inbox.policy_editor import checks, pages, parts, saving
 from inbox.policy_editor import draft as drafts
 from inbox.policy_editor.controls import to_be
 from inbox.policy_editor.draft import Draft

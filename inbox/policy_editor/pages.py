@@ -13,11 +13,12 @@ from identity.admin.base import Button, actor, page
 from identity.admin.display import when
 from identity.audit.models import Link
 from identity.models import AuditEntry
+from inbox import yaml_text
 from inbox.admin import access
 from inbox.admin.base import paged
 from inbox.admin.workflows import UploadForm
 from inbox.policy_editor import draft as drafts
-from inbox.policy_editor import saving, yaml_text
+from inbox.policy_editor import saving
 from inbox.policy_editor.draft import Draft
 from inbox.policy_editor.general_forms import free_id
 from inbox.policy_editor.outline import changes

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from identity import actions, directory, grants
 from identity.models import Account, AuditEntry, Group, Role
-from inbox.configuration import exporting
+from inbox import yaml_text
 from openwop_host.engine.parsing import parse_yaml
 from openwop_host.policies import tables
 from openwop_host.runs import catalogue
@@ -144,4 +144,4 @@ VALUES = st.recursive(
 @settings(derandomize=True, max_examples=150, deadline=None, database=None)
 @given(VALUES)
 def test_any_value_survives_being_written_as_yaml(value):
-    assert parse_yaml(exporting.as_yaml({"value": value}).encode()) == {"value": value}
+    assert parse_yaml(yaml_text.write({"value": value}).encode()) == {"value": value}

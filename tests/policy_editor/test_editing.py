@@ -6,7 +6,8 @@ import pytest
 
 from identity import actions
 from identity.models import Role
-from inbox.policy_editor import parts, yaml_text
+from inbox import yaml_text
+from inbox.policy_editor import parts
 from inbox.policy_editor.draft import Draft
 from inbox.policy_editor.editor import Editor
 from openwop_host.engine.parsing import parse_yaml

@@ -3,6 +3,7 @@ from typing import Any
 from django.core.management import CommandError, CommandParser
 
 from identity.management.base import MigratingCommand
+from inbox import yaml_text
 from inbox.configuration import exporting
 from openwop_host.engine.errors import Refusal
 from openwop_host.engine.parsing import parse_yaml
@@ -17,7 +18,7 @@ class Command(MigratingCommand):
 
     def handle(self, *, members: bool, json: bool, **options: Any) -> None:
         document = exporting.export(members=members)
-        text = exporting.as_json(document) if json else exporting.as_yaml(document)
+        text = exporting.as_json(document) if json else yaml_text.write(document)
         try:
             if not json:
                 parse_yaml(text.encode())
