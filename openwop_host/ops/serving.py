@@ -12,6 +12,7 @@ import sys
 import threading
 from collections.abc import Callable
 from contextlib import suppress
+from importlib import import_module
 from typing import TYPE_CHECKING
 
 import uvicorn
@@ -30,8 +31,20 @@ OPEN_FILES = 20_000  # each waiting client holds one
 SWITCH_SECONDS = 0.0005
 # Left alone, glibc raises this as large blocks are freed, and each thread then keeps a big batch's buffers for good.
 M_MMAP_THRESHOLD, OWN_MAPPING_BYTES = -3, 512 * 1024
+UNUSED_BY_REST_FRAMEWORK = {"django.contrib.postgres.fields", "markdown", "requests"}
 
 logger = logging.getLogger(__name__)
+
+
+def load_rest_framework() -> None:
+    """It imports each optional package that it finds, for features that we do not use. These take 14 MB."""
+    hidden = dict.fromkeys(UNUSED_BY_REST_FRAMEWORK - sys.modules.keys())
+    sys.modules.update(hidden)  # type: ignore[arg-type]
+    try:
+        import_module("rest_framework.compat")
+    finally:
+        for name in hidden:
+            del sys.modules[name]
 
 
 def _runner() -> "Runner | Waker":

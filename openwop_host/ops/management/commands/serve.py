@@ -28,6 +28,10 @@ class Command(MigratingCommand):
         parser.add_argument("--port", default=8000, type=int, help="default: %(default)s")
         parser.add_argument("--demo", action="store_true", help="use sample data, in a data folder of its own")
 
+    def execute(self, *args: Any, **options: Any) -> Any:
+        serving.load_rest_framework()  # before the system checks do
+        return super().execute(*args, **options)
+
     def handle(self, *, host: str, port: int, **options: Any) -> None:
         try:
             keys.private_key()
