@@ -23,6 +23,7 @@ from inbox.lists import page
 from inbox.lists.query import Query
 from inbox.lists.views import query_of
 from openwop_host.approvals import allowed
+from openwop_host.engine import known
 from openwop_host.engine.errors import Refusal
 from openwop_host.runs import listing, story
 from openwop_host.runs.rows import GateRow
@@ -46,7 +47,10 @@ def show(request: HttpRequest, request_id: str) -> HttpResponse:
 @require_http_methods(["GET", "HEAD", "POST"])
 def item(request: HttpRequest, gate_id: str) -> HttpResponse:
     """A gate's address shows its request as that now stands, and takes the composer."""
-    return (_act if request.method == "POST" else _show_gate)(request, gate_id)
+    if request.method != "POST":
+        return _show_gate(request, gate_id)
+    with known.memory:  # so that the vote need not parse large data again, under the lock
+        return _act(request, gate_id)
 
 
 @login_required

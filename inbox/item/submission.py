@@ -14,10 +14,11 @@ from inbox.item.edit_form import EditForm
 from inbox.policy_forms import editing
 from openwop_host.approvals import voting
 from openwop_host.approvals.decide import answer_question, decide, too_late
+from openwop_host.approvals.editing import look_ahead
 from openwop_host.engine import limits
 from openwop_host.engine.errors import Refusal
 from openwop_host.engine.values import ABSENT, Json, same
-from openwop_host.runs import eligibility
+from openwop_host.runs import eligibility, large_values
 from openwop_host.runs.rows import GateRow
 
 _TAKEN = {
@@ -61,6 +62,8 @@ class Submission:
         if self.action == "reply":
             answer_question(caller=self._caller, gate=gate, text=self.text)
         else:
+            large_values.parse(gate.interrupt)  # now, and not under the lock
+            look_ahead(gate.run_id, gate.node_id, value)
             decide(caller=self._caller, run_id=gate.run_id, node_id=gate.node_id, value=value, gate_id=gate.id)
         return None
 

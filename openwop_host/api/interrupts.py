@@ -6,8 +6,9 @@ from openwop_host.api.base import ProtocolView
 from openwop_host.api.operations import JSON, Reply, operation
 from openwop_host.api.responses import Response
 from openwop_host.api.shapes import BOUND_ID, STATUS, named, record, refined, told
-from openwop_host.approvals import ballots, tokens
+from openwop_host.approvals import ballots, editing, tokens
 from openwop_host.approvals.decide import decide, too_late
+from openwop_host.engine import known
 from openwop_host.engine.schemas import ANY, STRING, Schema, closed
 from openwop_host.runs import eligibility, wire
 
@@ -34,7 +35,9 @@ class Deciding(ProtocolView):
             )
             return Response({"runId": wire.wire_id(run_id), "nodeId": node_id, "status": status})
 
-        return self.once(body, resolve)
+        with known.memory:
+            editing.look_ahead(run_id, node_id, body["resumeValue"])
+            return self.once(body, resolve)
 
 
 class Resolve(Deciding):

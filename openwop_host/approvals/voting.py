@@ -7,14 +7,13 @@ from django.dispatch import Signal
 
 from identity import audit, directory, sql
 from identity.callers import Caller
-from openwop_host.approvals import allowed, ballots, thread
+from openwop_host.approvals import allowed, ballots, editing, thread
 from openwop_host.approvals.ballots import Ballot
 from openwop_host.engine import known, tally
 from openwop_host.engine.commands import Resolution
 from openwop_host.engine.errors import Refusal, invalid
 from openwop_host.engine.gate_settings import GateSettings
-from openwop_host.engine.nodes.approval import check_edit
-from openwop_host.engine.values import ABSENT, Json, dumps, loads, same, timestamp
+from openwop_host.engine.values import ABSENT, Json, dumps, same, timestamp
 from openwop_host.runs import eligibility, eligible_sets, gates, rows
 from openwop_host.runs.eligibility import Standing
 from openwop_host.runs.rows import GateRow
@@ -38,10 +37,11 @@ def vote(caller: Caller, gate: GateRow, kept: Json, value: object, now: int) -> 
         thread.post(caller, gate, "question", ballot.members["question"], now)
         return None
     check_version(gate, ballot.version)
-    if ballot.action == "edit-accept" and not same(ballot.edited, gate.content):
-        amount = check_edit(kept, gate.settings, gate.content, ballot.edited, fixture=gate.who.fixture)
-        gate.version, gate.edited = gate.version + 1, dumps(ballot.edited)
-        gate.change_settings(was_edited=True, edited_amount=amount)
+    if ballot.action == "edit-accept" and (verdict := editing.judge(gate, kept, ballot.edited)).changes:
+        if verdict.refusal:
+            raise verdict.refusal
+        gate.edit(ballot.edited)
+        gate.change_settings(was_edited=True, edited_amount=verdict.amount)
         edited.send(None, gate=gate, editor=caller.id)
 
     # Every vote bars its voter until an edit, so with nobody barred for that and no edit there has been none.
@@ -57,7 +57,7 @@ def vote(caller: Caller, gate: GateRow, kept: Json, value: object, now: int) -> 
         return None
     eligible_sets.keep(gate, voters)
     recorded = ballot.members | {"decidedBy": caller.member.subject_id, "decidedAt": timestamp(now)}
-    return Resolution(outcome, recorded, caller.subject(), votes, loads(gate.edited) if gate.edited else ABSENT)
+    return Resolution(outcome, recorded, caller.subject(), votes, gate.content if gate.edited else ABSENT)
 
 
 def carry(gate: GateRow, source_id: str, why: str) -> Resolution | None:
@@ -122,7 +122,7 @@ def record(caller: Caller, gate: GateRow, through: Standing, ballot: Ballot, now
     if through.covering:
         entry["onBehalfOf"] = directory.members([through.covering])[through.covering].describe()
     record = dumps(entry)
-    put_forward = "" if ballot.edited is ABSENT else dumps(ballot.edited)
+    put_forward = "" if ballot.edited is ABSENT else known.encode(ballot.edited).decode()
     with sql.together():
         sql.execute_many(
             _INSERT_VOTE,

@@ -5,7 +5,7 @@ that is not recognised is encoded again, to the same text.
 """
 
 import threading
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Hashable, Iterable
 from typing import Any
 
 from msgspec import Raw, Struct
@@ -21,12 +21,12 @@ _NOTHING = Raw(b"0")
 class Known:
     def __init__(self, value: Any, text: bytes) -> None:
         self.value, self.text = value, text  # holding the value keeps its id from being used again
-        self._results: dict[Callable[..., Any], Any] = {}
+        self._results: dict[Hashable, Any] = {}
 
-    def once(self, compute: Callable[["Known"], Any]) -> Any:
-        if compute not in self._results:
-            self._results[compute] = compute(self)
-        return self._results[compute]
+    def once(self, compute: Callable[["Known"], Any], key: Hashable = None) -> Any:
+        if (key := key or compute) not in self._results:
+            self._results[key] = compute(self)
+        return self._results[key]
 
 
 class _Memory(threading.local):

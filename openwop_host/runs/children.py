@@ -194,7 +194,7 @@ class Dispatch:
             )
 
     def _join(self, outcome: str) -> None:
-        summaries, endings = [], {}
+        parent, summaries, endings = self.tree.load(self.row.run_id).machine, [], {}
         for position, workflow_id, run_id, ended, report in self._started():
             if ended:
                 summary, harvest = loads(reveal(report))
@@ -207,7 +207,7 @@ class Dispatch:
         variables = {name: unpack(value) for _, harvest in in_order for name, value in harvest.items()}
         joined = Joined(outcome, summaries, [run_id for run_id, _ in in_order], Harvest(variables))
         self.close("not_needed")
-        self.tree.load(self.row.run_id).machine.deliver(self.row.node_id, self.row.activation, joined)
+        parent.deliver(self.row.node_id, self.row.activation, joined)
 
     def close(self, outcome: str) -> None:
         """From this commit, the mark on this row hides the gates of every child that is still running."""

@@ -6,7 +6,9 @@ gives back every byte. Rows are never shared between runs, so a run's content go
 
 import re
 import secrets
+import threading
 from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from functools import cached_property
 from typing import Any
 
@@ -20,8 +22,33 @@ from openwop_host.engine.known import Known
 from openwop_host.engine.state import RunState, load_state
 
 MOST_PER_RUN = 16  # each is looked for in every long text that the run writes
+LIGHT, _ANY_SIZE = 256 * 1024, 2**31 - 1  # characters
 _EDGE = "\x01"  # JSON must escape it, so no caller's text can pass for a mark
 _MARK = re.compile(rb"\x01(\w+)\.(\d+);")
+
+
+class Heavy(BaseException):
+    """Not an `Exception`, so that no handler on its way up makes an answer of it."""
+
+    def __init__(self, run_id: str) -> None:
+        self.run_id = run_id
+
+
+class _Limit(threading.local):
+    size = _ANY_SIZE
+
+
+_limit = _Limit()
+
+
+@contextmanager
+def only_light() -> Iterator[None]:
+    """Raises `Heavy` instead of reading a value that would keep this thread busy."""
+    _limit.size = LIGHT
+    try:
+        yield
+    finally:
+        _limit.size = _ANY_SIZE
 
 
 class _Stored:
@@ -41,10 +68,24 @@ class _Stored:
 
 def _stored(mark: bytes) -> _Stored:
     if mark not in known.memory.stored:
-        run_id, number = mark[1:-1].decode().split(".")
-        select = "SELECT text FROM runs_largevalue WHERE run_id = %s AND number = %s"
-        known.memory.stored[mark] = _Stored(sql.fetch(select, [run_id, int(number)])[0][0].encode())
+        [short] = _fetch(mark)
+        known.memory.stored[mark] = _Stored(short)
     return known.memory.stored[mark]
+
+
+def _fetch(mark: bytes) -> list[bytes]:
+    run_id, number = mark[1:-1].decode().split(".")
+    select = "SELECT CASE WHEN size <= %s THEN text END FROM runs_largevalue WHERE run_id = %s AND number = %s"
+    found = sql.fetch(select, [_limit.size, run_id, int(number)])
+    if found == [(None,)]:
+        raise Heavy(run_id)
+    return [text.encode() for (text,) in found]
+
+
+def forget_if_changed() -> None:
+    """Those that were read before a lock was taken may have been erased since."""
+    if any(_fetch(mark) != [stored.short] for mark, stored in known.memory.stored.items()):
+        known.memory.stored.clear()
 
 
 def _whole(stored: bytes) -> bytes:

@@ -5,7 +5,7 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass, fields
 from functools import cached_property
 from operator import attrgetter
-from typing import Any
+from typing import Any, cast
 
 import msgspec
 
@@ -124,6 +124,7 @@ class GateRow:
     edited: str = ""
     batch: str = ""
     lapsed: bool = False
+    _edit = "", cast(Any, None)  # `edited`, and that parsed
 
     @cached_property
     def who(self) -> Reach:
@@ -145,7 +146,15 @@ class GateRow:
     @property
     def content(self) -> Any:
         """The data as it stands after any edits, or ABSENT."""
-        return loads(self.edited) if self.edited else self.settings.artifact_data
+        if not self.edited:
+            return self.settings.artifact_data
+        if self._edit[0] is not self.edited:
+            self._edit = self.edited, loads(self.edited)
+        return self._edit[1]
+
+    def edit(self, content: Any) -> None:
+        self.version, self.edited = self.version + 1, known.encode(content).decode()
+        self._edit = self.edited, content
 
 
 class Table:

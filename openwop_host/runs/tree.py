@@ -22,7 +22,7 @@ from openwop_host.engine.values import Json, dumps
 from openwop_host.engine.workflow import Node
 from openwop_host.jobs import outbox
 from openwop_host.runs import catalogue, gates, requester, rows, secrecy
-from openwop_host.runs.large_values import dumper
+from openwop_host.runs.large_values import dumper, forget_if_changed
 from openwop_host.runs.routing import Router
 from openwop_host.runs.rows import HEAD, RUNS, GateRow, Origin, Reach, RunRow
 
@@ -290,6 +290,8 @@ def drive(run_id: str | None = None, router: Router | None = None) -> Iterator[T
             # The subquery runs once, before any row is looked for, so the two locks are taken in this order.
             root = f"(SELECT (SELECT root_id FROM runs_run WHERE id = %s) FROM {authority.SHARED_LOCK})"
             sql.fetch(f"SELECT 1 FROM runs_run WHERE id = {root} FOR NO KEY UPDATE", [run_id or ""])
+        if known.memory.stored:
+            forget_if_changed()
         tree = Tree(router)
         yield tree
         tree.write()

@@ -22,7 +22,7 @@ from django.template.loader import render_to_string
 
 from openwop_host import logs
 from openwop_host.engine.errors import Refusal
-from openwop_host.server import bodies
+from openwop_host.server import bodies, handover
 from openwop_host.server.bodies import IN_MEMORY_BYTES, Message, Receive
 from openwop_host.server.middleware import is_api_path
 from openwop_host.server.pool import Pool
@@ -78,8 +78,13 @@ class Bridge:
             size = body.seek(0, io.SEEK_END)
             pool = self._api if _is_quick(scope["method"], scope["path"], body, size) else self._pages
             respond, began, looks = partial(self._respond, scope, body, size), self._loop.time(), 0
+            may_leave = pool is self._api and handover.can_start_again(scope["method"], scope["path"])
             while True:
-                response, content = await pool.run(respond, writes=scope["method"] != "GET")
+                work = partial(handover.unless_heavy, respond) if may_leave else respond
+                if isinstance(answer := await pool.run(work, writes=scope["method"] != "GET"), str):
+                    work = partial(handover.read_first, answer, respond) if scope["method"] == "POST" else respond
+                    answer = await self._pages.run(work)
+                response, content = answer
                 held: Hold | None = getattr(response, "hold", None)
                 if not held or not await self._wait(held, began + held.seconds - self._loop.time(), receive):
                     break

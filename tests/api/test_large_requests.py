@@ -6,13 +6,14 @@ from django.apps import apps
 from django.db import connection
 from django.db.models import TextField
 
-from openwop_host.approvals import attachments
+from openwop_host.approvals import attachments, editing
 from openwop_host.approvals.models import Attachment
 from openwop_host.engine import known, values
 from openwop_host.engine.state import load_state
 from openwop_host.engine.values import dumps
 from openwop_host.runs import large_values, rows, searching, wire
 from openwop_host.runs.models import Event, Gate, LargeValue, Run
+from openwop_host.runs.tree import drive
 from tests.api.test_attachments import upload
 from tests.client import load, path_of
 
@@ -63,6 +64,25 @@ def test_an_edit_of_large_data_leaves_the_first_version_as_it_was(api):
     assert api.service.run(run_id)["inputs"]["artifactData"] == LINES
     assert api.service.payloads(run_id, "node.completed")[0]["outputs"]["artifactData"] == edited
     assert LargeValue.objects.count() == 2
+
+
+def test_a_large_edit_is_checked_once_and_refused_like_a_small_one(api, monkeypatch):
+    run_id, checks, check = api.service.ask(artifactData=LINES, actions=["edit-accept"]), [], editing.check_edit
+    monkeypatch.setattr(editing, "check_edit", lambda *given, **more: checks.append(1) or check(*given, **more))
+    edited = {"lines": [*LINES["lines"], {"n": "one"}]}
+    assert api.service.vote(run_id, "edit-accept", editedArtifactData=edited).status_code == 403
+    checks.clear()
+    refused = api.clerk.vote(run_id, "edit-accept", editedArtifactData=edited)
+    assert (refused.status_code, refused.json()["details"]["reason"], checks) == (400, "shape_changed", [1])
+
+
+def test_a_value_that_was_read_ahead_and_then_erased_is_read_again(api):
+    run_id = wire.opaque_id(api.service.ask(artifactData=LINES))
+    with known.memory:
+        rows.get_run(run_id).load_state()
+        LargeValue.objects.update(text='{"lines":[]}')
+        with drive(run_id) as tree:
+            assert tree.load(run_id).machine.state.variables["artifactData"] == {"lines": []}
 
 
 def test_a_fork_does_not_depend_on_the_rows_of_its_source(api):

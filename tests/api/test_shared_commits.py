@@ -8,6 +8,8 @@ from django.db import connection, transaction
 
 from identity import sql
 from identity.models import RetiredRef
+from openwop_host.runs import large_values
+from openwop_host.runs.models import Vote
 from openwop_host.server.bridge import Bridge
 from openwop_host.server.pool import Task, run_together
 from tests.client import path_of
@@ -110,3 +112,23 @@ def test_a_batch_of_many_short_items_is_checked_away_from_the_thread_that_takes_
             bridge.watcher.stop()
 
     assert asyncio.run(scene()) == (400, "inputs.items[400].title", False)
+
+
+def test_requests_about_a_heavy_run_leave_the_apis_thread_and_count_once(api, monkeypatch):
+    data, threads, real = {"text": "x" * 2 * large_values.LIGHT}, [], large_values._Stored.__init__
+    run_id, light = api.service.ask(artifactData=data), api.service.ask()
+
+    def note_thread(self, short):
+        threads.append(threading.current_thread().name)
+        real(self, short)
+
+    async def scenario():
+        bridge, accept = Bridge(), {"resumeValue": {"action": "accept"}}
+        votes = [call(bridge, api.clerk, "POST", f"{path_of(run)}/interrupts/gate", accept) for run in (run_id, light)]
+        return [*await asyncio.gather(*votes), await call(bridge, api.service, "GET", path_of(run_id))]
+
+    monkeypatch.setattr(large_values._Stored, "__init__", note_thread)
+    answers = asyncio.run(scenario())
+    assert [(status, json.loads(content)["status"]) for status, content in answers] == [(200, "completed")] * 3
+    assert json.loads(answers[2][1])["variables"]["result"]["artifactData"] == data
+    assert (set(threads), Vote.objects.count()) == ({"page"}, 2)
