@@ -6,10 +6,10 @@ import shlex
 from collections.abc import Sequence
 from contextlib import ExitStack
 
-from bench import fan_out, host, inbox, policy, round_trips, streams
+from bench import fan_out, host, inbox, large, policy, round_trips, sizes, start_up, streams
 
 DATABASES = ("sqlite", "postgresql")
-PARTS = ("round-trips", "streams", "fan-out", "stored", "inbox", "policy")
+PARTS = ("round-trips", "streams", "fan-out", "large", "sizes", "stored", "inbox", "policy", "start-up")
 
 
 def _print_memory(server: host.Host, when: str) -> None:
@@ -25,7 +25,9 @@ async def main() -> None:
     args = parser.parse_args()
     with ExitStack() as servers:
         baseline = servers.enter_context(host.listening(shlex.split(args.baseline))) if args.baseline else None
-        for database in args.database:
+        if "start-up" in args.only:
+            start_up.report()
+        for database in args.database if set(args.only) != {"start-up"} else ():
             print(f"On {database}:")
             await measure(database, args.only, baseline)
 
@@ -50,6 +52,10 @@ async def measure(database: str, parts: Sequence[str], baseline: host.Host | Non
             with host.ours(database) as fresh:  # it approves everything that waits, so nothing else may
                 await fan_out.report(fresh, unit)
                 _print_memory(fresh, "with batches of 10,000")
+        if "large" in parts:
+            await large.report(database, unit)
+        if "sizes" in parts:
+            await sizes.report(database)
         if "stored" in parts:
             with host.ours(database) as empty, host.ours(database) as full:
                 await inbox.fill(full)

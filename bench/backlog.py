@@ -1,12 +1,14 @@
 """Makes a store large by copying real rows in SQL. Runs inside the measured server's own settings."""
 
+import json
 from uuid import uuid4
 
 from django.db import connection, models, transaction
 from django.test import Client
 
 from identity import sql
-from identity.models import Account, AuditEntry
+from identity.audit import sealing
+from identity.models import Account, AuditEntry, Group
 from inbox.lists import summaries
 from inbox.reports import index
 from inbox.reports.models import Entry, Round, Words
@@ -65,6 +67,24 @@ def add_people(count: int, group_id: int) -> None:
     )
     joined = [(person.pk, group_id) for person in people]
     sql.execute_many("INSERT INTO identity_account_groups (account_id, group_id) VALUES (%s, %s)", joined)
+
+
+def enlarge_group(key: str, count: int) -> None:
+    add_people(count, Group.objects.get(key=key).pk)
+
+
+def print_sizes() -> None:
+    """The bytes of each table and index, once the audit log is sealed and the jobs' copies have caught up."""
+    while sealing.seal():
+        pass
+    index.catch_up()
+    summaries.catch_up()
+    if connection.vendor == "sqlite":
+        select = "SELECT name, sum(pgsize) FROM dbstat GROUP BY name"
+    else:
+        select = """SELECT relname, pg_table_size(oid) FROM pg_class
+            WHERE relnamespace = 'public'::regnamespace AND relkind IN ('r', 'i')"""
+    print(json.dumps(dict(sql.fetch(select))))
 
 
 def _list_copies(ids: list[str]) -> None:

@@ -31,7 +31,7 @@ class Client(asyncio.Protocol):
         self._status.set_result(self._parser.get_status_code())
 
     async def send(self, path: str, body: Any = None, *headers: str) -> tuple[int, bytes]:
-        content = b"" if body is None else json.dumps(body).encode()
+        content = b"" if body is None else body if isinstance(body, bytes) else json.dumps(body).encode()
         lines = [f"{'GET' if body is None else 'POST'} {path} HTTP/1.1", "Host: 127.0.0.1", *headers]
         lines += ["Content-Type: application/json", f"Content-Length: {len(content)}", "", ""]
         self._chunks: list[bytes] = []

@@ -3,8 +3,9 @@
 import asyncio
 import statistics
 import time
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Awaitable
 from contextlib import asynccontextmanager
+from typing import Any
 
 from bench.client import Client, run_path
 from bench.host import Host
@@ -43,33 +44,47 @@ def _lines(size: int) -> list[dict[str, object]]:
     ]
 
 
+async def _accept(client: Client, count: int) -> None:
+    while count:
+        for item in (await client.call(f"/api/approvals?limit={min(count, 100)}", approver=True))["results"]:
+            await client.accept(run_path(item["runId"]))
+            count -= 1
+
+
 async def _gates(client: Client, size: int) -> float:
     """From the create, through one accept for each child, to the batch's end."""
-    began, left = time.perf_counter(), size
+    began = time.perf_counter()
     run = await client.create("approval-batch", items=_lines(size))
-    while left:
-        for item in (await client.call("/api/approvals?limit=100", approver=True))["results"]:
-            await client.accept(run_path(item["runId"]))
-            left -= 1
+    await _accept(client, size)
     await _until_ended(client, run)
     return (time.perf_counter() - began) * 1000
 
 
 @asynccontextmanager
-async def _bystander(host: Host) -> AsyncIterator[list[float]]:
-    """Times another client's requests meanwhile."""
-    client, waits = await Client.connect(host), []
+async def bystander(host: Host) -> AsyncIterator[list[float]]:
+    """Times another client's creates and votes meanwhile."""
+    client, waits, done = await Client.connect(host), [], asyncio.Event()
+
+    async def timed(request: Awaitable[Any]) -> Any:
+        began = time.perf_counter()
+        answer = await request
+        waits.append((time.perf_counter() - began) * 1000)
+        await asyncio.sleep(0.02)
+        return answer
 
     async def work() -> None:
-        while True:
-            began = time.perf_counter()
-            await client.create("bench-noop")
-            waits.append((time.perf_counter() - began) * 1000)
-            await asyncio.sleep(0.02)
+        while not done.is_set():
+            await timed(client.accept(await timed(client.create())))
 
     task = asyncio.create_task(work())
     yield waits
-    task.cancel()
+    done.set()
+    await task
+    client.transport.close()
+
+
+def waited(waits: list[float], unit: float | None) -> str:
+    return f"median {statistics.median(waits):4.0f} ms, worst {in_units(max(waits), unit)}"
 
 
 async def report(host: Host, unit: float | None) -> None:
@@ -82,15 +97,25 @@ async def report(host: Host, unit: float | None) -> None:
                 f"{size:6} {name:18} {in_units(ms, unit)}" + (f"   {ms / before:.1f} times the last" if before else "")
             )
             before = ms
-    async with _bystander(host) as waits:
+    await report_waits(host, unit)
+
+
+async def report_waits(host: Host, unit: float | None) -> None:
+    client, body = await Client.connect(host), {"workflowId": "approval-batch", "inputs": {"items": _lines(10_000)}}
+    print("Another client's create or vote, while 10,000:")
+    async with bystander(host) as waits:
         await _no_ops(client, 10_000)
-        run = await client.create("approval-batch", items=_lines(10_000))
+    print(f"  no-ops run and join    {waited(waits, unit)}")
+    async with bystander(host) as waits:
+        run = run_path((await client.call("/runs", body))["runId"])
         await asyncio.sleep(1)
         await client.call(f"{run}/cancel", {})
         await asyncio.sleep(1)
-    waits.sort()
-    print(
-        f"Another client's create while 10,000 start, join and are cancelled: median {waits[len(waits) // 2]:.0f} ms,",
-        end=" ",
-    )
-    print(f"worst {waits[-1]:.0f} ms")
+    print(f"  gates open and close   {waited(waits, unit)}")
+    run = run_path((await client.call("/runs", body))["runId"])
+    await _accept(client, 9_999)
+    [last] = (await client.call("/api/approvals", approver=True))["results"]
+    async with bystander(host) as waits:
+        await client.accept(run_path(last["runId"]))
+        await _until_ended(client, run)
+    print(f"  approved ones join     {waited(waits, unit)}")

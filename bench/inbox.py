@@ -28,7 +28,7 @@ def invoice(**more: Any) -> dict[str, Any]:
 
 class Browser:
     def __init__(self, client: Client, email: str) -> None:
-        self.client, self._cookie = client, f"Cookie: sessionid={_call(client.host, 'session', email)}"
+        self.client, self._cookie = client, f"Cookie: sessionid={in_server(client.host, 'session', email)}"
 
     async def get(self, path: str) -> bytes:
         status, content = await self.client.send(f"/inbox/{path}", None, self._cookie)
@@ -47,7 +47,7 @@ class Browser:
         return statistics.median(seconds) * 1000
 
 
-def _call(host: Host, function: str, *args: object) -> str:
+def in_server(host: Host, function: str, *args: object) -> str:
     return host.manage("shell", "-v0", "-c", f"from bench import backlog; backlog.{function}(*{args!r})")
 
 
@@ -80,7 +80,7 @@ def shares(originals: list[str], count: int) -> dict[str, int]:
 
 async def fill(host: Host, count: int = SIZES[-1]) -> None:
     """Adds `count` open runs and as many finished ones. Connect anew afterwards: idle connections get closed."""
-    _call(host, "multiply", shares(await _originals(await Client.connect(host)), count))
+    in_server(host, "multiply", shares(await _originals(await Client.connect(host)), count))
 
 
 async def report(host: Host, unit: float | None) -> None:
@@ -91,7 +91,7 @@ async def report(host: Host, unit: float | None) -> None:
     item = (await client.call("/api/approvals?limit=1", approver=True))["results"][0]["id"]
     stored = FEW + 2
     for size in SIZES:
-        _call(host, "multiply", shares(originals, size - stored))
+        in_server(host, "multiply", shares(originals, size - stored))
         stored = size
         voter, everyone, few, requester = people = [
             Browser(client, f"{job}@example.com") for job in ("approver0", "approver1", "few", "requester")
