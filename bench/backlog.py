@@ -78,7 +78,6 @@ def print_sizes() -> None:
     while sealing.seal():
         pass
     index.catch_up()
-    summaries.catch_up()
     if connection.vendor == "sqlite":
         select = "SELECT name, sum(pgsize) FROM dbstat GROUP BY name"
     else:

@@ -59,6 +59,7 @@ class Caller:
     key_id: int | None = None
     workflows: frozenset[str] = frozenset()  # empty means all
     sign_in: SignIn | None = None
+    has_requester_policy: bool = True  # false saves asking `directory.requester_policy`
 
     @property
     def id(self) -> int:
@@ -122,7 +123,7 @@ def still_holds(caller: Caller) -> bool:
 
 
 _KEYS = f"""SELECT k.id, k.scopes, k.workflows, k.revoked_at IS NOT NULL, k.expires_at <= %s, a.is_active,
-    {directory.MEMBER_COLUMNS}, k.last_used_at > %s
+    {directory.HAS_REQUESTER_POLICY}, {directory.MEMBER_COLUMNS}, k.last_used_at > %s
     FROM identity_apikey k JOIN identity_account a ON a.id = k.owner_id"""
 
 
@@ -147,7 +148,7 @@ def of_keys(key_ids: Collection[int]) -> dict[int, Caller]:
 
 
 def _caller(row: Any) -> Caller:
-    key_id, scope_text, workflows, revoked, expired, active, *columns, _ = row
+    key_id, scope_text, workflows, revoked, expired, active, has_policy, *columns, _ = row
     if revoked or expired or not active:
         cause = "was revoked" if revoked else "has expired" if expired else "belongs to a deactivated account"
         raise KeyRefused(f"This API key {cause}.", revoked=True)
@@ -155,4 +156,4 @@ def _caller(row: Any) -> Caller:
     scopes = frozenset(scope_text.split())
     if member.email and scopes & ADMIN_SCOPES and not directory.holds_role(member.id, "admin"):
         scopes -= ADMIN_SCOPES
-    return Caller(member, "api-key", scopes, key_id, frozenset(workflows.split()))
+    return Caller(member, "api-key", scopes, key_id, frozenset(workflows.split()), None, bool(has_policy))

@@ -43,6 +43,8 @@ class Bound(NamedTuple):
 
 
 MEMBER_COLUMNS = "a.id, a.subject_id, a.email, a.service_name, a.name"
+HAS_REQUESTER_POLICY = """a.must_name_requester
+    OR EXISTS (SELECT 1 FROM identity_account_standing_requesters WHERE from_account_id = a.id)"""
 
 # The one definition of holding: (ref_id, account_id) pairs for each kind of ref.
 _HOLDINGS: dict[Kind, str] = {
@@ -53,6 +55,8 @@ _HOLDINGS: dict[Kind, str] = {
         FROM identity_rolegroupgrant g JOIN identity_account_groups m ON m.group_id = g.group_id""",
 }
 _ACTIVE = "JOIN identity_account a ON a.id = h.account_id AND a.is_active"
+_COVER_HOLDS = """c.ends_at > %s AND c.starts_at <= %s
+    AND EXISTS (SELECT 1 FROM identity_account d WHERE d.id = c.deputy_id AND d.is_active)"""
 _PREFIXES: dict[Kind, tuple[str, ...]] = {"user": ("user:",), "group": ("group:", "grp:"), "role": ("role:",)}
 
 
@@ -97,11 +101,25 @@ def holders(refs: Iterable[Bound], among: Collection[int] = ()) -> dict[int, Bou
     With `among`, only those accounts are looked at, so the size of a group does not matter.
     """
     found: dict[int, Bound] = {}
-    only = f" AND h.account_id IN ({sql.slots(among)})" if among else ""
     for ref in refs:
-        for (account_id,) in sql.fetch(f"SELECT a.id {_holding(ref.kind)}{only}", [ref.id, *among]):
+        for (account_id,) in sql.fetch(f"SELECT a.id {_holding(ref.kind, among)}", [ref.id, *among]):
             found.setdefault(account_id, ref)
     return found
+
+
+def holders_and_covers(
+    refs: Iterable[Bound], among: Collection[int] = ()
+) -> tuple[dict[int, Bound], list[tuple[int, int]]]:
+    """`holders`, and the `covers` for them, with one statement for each ref."""
+    found: dict[int, Bound] = {}
+    covering, now = {}, sql.now()
+    for ref in refs:
+        away = _holding(ref.kind, among, f"LEFT JOIN identity_cover c ON c.absent_id = a.id AND {_COVER_HOLDS}")
+        for holder, cover, deputy in sql.fetch(f"SELECT a.id, c.id, c.deputy_id {away}", [now, now, ref.id, *among]):
+            found.setdefault(holder, ref)
+            if cover:
+                covering[cover] = deputy, holder
+    return found, [covering[cover] for cover in sorted(covering)]
 
 
 def some_holders(ref: Bound, limit: int) -> set[int]:
@@ -109,8 +127,9 @@ def some_holders(ref: Bound, limit: int) -> set[int]:
     return {row[0] for row in sql.fetch(f"SELECT DISTINCT a.id {_holding(ref.kind)} LIMIT %s", [ref.id, limit])}
 
 
-def _holding(kind: Kind) -> str:
-    return f"FROM ({_HOLDINGS[kind]}) h {_ACTIVE} WHERE h.ref_id = %s"
+def _holding(kind: Kind, among: Collection[int] = (), join: str = "") -> str:
+    only = f"AND h.account_id IN ({sql.slots(among)})" if among else ""
+    return f"FROM ({_HOLDINGS[kind]}) h {_ACTIVE} {join} WHERE h.ref_id = %s {only}"
 
 
 def held_by(account_id: int) -> set[tuple[Kind, int]]:
@@ -143,12 +162,8 @@ def covers(*, deputy: int | None = None, absent: Collection[int] = ()) -> list[t
 
 def _covers(condition: str, params: list[int]) -> list[tuple[int, int]]:
     now = sql.now()
-    return sql.fetch(
-        f"""SELECT deputy_id, absent_id FROM identity_cover c
-        JOIN identity_account a ON a.id = deputy_id AND a.is_active
-        WHERE ends_at > %s AND starts_at <= %s AND {condition} ORDER BY c.id""",
-        [now, now, *params],
-    )
+    select = f"SELECT deputy_id, absent_id FROM identity_cover c WHERE {_COVER_HOLDS} AND {condition} ORDER BY c.id"
+    return sql.fetch(select, [now, now, *params])
 
 
 def members(ids: Collection[int]) -> dict[int, Member]:

@@ -33,7 +33,7 @@ def folded_name(name: str, key: str | None) -> str:
     return fold(f"{name}\n{key}")
 
 
-class FoldedName(models.TextField):  # type: ignore[type-arg]
+class FoldedName(models.TextField):
     """Follows `save` and `bulk_create`. An UPDATE of a name or an email must set it too."""
 
     def pre_save(self, model_instance: Any, add: bool) -> str:
@@ -103,7 +103,7 @@ class Account(AbstractBaseUser, auth.PermissionsMixin):
     def __str__(self) -> str:
         return self.member.label
 
-    def save(self, *, update_fields: Any = None, **options: Any) -> None:  # type: ignore[override]
+    def save(self, *, update_fields: Any = None, **options: Any) -> None:
         if update_fields and {"name", "email", "service_name"} & {*update_fields}:
             update_fields = [*update_fields, "folded"]
         super().save(update_fields=update_fields, **options)

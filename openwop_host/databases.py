@@ -33,7 +33,6 @@ def default(data_dir: Path) -> dict[str, Any]:
     return (environ.Env.db_url_config(url) if url else {"NAME": data_dir / "inbox.sqlite3"}) | {
         "ENGINE": "openwop_host.sqlite",
         "OPTIONS": {
-            "transaction_mode": "IMMEDIATE",
             "timeout": 30,
             # Without secure_delete, what retention and erasure remove would stay in free pages.
             "init_command": "PRAGMA journal_mode=WAL; PRAGMA synchronous=FULL; PRAGMA secure_delete=ON",

@@ -68,5 +68,5 @@ def shape_of(entry: Entry, has_steps: bool, rounds: Iterable[Round]) -> tuple[Sh
         waits += took
     by_people = band_of(entry.outcome) in _DECIDED and not entry.exceptions & exceptions.BITS["automatic"]
     is_timed = by_people and entry.decided_at is not None
-    values = entry.workflow_id, entry.outcome, entry.currency, entry.exceptions, has_steps, is_timed, dumps(stages)
+    values: Any = entry.workflow_id, entry.outcome, entry.currency, entry.exceptions, has_steps, is_timed, dumps(stages)
     return Shape(key_of(values), *values), ",".join(map(str, waits)) or None

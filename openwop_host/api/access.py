@@ -29,7 +29,7 @@ class KeyAuthentication(BaseAuthentication):
 class HasScope(BasePermission):
     def has_permission(self, request: Request, view: Any) -> bool:
         operation = view.operations.get(request.method)  # without one, the answer is a 405
-        if not operation or not request.auth or any(map(view.caller.scopes.issuperset, operation.scopes)):
+        if not operation or not view.caller or any(map(view.caller.scopes.issuperset, operation.scopes)):
             return True
         missing = next(scope for scope in operation.scopes[0] if scope not in view.caller.scopes)
         raise Refusal("forbidden", f"This key lacks the scope {missing}.", requiredScope=missing)

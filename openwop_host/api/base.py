@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable
-from functools import cached_property, partial
+from functools import cache, cached_property, partial
 from typing import Any, ClassVar
 
 from django.conf import settings
@@ -30,6 +30,10 @@ def protocol_versions() -> list[str]:
     return list(VERSIONS.values()) if settings.INBOX_SERVE_V1 else [VERSIONS[2]]
 
 
+# DRF makes its helpers afresh for each request. These keep no state, so one of each serves all.
+_instances: Callable[..., list[Any]] = cache(lambda *classes: [each() for each in classes])
+
+
 class ApiView(APIView):
     http_method_names = ["get", "head", "post", "put", "delete"]
     default_response_headers: Any = None  # no Allow but on a 405
@@ -39,6 +43,7 @@ class ApiView(APIView):
     key_lengths = KEY_LENGTHS
     secret_reply = False  # whether its idempotency record is encrypted
     operations: ClassVar[dict[str, Operation]]  # by method
+    caller: Caller  # None where an operation takes no key
 
     def __init_subclass__(cls) -> None:
         if hasattr(cls, "get"):  # or Django binds it to each instance, which then outlives its request
@@ -47,12 +52,13 @@ class ApiView(APIView):
         cls.operations = {name.upper(): f.operation for name, f in members if "operation" in getattr(f, "__dict__", ())}
 
     def initialize_request(self, request: HttpRequest, *args: Any, **kwargs: Any) -> Request:
-        wrapped = super().initialize_request(request)
+        parsers, authenticators = _instances(*self.parser_classes), _instances(*self.authentication_classes)
+        wrapped = Request(request, parsers, authenticators, _instances(self.content_negotiation_class)[0])
         wrapped.META, wrapped.method = request.META, request.method  # read often, and DRF's proxying is slow
         return wrapped
 
     def initial(self, request: Request, *args: Any, **kwargs: Any) -> None:
-        self.perform_authentication(request)
+        self.caller = request.auth  # type: ignore[assignment]  # which is what authenticates
         self.check_throttles(request)  # first, unlike DRF's own order, so that a forbidden request counts too
         self.check_permissions(request)
         if refusal := vars(request._request).get("refusal"):  # see `server.bodies`
@@ -77,13 +83,9 @@ class ApiView(APIView):
         if isinstance(response, Response) and response.data is None:
             del response["Content-Type"]
         elif isinstance(response, Response):
-            response.content = self.get_renderers()[0].render(response.data)
+            response.content = _instances(*self.renderer_classes)[0].render(response.data)
         request.parser_context = {}  # a circle, which would keep a large body until the next garbage collection
         return response
-
-    @property
-    def caller(self) -> Caller:
-        return self.request.auth  # type: ignore[return-value]
 
     @property
     def operation(self) -> Operation:
@@ -100,7 +102,7 @@ class ApiView(APIView):
 
     def data(self) -> Any:
         """The parsed body. None at all counts as an empty object."""
-        return self.request.data if self.request.body else {}  # `body` refuses one that is too large
+        return self.request.data if self.request._request.body else {}  # `body` refuses one that is too large
 
     def body(self) -> Any:
         value = self.data()

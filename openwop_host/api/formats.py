@@ -41,5 +41,4 @@ def media_type_of(request: Request) -> str:
 
 class Negotiation(DefaultContentNegotiation):
     def select_parser(self, request: Request, parsers: Iterable[BaseParser]) -> BaseParser | None:
-        sent = media_type_of(request)
-        return next((parser for parser in parsers if parser.media_type == sent), None)
+        return {parser.media_type: parser for parser in parsers}.get(media_type_of(request))

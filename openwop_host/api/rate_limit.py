@@ -12,7 +12,7 @@ _windows: dict[int, tuple[float, int]] = {}  # for each key: when its window end
 
 class KeyThrottle(BaseThrottle):
     def allow_request(self, request: Any, view: Any) -> bool:
-        if not (caller := request.auth):
+        if not (caller := view.caller):
             return True
         now = time.monotonic()
         ends, made = _windows.get(caller.key_id, (0, 0))

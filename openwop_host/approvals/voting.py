@@ -123,12 +123,9 @@ def record(caller: Caller, gate: GateRow, through: Standing, ballot: Ballot, now
         entry["onBehalfOf"] = directory.members([through.covering])[through.covering].describe()
     record = dumps(entry)
     put_forward = "" if ballot.edited is ABSENT else known.encode(ballot.edited).decode()
-    with sql.together():
-        sql.execute_many(
-            _INSERT_VOTE,
-            [(gate.id, caller.id, through.covering, gate.version, ballot.override, record, put_forward)],
-        )
-        audit.record(caller.id, "vote.cast", f"gate:{gate.id}", key=caller.key_id, vote=msgspec.Raw(record))
+    row = gate.id, caller.id, through.covering, gate.version, ballot.override, record, put_forward
+    sql.execute_many(_INSERT_VOTE, [row])
+    audit.record(caller.id, "vote.cast", f"gate:{gate.id}", key=caller.key_id, vote=msgspec.Raw(record))
     return entry
 
 

@@ -7,6 +7,7 @@ import re2
 
 from openwop_host.engine.budget import spend
 
+_SHORT = 64  # characters
 _options = re2.Options()
 _options.log_errors = False
 
@@ -34,4 +35,10 @@ def matches(pattern: str, text: Any) -> bool:
         return False
     compiled = _compiled(pattern)
     spend(12 + len(text) * (32 + compiled.programsize) // 4096)  # linear in the text, but also in the pattern
+    return (_found if len(text) <= _SHORT else _found.__wrapped__)(compiled, text)
+
+
+@lru_cache(maxsize=256)
+def _found(compiled: Any, text: str) -> bool:
+    """Ids, currencies and the like come again and again, and RE2's wrapper is slow."""
     return compiled.search(text) is not None

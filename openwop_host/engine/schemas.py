@@ -106,7 +106,8 @@ class Schema:
             return [Fault(field, "cannot be checked, because a $ref in its schema leads nowhere or in a circle")]
 
     def check(self, value: Any, field: str = "") -> None:
-        refuse_faults(self.faults(value, field))
+        if faults := self.faults(value, field):
+            refuse_faults(faults)
 
 
 def _undeclared(schema: Json) -> Json:

@@ -10,6 +10,7 @@ from openwop_host.engine.budget import look_through, spend
 from openwop_host.engine.values import Json, dumps
 
 _STOCK = Draft202012Validator.VALIDATORS
+_JSON_TYPES = {dict: "object", list: "array", str: "string", bool: "boolean", int: "integer"}
 _SUBSCHEMA, _ERROR = 24, 32  # steps of work
 # These hold no schema, so they can be checked without setting up a validator for the place where they stand.
 _PLAIN = frozenset(
@@ -35,6 +36,13 @@ def _items(validator: Any, items: Any, instance: Any, schema: Json) -> Iterator[
     # A list that is too long is refused for that, without a look at each of its items.
     if not isinstance(instance, list) or len(instance) <= schema.get("maxItems", len(instance)):
         yield from _STOCK["items"](validator, items, instance, schema)
+
+
+def _additional(validator: Any, wanted: Any, instance: Any, schema: Json) -> Any:
+    spend(_members(instance) // 2)
+    if type(instance) is dict and instance.keys() <= schema.get("properties", {}).keys():
+        return ()
+    return _STOCK["additionalProperties"](validator, wanted, instance, schema)
 
 
 def _unique(validator: Any, wanted: bool, instance: Any, schema: Json) -> Iterator[ValidationError]:
@@ -75,11 +83,11 @@ _COSTS = {
     "const": lambda wanted, _: look_through(wanted),
     "dependentRequired": lambda wanted, _: look_through(wanted),
     **dict.fromkeys(["required", "properties", "dependentSchemas"], lambda wanted, _: len(wanted) // 4),
-    "additionalProperties": lambda _, instance: _members(instance) // 2,
     # These search a list for each member.
     **dict.fromkeys(["unevaluatedItems", "unevaluatedProperties"], lambda _, instance: _members(instance) ** 2 // 32),
 }
 _KEYWORDS = {"type": _type, "pattern": _pattern, "items": _items, "uniqueItems": _unique, "enum": _enum}
+_KEYWORDS |= {"additionalProperties": _additional}
 _KEYWORDS |= {keyword: _paid(keyword, steps) for keyword, steps in _COSTS.items()}
 
 
@@ -105,6 +113,10 @@ def _metered(type_checker: Any) -> Any:
                 return ()
         return _paid_for(descend(self, instance, schema, *args, **kwargs))
 
+    def quick_is_type(self: Any, instance: Any, name: str) -> bool:
+        """Every keyword asks, and jsonschema's answer takes three calls."""
+        return _JSON_TYPES.get(type(instance)) == name or is_type(self, instance, name)
+
     def paid_evolve(self: Any, **changes: Any) -> Any:
         spend(_SUBSCHEMA + _members(changes.get("schema")))
         return evolve(self, **changes)
@@ -114,6 +126,7 @@ def _metered(type_checker: Any) -> Any:
         return _paid_for(iter_errors(self, instance))
 
     made.descend, made.evolve, made.iter_errors = paid_descend, paid_evolve, paid_iter_errors
+    is_type, made.is_type = made.is_type, quick_is_type
     return made
 
 

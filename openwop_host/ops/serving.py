@@ -18,6 +18,7 @@ from typing import TYPE_CHECKING
 import uvicorn
 import uvloop
 from django.conf import settings
+from django.db import connections
 
 from openwop_host.jobs.runner import Runner
 from openwop_host.server.bridge import Bridge
@@ -100,6 +101,10 @@ def serve(listener: socket.socket, on_ready: Callable[[], None]) -> None:
         resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, min(OPEN_FILES, hard)), hard))
     if platform.libc_ver()[0] == "glibc":
         ctypes.CDLL(None).mallopt(M_MMAP_THRESHOLD, OWN_MAPPING_BYTES)
+
+    # Django finds a thread's connection by way of an exception, to allow for async views. We have none, and ask often.
+    connections.close_all()
+    connections._connections = threading.local()  # type: ignore[attr-defined]
 
     async def main() -> None:
         await _Server(on_ready).serve([listener])

@@ -85,7 +85,7 @@ def _read_ahead(values: list[object], *, searched: bool) -> dict[int, known.Know
 
 def standing_requesters(caller: Caller, *, named: bool) -> list[int]:
     """Those who count as the requesters of all that a service asks. `named` says that this request has its own."""
-    if caller.member.email:
+    if caller.member.email or not caller.has_requester_policy:
         return []
     must_name_requester, standing = directory.requester_policy(caller.id)
     if must_name_requester and not named:

@@ -48,8 +48,9 @@ def _standing(gate: GateRow, person: int, refs: dict[int, Bound], covered: Itera
 
 def voters(gate: GateRow, among: Collection[int] = ()) -> dict[int, Standing]:
     """Everyone who is eligible now, in person or by cover. Some may have voted already."""
-    refs, covered = directory.holders(gate.who.eligible, among), defaultdict(list)
-    for deputy, absent in directory.covers(absent=refs):
+    refs, covers = directory.holders_and_covers(gate.who.eligible, among)
+    covered = defaultdict(list)
+    for deputy, absent in covers:
         covered[deputy].append(absent)
     standings = ((person, _standing(gate, person, refs, covered.get(person, ()))) for person in [*refs, *covered])
     return {person: standing for person, standing in standings if standing}

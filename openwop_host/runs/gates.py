@@ -129,9 +129,8 @@ def _index_edits(gates: list[GateRow]) -> None:
 
 def save_settings(gates: list[GateRow]) -> None:
     """With what lists sort and search by. The gates must have their content."""
-    for gate in gates:  # one by one, since `close` goes on to change the same row
-        values = [gate.extras, _amount_key(gate), searching.text_of(gate), gate.id]
-        sql.execute("UPDATE runs_gate SET extras = %s, amount_key = %s, search = %s WHERE id = %s", values)
+    rows = [(gate.extras, _amount_key(gate), searching.text_of(gate), gate.id) for gate in gates]
+    sql.execute_many("UPDATE runs_gate SET extras = %s, amount_key = %s, search = %s WHERE id = %s", rows)
 
 
 def bar(gate: GateRow, approved_elsewhere: dict[int, str], kept_for: dict[int, str]) -> None:

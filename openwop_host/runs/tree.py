@@ -4,7 +4,7 @@ import secrets
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
 from weakref import proxy
@@ -41,8 +41,10 @@ children_ask: Callable[["Tree", str, Node], bool] = lambda tree, run_id, node: F
 
 REQUEST_BUDGET = 128  # children that one request may start or stop; jobs do the rest
 
-_INSERT_EVENT = """INSERT INTO runs_event (run_id, sequence, type, at, node_id, cause, payload, private)
-    VALUES (%s, %s, %s, %s, %s, %s, %s, %s)"""
+_EVENTS = "runs_event (run_id, sequence, type, at, node_id, cause, payload, private)"
+# The subquery runs once, before any row is looked for, so the two locks are taken in this order.
+_LOCK_ROOT = f"""SELECT 1 FROM runs_run
+    WHERE id = (SELECT (SELECT root_id FROM runs_run WHERE id = %s) FROM {authority.SHARED_LOCK}) FOR NO KEY UPDATE"""
 
 
 def new_run_id() -> str:
@@ -58,10 +60,10 @@ class LiveRun:
     timer: int | None = None  # when its stored timer job is due
     copied: int = 0  # how many of its events are a fork's history
     reference: str = ""  # for the row of a new request
+    request_id: str = field(init=False)
 
-    @property
-    def request_id(self) -> str:
-        return self.origin.request or self.row.root_id
+    def __post_init__(self) -> None:
+        self.request_id = self.origin.request or self.row.root_id
 
 
 class Tree:
@@ -128,7 +130,7 @@ class Tree:
         else:
             [(head,)] = sql.fetch("SELECT max(sequence) FROM runs_event WHERE run_id = %s", [run_id])
             event = Event(head + 1, type_, self.now, payload, node_id, cause=cause)
-            sql.execute(_INSERT_EVENT, _event_row(run_id, event))
+            sql.insert(_EVENTS, [_event_row(run_id, event)])
             self._logged.setdefault(run_id, []).append(event)
 
     def _machine(self, row: RunRow, origin: Origin, state: RunState, next_sequence: int) -> Machine:
@@ -228,15 +230,13 @@ class Tree:
 
     def write(self) -> None:
         self.settle()
-        with sql.together():
-            for review in before_writing:
-                review(self)
-            moved = self._write_runs()
+        for review in before_writing:
+            review(self)
+        moved = self._write_runs()
+        if self._opened:
             gates.insert(self._opened)
-            # Each closing reads the revision that the one before it wrote, and may be of a gate inserted just now.
-            closed_together = self._closed[: 0 if self._opened else 1]
-            gates.close(closed_together)
-        gates.close(self._closed[len(closed_together) :])
+        if self._closed:
+            gates.close(self._closed)
         for review in after_writing:
             review(self)
         unloaded = filter(None, (rows.get_run(run_id, with_state=False) for run_id in self._logged))
@@ -266,7 +266,7 @@ class Tree:
             "UPDATE runs_run SET status = %s, sequence = %s, state = %s WHERE id = %s",
             [(run.row.status, run.row.sequence, run.row.state, run.row.id) for run in moved if run.stored],
         )
-        sql.execute_many(_INSERT_EVENT, events)
+        sql.insert(_EVENTS, events)
         return moved
 
     def _set_timer(self, run: LiveRun) -> None:
@@ -285,11 +285,12 @@ def _event_row(run_id: str, event: Event, secret: bool = False, dump: Callable[[
 @contextmanager
 def drive(run_id: str | None = None, router: Router | None = None) -> Iterator[Tree]:
     """Change the tree that holds `run_id`, or a new one. An exception undoes everything."""
-    with known.memory, transaction.atomic():
+    with known.memory, transaction.atomic(), sql.together():
         if connection.vendor == "postgresql":  # on SQLite the transaction itself is the only writer
-            # The subquery runs once, before any row is looked for, so the two locks are taken in this order.
-            root = f"(SELECT (SELECT root_id FROM runs_run WHERE id = %s) FROM {authority.SHARED_LOCK})"
-            sql.fetch(f"SELECT 1 FROM runs_run WHERE id = {root} FOR NO KEY UPDATE", [run_id or ""])
+            if run_id:
+                sql.execute(_LOCK_ROOT, [run_id])
+            else:  # it goes with the first statement that relies on it
+                sql.execute_many(f"SELECT {authority.SHARED_LOCK}", [()])
         if known.memory.stored:
             forget_if_changed()
         tree = Tree(router)

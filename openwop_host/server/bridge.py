@@ -31,6 +31,7 @@ from openwop_host.server.streams import STOPPING, Chunk, EventStream, open_strea
 from openwop_host.server.waiting import Hold, Watcher
 
 Send = Callable[[Message], Awaitable[None]]
+Headers = list[tuple[bytes, bytes]]
 
 request_log = logging.getLogger("openwop_host.requests")
 
@@ -84,19 +85,15 @@ class Bridge:
                 if isinstance(answer := await pool.run(work, writes=scope["method"] != "GET"), str):
                     work = partial(handover.read_first, answer, respond) if scope["method"] == "POST" else respond
                     answer = await self._pages.run(work)
-                response, content = answer
+                response, headers, content = answer
                 held: Hold | None = getattr(response, "hold", None)
                 if not held or not await self._wait(held, began + held.seconds - self._loop.time(), receive):
                     break
                 if (looks := looks + 1) > 1 and not held.mark:
                     await asyncio.sleep(CALM_SECONDS)
-        headers = [(name.lower().encode(), value.encode("latin-1")) for name, value in response.items()]
-        headers.append((b"x-request-id", request_id))
-        for cookie in response.cookies.values():
-            cookie["path"] = f"{self._proxy.prefix}/"  # here, since Django has no such setting for messages
-            headers.append((b"set-cookie", cookie.OutputString().encode()))
         for observe in self._observers:
             observe(scope["method"], scope["route"], response.status_code, time.perf_counter() - arrived)
+        headers.append((b"x-request-id", request_id))
         await send({"type": "http.response.start", "status": response.status_code, "headers": headers})
         if stream := getattr(response, "stream", None):
             await self._stream(stream, receive, send)
@@ -134,7 +131,7 @@ class Bridge:
             open_streams.discard(stream)
             gone.cancel()
 
-    def _respond(self, scope: Message, body: IO[bytes], size: int) -> tuple[HttpResponseBase, bytes | IO[bytes]]:
+    def _respond(self, scope: Message, body: IO[bytes], size: int) -> tuple[Any, Headers, bytes | IO[bytes]]:
         if not scope["query_string"].isascii():
             scope["query_string"] = scope["query_string"].decode(errors="replace").encode()
         logs.request_id.set(scope["request_id"])  # a pool's thread has a context of its own
@@ -157,13 +154,24 @@ class Bridge:
             except OSError as error:
                 response = _plainly(bodies.no_room(error))
         if content is None:
-            content, length = response.content, len(response.content)
-        if response.status_code not in (204, 304) and request.method != "HEAD" and not hasattr(response, "stream"):
-            response["Content-Length"] = length
+            length = len(content := response.content)
+        has_body = response.status_code not in (204, 304) and request.method != "HEAD"
+        is_sized = has_body and "stream" not in vars(response)
         if size > IN_MEMORY_BYTES and not connection.in_atomic_block:
             connection.close()  # or its prepared statements and buffers keep their copies of what was stored
         logs.request_id.set("")
-        return response, content
+        return response, self._headers(response, length if is_sized else None), content
+
+    def _headers(self, response: HttpResponseBase, length: int | None) -> Headers:
+        named = {name.lower().encode(): value.encode("latin-1") for name, value in response.items()}
+        named[b"x-content-type-options"] = b"nosniff"
+        if length is not None:
+            named[b"content-length"] = b"%d" % length
+        headers = list(named.items())
+        for cookie in response.cookies.values():
+            cookie["path"] = f"{self._proxy.prefix}/"  # here, since Django has no such setting for messages
+            headers.append((b"set-cookie", cookie.OutputString().encode()))
+        return headers
 
     async def _wait(self, held: Hold, seconds: float, receive: Receive) -> bool:
         """True if the view should look again, for a client that is still waiting."""

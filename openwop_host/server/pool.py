@@ -11,7 +11,7 @@ from django.db.backends.base.base import BaseDatabaseWrapper
 
 from openwop_host.jobs.database import drop_if_stale
 
-SHARED_COMMIT = 8  # the most tasks that share one commit
+SHARED_COMMIT = 16  # the most tasks that share one commit
 
 
 class Task(NamedTuple):

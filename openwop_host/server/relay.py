@@ -20,7 +20,7 @@ from openwop_host.runs import tree
 logger = logging.getLogger(__name__)
 
 CHANNEL = "inbox_changes"
-GATHER_SECONDS = 0.01  # after each notification, so that a busy process sends few
+GATHER_SECONDS = 0.04  # after each notification, so that a busy process sends few
 RETRY_SECONDS = 1
 _TOPICS_PER_NOTIFICATION = 200  # a topic has at most 32 bytes, and a notification 8,000
 

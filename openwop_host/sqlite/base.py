@@ -50,10 +50,24 @@ class DatabaseWrapper(base.DatabaseWrapper):
         if not self._writing:
             raise OperationalError("database is locked")
         try:
-            super()._start_transaction_under_autocommit()  # type: ignore[misc]
+            self._run("BEGIN IMMEDIATE")
         except BaseException:
             self._let_next_write()
             raise
+
+    def _run(self, command: str) -> None:
+        with self.wrap_database_errors:  # Django's cursor would take several times as long
+            self.connection.execute(command)
+
+    def savepoint(self) -> str | None:
+        """Named by its depth, so that SQLite does not compile a new statement for each."""
+        if not self.in_atomic_block:
+            return super().savepoint()
+        self._run(f"SAVEPOINT {(name := f'depth{len(self.savepoint_ids)}')}")
+        return name
+
+    def savepoint_commit(self, sid: str) -> None:
+        self._run(f"RELEASE {sid}")
 
     def _commit(self) -> None:
         self._check_files()
