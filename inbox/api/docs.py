@@ -14,7 +14,7 @@ def page(request: HttpRequest) -> HttpResponseBase:
 
     # Its own template has an inline script and an inline style.
     options = {"url": f"{settings.INBOX_PATH_PREFIX}/openapi.json", "template_name": "reference/page.html"}
-    response = SpectacularSwaggerView.as_view(**options)(request)
+    response = SpectacularSwaggerView.as_view(throttle_classes=[], **options)(request)
     del response["Cross-Origin-Opener-Policy"]  # loosened for OAuth, which we do not use
     response["Content-Security-Policy"] = POLICY.replace("img-src 'self'", "img-src 'self' data:")  # icons in its CSS
     return response

@@ -5,7 +5,7 @@ from typing import Any
 
 from django.conf import settings
 from django.http import HttpRequest, HttpResponseBase
-from django.urls import get_resolver
+from django.urls import Resolver404, get_resolver
 
 # The first path segments that the protocol owns, and our own API's.
 API_SEGMENTS = frozenset(
@@ -21,16 +21,18 @@ def is_api_path(path: str) -> bool:
 
 def api_shortcut(get_response: Callable[[HttpRequest], HttpResponseBase]) -> Callable[[HttpRequest], HttpResponseBase]:
     """Skips the middleware of pages: cookies must not authenticate an API call, nor HTML or a redirect answer one."""
-
     routes: list[Any] = get_resolver(settings.API_URLCONF).url_patterns
 
     def middleware(request: HttpRequest) -> HttpResponseBase:
         if not is_api_path(request.path_info):
             return get_response(request)
         path = request.path_info[1:]
-        for route in routes:  # the list is flat and its last takes anything, so the resolver itself would add nothing
-            if match := route.resolve(path):
-                break
+        for route in routes:  # the last takes anything, so the resolver itself would add only its time
+            try:
+                if match := route.resolve(path):
+                    break
+            except Resolver404:  # how an `include` says no
+                continue
         request.resolver_match = match
         return match.func(request, **match.kwargs)
 
