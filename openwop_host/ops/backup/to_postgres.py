@@ -46,6 +46,7 @@ def move(url: str) -> dict[str, int]:
             tables = [name for (name,) in names]
             with connection.cursor() as cursor:
                 cursor.execute(f"TRUNCATE {', '.join(map(connection.ops.quote_name, tables))}")
+                cursor.execute("SET CONSTRAINTS ALL DEFERRED")  # whatever a migration set, tables come in any order
             counts = {table: _copy(source, table) for table in tables}
             _continue_sequences(source)
             _check_audit_log()
