@@ -54,7 +54,10 @@ READS = {
     "auditor": "/inbox/register/ /inbox/register/?q=absent /inbox/register/?q=paper /inbox/register/?outcome=rejected "
     "/inbox/register/?approver=approver0@example.com /inbox/register/?group=group:few /inbox/register/?least=9999 "
     "/inbox/register/?exception=any /inbox/register/?as_of=2999-01-01 /inbox/reports/ /inbox/reports/step/ "
-    "/inbox/reports/group/ /inbox/reports/month/",
+    "/inbox/reports/group/ /inbox/reports/month/ /inbox/reports/month/?least=1&approver=approver0@example.com "
+    "/inbox/register/?group=group:bench&least=1 /inbox/register/?requester=requester /inbox/audit/?q=paper "
+    "/inbox/audit/?q=rare+accept /inbox/audit/?person=approver0 /inbox/audit/?person=few /inbox/audit/?kind=keys "
+    "/inbox/audit/?kind=settings /inbox/audit/?until=2001-01-01",
     "APPROVER": "/api/approvals /api/approvals/{gate}",
     "SERVICE": "/api/requests /api/requests/{run} /runs /runs?status=failed /runs?workflowId=bench-noop "
     "/runs?status=waiting-approval /api/requests?outcome=pending /api/requests?outcome=rejected "
