@@ -9,6 +9,7 @@ from django.test import Client
 from identity import sql
 from identity.audit import sealing
 from identity.models import Account, AuditEntry, Group
+from inbox.audit import lines
 from inbox.lists import summaries
 from inbox.reports import index
 from inbox.reports.models import Entry, Round, Words
@@ -78,6 +79,7 @@ def print_sizes() -> None:
     while sealing.seal():
         pass
     index.catch_up()
+    lines.catch_up()
     if connection.vendor == "sqlite":
         select = "SELECT name, sum(pgsize) FROM dbstat GROUP BY name"
     else:

@@ -160,11 +160,13 @@ class Store:
         from bench import backlog
         from identity.audit import sealing
         from identity.models import Group
+        from inbox.audit import lines
 
         originals = [self.start(), self.start(accepted=True, requiredApprovals=2), self.start(accepted=True)]
         backlog.add_people(people, Group.objects.get(key="staff").pk)
         backlog.multiply(shares(originals, runs), audited=True)
         sealing.seal_all()
+        lines.catch_up()
 
     def work(self) -> dict[str, Callable[[], Any]]:
         from identity.models import Account, Group

@@ -12,10 +12,12 @@ from identity import actions as identity_actions
 from identity import authority, failed_sign_ins, totp
 from identity import signals as identity_signals
 from identity.admin import hooks as admin_hooks
+from identity.audit import redacting
 from identity.scim import groups as scim_groups
 from identity.scim import managers as scim_managers
 from identity.sso import links
 from inbox.admin import front_page, menu
+from inbox.audit import lines as log_lines
 from inbox.item import timeline
 from inbox.lists import bulk, prompts
 from inbox.notifications import chat, recipients, reminders
@@ -112,6 +114,7 @@ JOBS = {
     "bulk": Handler(bulk.carry_on, slow=True, max_attempts=20),
     "forget-bulk": Handler(bulk.forget),
     "index-register": Handler(register.job, slow=True),
+    "index-log": Handler(log_lines.job, slow=True),
     "export-register": Handler(exports.write, slow=True, max_attempts=3),
     "forget-export": Handler(exports.forget),
     "count-workload": Handler(workload.job, slow=True),
@@ -149,6 +152,7 @@ def connect() -> None:
     identity_actions.reactivating.connect(links.keep_leavers_out)
     identity_actions.reactivating.connect(erasing.keep_erased_out)
     emptying.emptied.connect(forgetting.request_emptied)
+    redacting.redacted.connect(log_lines.redacted)
     erasing.erased.connect(forgetting.person_erased)
     links.confirmed.connect(scim_groups.apply_waiting_memberships)
     links.confirmed.connect(scim_managers.apply_waiting)
@@ -160,6 +164,7 @@ def connect() -> None:
     authentication_failed.connect(failed_sign_ins.wrong_code)
     post_migrate.connect(housekeeping.start_recurring_jobs)
     post_migrate.connect(register.start)
+    post_migrate.connect(log_lines.start)
 
     timeline.SOURCES = [receipts_timeline.entries]
     admin_hooks.impact_of = impact.impact_of

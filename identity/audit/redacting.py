@@ -3,12 +3,17 @@
 import base64
 from collections.abc import Callable, Collection
 
+from django.dispatch import Signal
+
 from identity.audit import chain, keys, proofs
 from identity.audit.models import Link, Redaction, SigningKey
 from identity.models import AuditEntry
 
 # From an entry to its new target and details.
 Rewrite = Callable[[AuditEntry], tuple[str, str]]
+
+# Sent inside the transaction, with the `entry_ids` of some that have changed.
+redacted = Signal()
 
 
 def redact(entry_ids: Collection[int], rewrite: Rewrite, *, cause: int) -> int:
@@ -21,10 +26,11 @@ def redact(entry_ids: Collection[int], rewrite: Rewrite, *, cause: int) -> int:
     wanted = list(entry_ids)
     for ids in (wanted[start : start + 400] for start in range(0, len(wanted), 400)):
         before, links = proofs.of(ids), Link.objects.in_bulk(ids, field_name="entry_id")
+        rewritten = []
         for entry in AuditEntry.objects.filter(id__in=ids):
             if (new := rewrite(entry)) == (entry.target, entry.details):
                 continue
-            changed += 1
+            rewritten.append(entry.id)
             link, proof = links.get(entry.id), before[entry.id]
             was_whole = link and proofs.holds(proof, key.public_key()) and (link.salt or link.target == entry.target)
             AuditEntry.objects.filter(id=entry.id).update(target=new[0], details=new[1])
@@ -40,4 +46,7 @@ def redact(entry_ids: Collection[int], rewrite: Rewrite, *, cause: int) -> int:
             Link.objects.filter(pk=link.pk).update(target=target, salt=salt)
             values = {"original": original, "cause_id": cause, "signature": signature}
             Redaction.objects.update_or_create(entry_id=entry.id, defaults=values)
+        if rewritten:
+            redacted.send(None, entry_ids=rewritten)
+        changed += len(rewritten)
     return changed

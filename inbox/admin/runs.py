@@ -25,8 +25,8 @@ from inbox.upkeep import calls
 from inbox.upkeep.models import Retry
 from openwop_host.engine.errors import Refusal
 from openwop_host.engine.state import TERMINAL, load_outline
-from openwop_host.runs import actions, catalogue, large_values, rows, searching, wire
-from openwop_host.runs.models import HAS_RARE_STATUS, USUAL_STATUSES, Batch, Child, Event, Gate, Request, Run, Workflow
+from openwop_host.runs import actions, catalogue, finding, large_values, rows, searching, wire
+from openwop_host.runs.models import Batch, Child, Event, Gate, Request, Run, Workflow
 
 PAYLOAD_CHARACTERS = 20_000
 _RUN_ID = re.compile(r"(?:^|/|~2f|%2f|:)([0-9a-f]{32})(?![0-9a-f])")  # also inside an item's or event's id, or a URL
@@ -82,10 +82,6 @@ def _title(run: Any) -> str:
     return readable.unmasked(run.request_title or run.batch_title or run.gate_title or run.workflow_id)
 
 
-def _with_status(status: str) -> Q:
-    return Q(Q() if status in USUAL_STATUSES else HAS_RARE_STATUS, status=status)
-
-
 class StatusFilter(admin.SimpleListFilter):
     title = _("Run status")
     parameter_name = "status"
@@ -96,7 +92,7 @@ class StatusFilter(admin.SimpleListFilter):
     def queryset(self, request: HttpRequest, queryset: QuerySet[Run]) -> QuerySet[Run]:
         if (status := self.value()) not in STATUSES:
             return queryset
-        return queryset.filter(_with_status(status))
+        return queryset.filter(finding.with_status(status))
 
 
 class CallsFilter(admin.SimpleListFilter):
@@ -177,10 +173,9 @@ class RunAdmin(ReadOnlyAdmin):
             return queryset.filter(pk=found[1]), False
         name = words.removeprefix("user:").removeprefix("service:")
         owners = Account.objects.filter(Q(email__icontains=name) | Q(service_name=name) | Q(name__icontains=name))
-        # The database reads every run for a test on one of its columns, so only those that can match are made.
         workflows = list(Workflow.objects.filter(pk__icontains=words).values_list("pk", flat=True))
         tests = [Q(workflow_id__in=workflows)] if workflows else []
-        tests += [_with_status(words)] if words in STATUSES else []
+        tests += [finding.with_status(words)] if words in STATUSES else []
         tests += [Q(owner__in=owners), Q(pk__in=Batch.objects.filter(search__contains=words).values("pk"))]
         if (gates := text.gates_with(words)) is not None:
             return searched_once(queryset, tests, gates.values()), False

@@ -25,7 +25,7 @@ from openwop_host.engine.state import TERMINAL
 from openwop_host.engine.values import ABSENT, Json, timestamp
 from openwop_host.receipts import claims, uses
 from openwop_host.receipts.models import Use
-from openwop_host.runs import actions, catalogue, models, outcomes, rows, story, wire
+from openwop_host.runs import actions, catalogue, finding, models, outcomes, rows, story, wire
 from openwop_host.runs.story import Step, Story
 from openwop_host.server import waiting
 
@@ -86,21 +86,23 @@ class Requests(ApiView):
         return self.paginator.get_paginated_response(describe(self.caller, story.of_many(self.caller, page)))
 
     def _matching(self, given: dict[str, str]) -> QuerySet[models.Request]:
-        everyones = story.sees_everyones(self.caller)
+        caller = self.caller
         tests = {
             "run__lt": self.paginator.after or None,
             "outcome": given.get("outcome"),
             "workflow_id": given.get("workflowId"),
             "created_at__gte": _moment(given, "since"),
             "created_at__lt": _moment(given, "until"),
-            "run__owner": None if everyones else self.caller.id,  # the runs have an index for it
-            "run__root_workflow_id__in": self.caller.workflows or None,
+            "run__root_workflow_id__in": caller.workflows or None,
         }
         found = models.Request.objects.filter(**{test: value for test, value in tests.items() if value is not None})
-        if "reference" in given:
-            return found.named(given["reference"]).order_by("-run")
-        # The ORM would turn `run__id` into the request's own column, and all of an owner's would then be sorted.
-        return found.order_by("-run" if everyones else RawSQL("runs_run.id", []).desc())
+        found = found.named(given["reference"]) if "reference" in given else found
+        if not story.sees_everyones(caller):
+            if not (given and finding.has_many_runs(caller.id)):
+                # The runs have an index by owner. The ORM would turn `run__id` into the request's column, and sort.
+                return found.filter(run__owner=caller.id).order_by(RawSQL("runs_run.id", []).desc())
+            found = found.filter(owner=caller.id)
+        return models.Request.objects.filter(pk__in=finding.newest(found, self.paginator.limit + 1)).order_by("-run")
 
 
 class OneRequest(ApiView):

@@ -23,6 +23,7 @@ from inbox.reports.shapes import with_a_stage
 from openwop_host.runs import catalogue, models, searching
 
 MOST_NAMESAKES = 500
+MANY_MATCHES = 5_000
 OUTCOMES = {**wording.REQUEST_OUTCOMES, "revoked": (_("Approved, then revoked"), "danger")}
 _READS = 5
 _ANY = [("", _("Any"))]
@@ -34,7 +35,7 @@ class Totals(NamedTuple):
     without_amount: int
 
 
-def _day(label: Any) -> forms.DateField:
+def day_field(label: Any) -> forms.DateField:
     return forms.DateField(label=label, required=False, widget=forms.DateInput({"type": "date"}))
 
 
@@ -86,7 +87,7 @@ def people_named(typed: str) -> list[int] | None:
 
 class Filters(forms.Form):
     q = _text(_("Text"), widget=forms.SearchInput)
-    since, until = _day(_("From")), _day(_("To"))
+    since, until = day_field(_("From")), day_field(_("To"))
     dated = forms.ChoiceField(
         label=_("Dates mean"), required=False, choices=[("", _("Made")), ("decided", _("Decided"))]
     )
@@ -98,7 +99,7 @@ class Filters(forms.Form):
     least, most = _amount(_("Amount from")), _amount(_("Amount to"))
     currency = _text(_("Currency"))
     exception = _choice(_("Exception"), [("any", _("Of any kind")), *exceptions.KINDS.items()])
-    as_of = _day(_("Waiting at the end of"))
+    as_of = day_field(_("Waiting at the end of"))
 
     def __init__(self, data: Any, allowed: list[str] | None) -> None:
         """`allowed` are the only workflows that the reader may see."""
@@ -182,11 +183,19 @@ class Filters(forms.Form):
             found = found.filter(panel__in=Seat.objects.filter(person__in=asked["approver"]).values("panel"))
         if asked["requester"]:
             found = found.filter(Q(asker__in=asked["requester"]) | Q(owner__in=asked["requester"]))
-        if words := searching.fold(asked["q"]).split():
-            found = found.filter(pk__in=Words.objects.filter(*(Q(text__contains=word) for word in words)).values("pk"))
         if self.moment:
             found = found.filter(Q(decided_at=None) | Q(decided_at__gt=self.moment), created_at__lte=self.moment)
-        return found
+        return found.filter(*self._with_the_words)
+
+    @cached_property
+    def _with_the_words(self) -> list[Q]:
+        """Rare ones are looked for once, however many queries a page or an export makes."""
+        if not (words := searching.fold(self.cleaned_data["q"]).split()):
+            return []
+        having = Words.objects.filter(*(Q(text__contains=word) for word in words)).values_list("pk", flat=True)
+        if len(ids := list(having[:MANY_MATCHES])) < MANY_MATCHES:
+            return [Q(pk__in=models.listed(ids))]
+        return [Q(words__text__contains=word) for word in words]
 
     def newest(self, most: int, before: str = "") -> list[Entry]:
         # The sum hides the index by shape from the planner, which would sort all that it finds there.

@@ -107,14 +107,14 @@ class _Rows:
             key for (key,) in sql.fetch(f"DELETE FROM reports_entry WHERE id IN ({slots}) RETURNING shape_id", ids)
         }
         for rows in (self.entries, self.words, self.rounds):
-            _insert(rows)
+            insert(rows)
         for shared in (list(self.shapes.values()), [Seat(person=one, panel=panel) for one, panel in self.seats]):
-            _insert(shared, "ON CONFLICT DO NOTHING")
+            insert(shared, "ON CONFLICT DO NOTHING")
         if left := before - self.shapes.keys():
             Shape.objects.filter(~Exists(Entry.objects.filter(shape=OuterRef("pk"))), pk__in=left).delete()
 
 
-def _insert(rows: Sequence[Model], clause: str = "") -> None:
+def insert(rows: Sequence[Model], clause: str = "") -> None:
     """`bulk_create` takes longer to prepare each value than the database takes to store it."""
     if rows:
         table, columns = rows[0]._meta.db_table, [field.attname for field in rows[0]._meta.concrete_fields]

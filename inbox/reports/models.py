@@ -102,6 +102,35 @@ class Round(models.Model):
     )
 
 
+class Gist(models.Model):
+    """What entries of the audit log say, apart from when and about which item. Many say the same."""
+
+    id = models.BigIntegerField(primary_key=True, help_text="A digest of its text.")
+    text = models.TextField()
+
+
+class Mention(models.Model):
+    pk = models.CompositePrimaryKey("ref", "gist")
+    ref = models.CharField(max_length=300, help_text="A person's or a service's, or their subject id.")
+    gist = models.ForeignKey(Gist, models.CASCADE, related_name="+")
+
+
+class Line(models.Model):
+    """An entry of the audit log, under the same id. `inbox.audit.lines` keeps these."""
+
+    at = models.BigIntegerField()
+    actor = models.BigIntegerField(null=True)
+    action = models.CharField(max_length=64)
+    gist = models.ForeignKey(Gist, models.DO_NOTHING, related_name="+", db_constraint=False)
+    item = models.CharField(max_length=300, help_text="Its target, if that is a gate or a run.")
+
+
+class Copied(models.Model):
+    """The one row says up to which link of its chain the log has lines."""
+
+    sequence = models.BigIntegerField()
+
+
 class Export(models.Model):
     """A file too large to make while its browser waits."""
 

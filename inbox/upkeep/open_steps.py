@@ -10,6 +10,7 @@ from typing import Any
 
 from django.db import connection, transaction
 from django.db.models import Exists, F, OuterRef, Q, QuerySet
+from django.db.models.functions import Trim
 
 from identity import sql
 from identity.directory import Bound
@@ -27,6 +28,7 @@ Holder = Account | Group | Role
 Row = tuple[Any, ...]  # the values of `_COLUMNS`
 
 CHUNK = 500  # requests
+MANY = 20_000  # steps
 _LOCK = 0x6F776973  # any number that nothing else in this database locks
 _COLUMNS = ("gate_id", "request_id", "opened_at", "deadline", "lineage", "barred", "demand_id")
 
@@ -94,5 +96,8 @@ def demands() -> Iterator[tuple[str, Reach, int]]:
 def asking(rows: Iterable[Holder]) -> QuerySet[OpenStep]:
     """The open steps that name one of these, who need not be active."""
     steps, names = current(), {("user" if isinstance(row, Account) else row.ref_kind, row.pk) for row in rows}
-    keys = (key for key, who, _ in demands() if any(ref[:2] in names for ref in who.eligible))
-    return steps.filter(is_live(), demand__in=listed(keys))
+    keys = listed(key for key, who, _ in demands() if any(ref[:2] in names for ref in who.eligible))
+    if steps.filter(demand__in=keys).values("demand")[MANY:].exists():
+        # The newest are then sooner found in their own order, so this hides the index from the planner.
+        return steps.alias(asked=Trim("demand")).filter(is_live(), asked__in=keys)
+    return steps.filter(is_live(), demand__in=keys)

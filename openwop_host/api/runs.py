@@ -18,7 +18,7 @@ from openwop_host.engine.errors import Refusal, invalid
 from openwop_host.engine.schemas import ID, STRING, Schema, closed
 from openwop_host.engine.state import TERMINAL
 from openwop_host.engine.values import Json
-from openwop_host.runs import actions, models, wire
+from openwop_host.runs import actions, finding, models, wire
 from openwop_host.runs.rows import RUNS, RunRow
 
 _PAGE_BYTES = 8 * 1024 * 1024
@@ -91,15 +91,8 @@ class Runs(ProtocolView):
         """
         filters = {name: request.GET[name] for name in _FILTERS if name in request.GET}
         _FILTERS_SCHEMA.check(filters)
-        paginator, caller, newest_first = self.paginator, self.caller, models.Run.objects.order_by("-id")
-        tests = {
-            "id__lt": paginator.after,
-            "workflow_id": filters.get("workflowId"),
-            "status": filters.get("status"),
-            "owner": None if "runs:admin" in caller.scopes else caller.id,
-            "root_workflow_id__in": caller.workflows,
-        }
-        runs = newest_first.filter(**{test: value for test, value in tests.items() if value})
+        paginator, newest_first = self.paginator, models.Run.objects.order_by("-id")
+        runs = newest_first.filter(id__in=self._matching(filters.get("workflowId"), filters.get("status")))
         ids: list[str] = []
         size = 0
         apart = models.LargeValue.objects.filter(run=OuterRef("id")).values("run").annotate(sum=Sum("size"))
@@ -112,6 +105,16 @@ class Runs(ProtocolView):
             size += length
         page = newest_first.filter(id__in=ids).values_list(*RUNS.names)
         return paginator.get_paginated_response([wire.snapshot(RunRow(*row)) for row in page])
+
+    def _matching(self, workflow_id: str | None, status: str | None) -> list[str]:
+        """The ids of a page's runs, and of one more."""
+        caller, wanted = self.caller, self.paginator.limit + 1
+        tests = {"id__lt": self.paginator.after, "workflow_id": workflow_id, "root_workflow_id__in": caller.workflows}
+        runs = models.Run.objects.filter(**{test: value for test, value in tests.items() if value})
+        runs = runs.filter(finding.with_status(status, None if "runs:admin" in caller.scopes else caller.id))
+        if workflow_id:
+            return finding.newest(runs, wanted)
+        return list(runs.order_by("-id").values_list("id", flat=True)[:wanted])
 
 
 class Run(ProtocolView):

@@ -59,9 +59,9 @@ class Run(models.Model):
 
     class Meta:
         indexes = [
-            models.Index(fields=["owner", "id"], name="run_by_owner"),
+            models.Index(fields=["owner", "id", "workflow_id"], name="run_by_owner"),
             # Partial, so that a plain approval never writes to it.
-            models.Index(fields=["status", "id"], condition=HAS_RARE_STATUS, name="run_by_rare_status"),
+            models.Index(fields=["status", "id", "owner"], condition=HAS_RARE_STATUS, name="run_by_rare_status"),
         ]
 
 

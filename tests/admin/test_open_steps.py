@@ -76,7 +76,10 @@ def test_the_copy_agrees_with_the_gates_whatever_happens(cast, ask, batch, clock
     assert seen_stuck
 
 
-def test_filters_combine(cast, admin, ask):
+@pytest.mark.parametrize("many", [0, open_steps.MANY])
+def test_filters_combine(cast, admin, ask, monkeypatch, many):
+    monkeypatch.setattr(open_steps, "MANY", many)
+
     def titles(**query):
         return [each.title for each in admin.get(REQUESTS, query).context["cl"].result_list]
 

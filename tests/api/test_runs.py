@@ -112,7 +112,11 @@ def test_a_key_reaches_only_its_owners_runs_unless_it_has_runs_admin(api):
     run_id = api.service.ask()
     owner = actions.create_service(actor=None, service_name="other")
     stranger, overseer = Api(owner), Api(owner, "runs:read", "runs:admin")
-    assert stranger.get("/runs").json()["runs"] == []
+    api.service.post(f"{path_of(cancelled := api.service.ask())}/cancel")
+    for query in ("", "status=cancelled", "status=waiting-approval", "workflowId=approval"):
+        assert stranger.get(f"/runs?{query}").json()["runs"] == []
+    for who in (api.service, overseer):
+        assert [run["runId"] for run in who.get("/runs?status=cancelled").json()["runs"]] == [cancelled]
     for response in (
         stranger.get(path_of(run_id)),
         stranger.get(f"{path_of(run_id)}/events/poll"),

@@ -1,9 +1,16 @@
 """The log reads in sentences, and is filtered by person and kind."""
 
+import json
+
+import pytest
+
 from identity import actions, audit
+from identity.audit import sealing
 from identity.models import AuditEntry
-from inbox.audit import sentences
+from inbox.audit import lines, search, sentences
 from inbox.audit.names import Names
+from inbox.reports import index
+from openwop_host.runs.models import Vote
 from tests.audit.conftest import id_of
 from tests.cast import person
 from tests.client import path_of
@@ -58,3 +65,31 @@ def test_every_action_is_of_exactly_one_kind(cast):
     assert sorted(by_kind) == sorted(known)
     # As they are once retention has taken their details.
     assert all(sentences.of(entry, Names()).what for entry in AuditEntry.objects.all())
+
+
+@pytest.mark.parametrize("few", [0, search.FEW])
+def test_a_search_finds_the_same_before_and_after_the_jobs_have_run(api, auditor, monkeypatch, few):
+    monkeypatch.setattr(search, "FEW", few)
+    api.clerk.vote(desks := api.service.ask(title="Desks for Émile"), feedback="Checked twice")
+    api.analyst.vote(api.service.ask(title="Chairs"), "reject", feedback="Checked")
+    approved, rejected = "Clerk approved “Desks for Émile”", "Analyst rejected “Chairs”"
+    digest = json.loads(Vote.objects.earliest("id").record)["contentDigest"]
+    expected = {
+        "checked": [approved, rejected],
+        "checked emile": [approved],
+        "twice chairs": [],
+        "analyst checked": [rejected],
+        id_of(desks): [approved],
+        digest: [approved],
+    }
+    for job in (lambda: None, sealing.seal_all, index.catch_up):
+        job()
+        assert {words: said(auditor, q=words, kind="votes") for words in expected} == expected
+
+
+def test_filters_that_are_behind_say_so_and_an_export_waits_for_them(api, auditor, monkeypatch):
+    monkeypatch.setattr(lines, "CHUNK", 1)
+    api.clerk.vote(api.service.ask())
+    assert "still taking in the newest entries" in auditor.get("/inbox/audit/?kind=votes").text
+    assert b"".join(auditor.get("/inbox/audit/export.jsonl?kind=votes")).count(b"\n") == 1
+    assert "still taking in" not in auditor.get("/inbox/audit/?kind=votes").text

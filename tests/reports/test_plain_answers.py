@@ -6,6 +6,7 @@ from datetime import timedelta
 from decimal import Decimal
 from zoneinfo import ZoneInfo
 
+import pytest
 from django.utils import timezone
 
 from inbox.reports import figures, index, shapes
@@ -95,3 +96,14 @@ def test_amount_keys_sort_as_amounts_do():
     amounts = ["-100", "-99.5", "-0.01", "0", "0.000000000000000001", "0.1", "0.11", "1", "9.99", "10", "101", "9" * 30]
     assert sorted(set(map(amount_key, amounts))) == list(map(amount_key, amounts))
     assert amount_key("10.50") == amount_key("10.5")
+
+
+@pytest.mark.parametrize("many", [1, 100])
+def test_common_and_rare_words_find_the_same(api, monkeypatch, many):
+    monkeypatch.setattr("inbox.reports.filters.MANY_MATCHES", many)
+    for title in ("Oak desks", "Oak chairs", "Steel desks", "Desks of oak"):
+        api.service.ask(title=title, amount=money("10", "EUR"))
+    index.catch_up()
+    filters = Filters({"q": "desks OAK"}, None)
+    assert [entry.title for entry in filters.newest(50)] == ["Desks of oak", "Oak desks"]
+    assert filters.totals() == (2, [(20, "EUR")], 0)

@@ -43,7 +43,10 @@ def test_a_reference_belongs_to_one_owner_and_workflow(api):
     assert field_of(api.service.create(**ITEM, reference="x" * 201)) == "inputs.reference"
 
 
-def test_the_list_filters_and_pages(api, cast):
+@pytest.mark.parametrize("many", [1, 100])
+def test_the_list_filters_and_pages(api, cast, monkeypatch, many):
+    monkeypatch.setattr("openwop_host.runs.finding.MANY_RUNS", many)
+    monkeypatch.setattr("openwop_host.runs.finding.FEW", many + 1)
     first, second, third = (api.service.ask(reference=name).partition("/")[2] for name in "abc")
     api.clerk.vote(f"default/{second}")
     others = Api(cast.outsider, "runs:create", "runs:read").ask().partition("/")[2]

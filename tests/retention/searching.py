@@ -4,6 +4,7 @@ from django.db import connection
 
 from identity import encryption
 from identity.audit import verifying
+from inbox.audit import lines
 from inbox.reports import index
 from openwop_host.jobs import outbox
 from openwop_host.retention import periods, remains
@@ -18,6 +19,7 @@ def _opened(text):
 
 def tables():
     index.catch_up()
+    lines.catch_up()
     found = {}
     with connection.cursor() as cursor:
         for table in connection.introspection.table_names():
