@@ -35,7 +35,8 @@ def default(data_dir: Path) -> dict[str, Any]:
         "OPTIONS": {
             "timeout": 30,
             # Without secure_delete, what retention and erasure remove would stay in free pages.
-            "init_command": "PRAGMA journal_mode=WAL; PRAGMA synchronous=FULL; PRAGMA secure_delete=ON",
+            "init_command": "PRAGMA journal_mode=WAL; PRAGMA synchronous=FULL; PRAGMA secure_delete=ON;"
+            "PRAGMA wal_autocheckpoint=4000",  # pages; each checkpoint costs three more syncs
         },
     }
 

@@ -3,6 +3,7 @@
 import re
 from datetime import UTC, datetime
 from decimal import Decimal
+from functools import lru_cache
 from typing import Any
 
 import msgspec
@@ -108,4 +109,9 @@ def moment(ms: int) -> datetime:
 
 
 def timestamp(ms: int) -> str:
-    return moment(ms).isoformat(timespec="milliseconds").removesuffix("+00:00") + "Z"
+    return f"{_second(ms // 1000)}.{ms % 1000:03d}Z"
+
+
+@lru_cache(maxsize=64)
+def _second(since_1970: int) -> str:
+    return moment(since_1970 * 1000).isoformat().removesuffix("+00:00")

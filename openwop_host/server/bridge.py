@@ -24,6 +24,7 @@ from openwop_host import logs
 from openwop_host.engine.errors import Refusal
 from openwop_host.server import bodies, handover
 from openwop_host.server.bodies import IN_MEMORY_BYTES, Message, Receive
+from openwop_host.server.inline import Inline
 from openwop_host.server.middleware import is_api_path
 from openwop_host.server.pool import Pool
 from openwop_host.server.proxy import Proxy, request_id_of
@@ -60,6 +61,7 @@ class Bridge:
         # SQLite has one writer, and more threads would only fight over the interpreter. Work that can be slow,
         # such as checking a password or a large batch, has a pool of its own and does not hold up the API.
         self._api = Pool("api", 1, share_commits=True) if connection.vendor == "sqlite" else Pool("api", API_THREADS)
+        self._quick = Inline(self._api) if connection.vendor == "sqlite" else self._api
         self._pages = Pool("page", PAGE_THREADS)
         self._bodies = bodies.Reader(self._api.run)
         self.watcher = Watcher(self._api.run)
@@ -77,9 +79,9 @@ class Bridge:
             return
         with body:
             size = body.seek(0, io.SEEK_END)
-            pool = self._api if _is_quick(scope["method"], scope["path"], body, size) else self._pages
+            pool = self._quick if _is_quick(scope["method"], scope["path"], body, size) else self._pages
             respond, began, looks = partial(self._respond, scope, body, size), self._loop.time(), 0
-            may_leave = pool is self._api and handover.can_start_again(scope["method"], scope["path"])
+            may_leave = pool is self._quick and handover.can_start_again(scope["method"], scope["path"])
             while True:
                 work = partial(handover.unless_heavy, respond) if may_leave else respond
                 if isinstance(answer := await pool.run(work, writes=scope["method"] != "GET"), str):

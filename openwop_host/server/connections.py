@@ -1,4 +1,4 @@
-"""A deadline for a request to arrive. uvicorn has none, and would wait and gather headers without end."""
+"""uvicorn's connection, with a deadline for a request to arrive. It would wait and gather headers without end."""
 
 import asyncio
 from http import HTTPStatus
@@ -9,6 +9,34 @@ from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 HEAD_BYTES = 128 * 1024
 GRACE_SECONDS = 30
 SLOWEST_BYTES_PER_SECOND = 8 * 1024  # each of which earns a request one second more
+JOINED_BYTES = 64 * 1024
+
+
+class _Reply:
+    """Sends the head with a body that follows at once, since each write is a system call and wakes the client."""
+
+    def __init__(self, transport: asyncio.Transport, loop: asyncio.AbstractEventLoop) -> None:
+        self._transport, self._loop, self.is_closing = transport, loop, transport.is_closing
+        self._head: bytes | None = None
+
+    def write(self, data: bytes) -> None:
+        if self._head is None:
+            self._head = data
+            self._loop.call_soon(self._flush)
+        elif len(data) > JOINED_BYTES:
+            self._flush()
+            self._transport.write(data)
+        else:
+            self._flush(data)
+
+    def _flush(self, more: bytes = b"") -> None:
+        data, self._head = (self._head or b"") + more, b""
+        if data and not self.is_closing():
+            self._transport.write(data)
+
+    def close(self) -> None:
+        self._flush()
+        self._transport.close()
 
 
 class Protocol(HttpToolsProtocol):
@@ -44,6 +72,8 @@ class Protocol(HttpToolsProtocol):
     def on_headers_complete(self) -> None:
         self._in_body = True
         super().on_headers_complete()
+        if self.cycle:
+            self.cycle.transport = _Reply(self.transport, self.loop)  # type: ignore[assignment]
 
     def on_message_complete(self) -> None:
         self._unfinished, self._in_body, self._received = False, False, 0

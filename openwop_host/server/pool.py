@@ -3,6 +3,7 @@
 import asyncio
 import threading
 from collections.abc import Callable
+from contextlib import suppress
 from queue import Empty, SimpleQueue
 from typing import Any, NamedTuple
 
@@ -34,36 +35,51 @@ class Pool:
         self._loop = asyncio.get_running_loop()
         self._queue: SimpleQueue[Task] = SimpleQueue()
         self._batch_size = SHARED_COMMIT if share_commits else 1
+        self._asleep: list[threading.Lock] = []  # the last to work is woken first, since its caches are warm
         for _ in range(threads):
             threading.Thread(target=self._serve, name=name, daemon=True).start()
 
     def run(self, work: Callable[[], Any], *, writes: bool = False) -> asyncio.Future[Any]:
-        future = self._loop.create_future()
-        self._queue.put(Task(future, work, writes))
-        return future
+        self.take_over([task := Task(self._loop.create_future(), work, writes)])
+        return task.future
+
+    def take_over(self, tasks: list[Task]) -> None:
+        for task in tasks:
+            self._queue.put(task)
+            self._wake_one()
+
+    def _wake_one(self) -> None:
+        with suppress(IndexError):
+            self._asleep.pop().release()
 
     def _serve(self) -> None:
-        database = connections["default"]
-        while True:
-            self._do(self._take(), database)  # a call of its own, so that an idle thread keeps no request in memory
+        database: Any = connections["default"]
+        database.takes_small_requests, alarm = self._batch_size > 1, threading.Lock()
+        while alarm.acquire():
+            while self._do(self._take(), database):  # a call of its own, so that an idle thread keeps no request
+                pass
+            self._asleep.append(alarm)
+            if not self._queue.empty():  # it came just now, and may have found nobody to wake
+                self._wake_one()
 
-    def _do(self, tasks: list[Task], database: BaseDatabaseWrapper) -> None:
+    def _do(self, tasks: list[Task], database: BaseDatabaseWrapper) -> bool:
+        if not tasks:
+            return False
         drop_if_stale(database)
         tasks.sort(key=lambda task: not task.writes)
         writes = [task for task in tasks if task.writes]
         results = (run_together(writes) if len(writes) > 1 else None) or []
-        results += map(_attempt, tasks[len(results) :])
-        self._loop.call_soon_threadsafe(_answer, tasks, results)
+        results += map(attempt, tasks[len(results) :])
+        self._loop.call_soon_threadsafe(answer, tasks, results)
         if database.errors_occurred:  # so that the next request reconnects
             database.close_if_unusable_or_obsolete()
+        return True
 
     def _take(self) -> list[Task]:
-        tasks = [self._queue.get()]
-        try:
+        tasks: list[Task] = []
+        with suppress(Empty):
             while len(tasks) < self._batch_size:
                 tasks.append(self._queue.get_nowait())
-        except Empty:
-            pass
         return tasks
 
 
@@ -73,7 +89,7 @@ def run_together(tasks: list[Task]) -> list[Any] | None:
     try:
         with transaction.atomic():
             for task in tasks:
-                results.append(_attempt(task))
+                results.append(attempt(task))
                 # After some errors, a full disk among them, SQLite ends the whole transaction by itself.
                 if database.needs_rollback or not database.connection.in_transaction:
                     raise DatabaseError
@@ -82,14 +98,14 @@ def run_together(tasks: list[Task]) -> list[Any] | None:
     return results
 
 
-def _attempt(task: Task) -> Any:
+def attempt(task: Task) -> Any:
     try:
         return task.work()
     except Exception as error:
         return error
 
 
-def _answer(tasks: list[Task], results: list[Any]) -> None:
+def answer(tasks: list[Task], results: list[Any]) -> None:
     for task, result in zip(tasks, results, strict=True):
         if task.future.cancelled():
             continue

@@ -21,13 +21,23 @@ def _inode(path: str) -> int:
         return 0
 
 
+class WouldWait(BaseException):
+    """Someone else is writing. Not an `Exception`, so that no handler on its way up makes an answer of it."""
+
+
 class DatabaseWrapper(base.DatabaseWrapper):
+    takes_small_requests = False
+    waits = True  # or else a transaction that cannot begin at once raises `WouldWait`
     _writing = False
     _files: dict[str, int] = {}  # the path and inode of each file that the connection has open
 
     def get_new_connection(self, conn_params: dict[str, Any]) -> Any:
         database = super().get_new_connection(conn_params)
         database.execute("PRAGMA schema_version")  # a first read, which opens the journal
+        if self.takes_small_requests:  # or each savepoint would copy the pages that it changes to a temporary file
+            database.execute("PRAGMA temp_store = MEMORY")
+        if not self.waits:
+            database.execute("PRAGMA busy_timeout = 0")
         paths = (f"{self.settings_dict['NAME']}{suffix}" for suffix in ("", "-wal"))
         self._files = {path: inode for path in paths if (inode := _inode(path))}
         return database
@@ -44,15 +54,20 @@ class DatabaseWrapper(base.DatabaseWrapper):
             raise OperationalError("The database is read-only.")
 
     def _start_transaction_under_autocommit(self) -> None:
-        # Python's locks are unfair. With the turnstile, a job that commits and begins again goes behind who waits.
-        with _turnstile:
-            self._writing = _writer.acquire(timeout=self.settings_dict["OPTIONS"]["timeout"])
-        if not self._writing:
-            raise OperationalError("database is locked")
         try:
+            # Python's locks are unfair. With the turnstile, a job that commits and begins again goes behind who waits.
+            if _turnstile.acquire(self.waits):
+                try:
+                    self._writing = _writer.acquire(timeout=self.settings_dict["OPTIONS"]["timeout"] * self.waits)
+                finally:
+                    _turnstile.release()
+            if not self._writing:
+                raise OperationalError("database is locked")
             self._run("BEGIN IMMEDIATE")
-        except BaseException:
+        except BaseException as error:
             self._let_next_write()
+            if isinstance(error, OperationalError) and not self.waits:
+                raise WouldWait from None
             raise
 
     def _run(self, command: str) -> None:

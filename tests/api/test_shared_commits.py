@@ -1,7 +1,9 @@
 import asyncio
 import json
 import re
+import sqlite3
 import threading
+from contextlib import closing
 
 import pytest
 from django.db import connection, transaction
@@ -10,8 +12,9 @@ from identity import sql
 from identity.models import RetiredRef
 from openwop_host.runs import large_values
 from openwop_host.runs.models import Vote
+from openwop_host.server import inline
 from openwop_host.server.bridge import Bridge
-from openwop_host.server.pool import Task, run_together
+from openwop_host.server.pool import Pool, Task, run_together
 from tests.client import path_of
 
 pytestmark = [
@@ -71,6 +74,7 @@ def test_a_stream_loses_no_event_when_the_commit_beside_it_fails(api):
 
     async def scene():
         bridge, go_on, creates = Bridge(), threading.Event(), []
+        bridge._quick = bridge._api  # as when requests overlap
 
         async def queue_two_creates_behind_the_first_pull():
             busy = threading.Event()
@@ -101,7 +105,7 @@ def test_a_batch_of_many_short_items_is_checked_away_from_the_thread_that_takes_
 
     async def scene():
         bridge, go_on = Bridge(), threading.Event()
-        busy = bridge._api.run(lambda: go_on.wait(20))
+        bridge._quick, busy = bridge._api, bridge._api.run(lambda: go_on.wait(20))
         try:
             body = {"workflowId": "approval-batch", "inputs": {"items": items}}
             status, content = await call(bridge, api.service, "POST", "/runs", body)
@@ -132,3 +136,48 @@ def test_requests_about_a_heavy_run_leave_the_apis_thread_and_count_once(api, mo
     assert [(status, json.loads(content)["status"]) for status, content in answers] == [(200, "completed")] * 3
     assert json.loads(answers[2][1])["variables"]["result"]["artifactData"] == data
     assert (set(threads), Vote.objects.count()) == ({"page"}, 2)
+
+
+def thread_name():
+    return threading.current_thread().name
+
+
+def test_the_loop_does_lone_requests_until_they_overlap_or_turn_out_slow(monkeypatch):
+    monkeypatch.setattr(inline, "REST_SECONDS", 60)
+    monkeypatch.setattr(inline, "MOST_OVERRUN_SECONDS", 60)
+
+    async def scene():
+        quick = inline.Inline(thread := Pool("api", 1, share_commits=True))
+        names = [await quick.run(thread_name), await quick.run(thread_name, writes=True)]
+        names += [*await asyncio.gather(quick.run(thread_name), quick.run(thread_name)), await quick.run(thread_name)]
+        monkeypatch.setattr(inline, "BRIEF_SECONDS", -100)
+        quick = inline.Inline(thread)
+        return [*names, await quick.run(thread_name), await quick.run(thread_name)]
+
+    loop = thread_name()
+    assert asyncio.run(scene()) == [loop, loop, "api", "api", "api", loop, "api"]
+
+
+@pytest.mark.parametrize("writes", [True, False])
+@pytest.mark.parametrize("writer", ["thread", "process"])
+def test_the_loop_goes_on_while_a_request_waits_for_another_writer(writer, writes):
+    holding, go_on = threading.Event(), threading.Event()
+
+    def hold():
+        with closing(sqlite3.connect(connection.settings_dict["NAME"])) as other:
+            if writer == "process":  # as far as the locks can tell
+                other.execute("BEGIN IMMEDIATE")
+            with transaction.atomic() if writer == "thread" else other:
+                holding.set()
+                return go_on.wait(20)
+
+    async def scene():
+        quick, held = inline.Inline(Pool("api", 1, share_commits=True)), Pool("page", 1).run(hold)
+        holding.wait(20)
+        waiting = quick.run(writing("a", thread_name).work, writes=writes)
+        await asyncio.sleep(0.01)
+        is_waiting = not waiting.done()
+        go_on.set()
+        return is_waiting, await held, await waiting
+
+    assert (asyncio.run(scene()), stored()) == ((True, True, "api"), ["a"])
