@@ -81,7 +81,8 @@ def _copy(entry_ids: Collection[int]) -> None:
         details = _OWN_TO_A_VOTE.sub("", details) if action.startswith("vote.") else details
         said = f'{action} "{target.partition(":")[0] + ":" if item else target}" {details}'
         keys[said] = keys.get(said) or key_of(said)
-        lines.append(Line(key, int(at.timestamp() * 1000), actor, action, keys[said], item))
+        ms = int(at.timestamp() * 1000)
+        lines.append(Line(id=key, at=ms, actor=actor, action=action, gist_id=keys[said], item=item))
     gists = [Gist(key, searching.fold(said)) for said, key in keys.items()]
     mentions = [Mention(ref=ref, gist_id=key) for said, key in keys.items() for ref in set(_PERSON.findall(said))]
     for rows in (gists, mentions, lines):

@@ -9,12 +9,12 @@ import os
 import time
 from collections.abc import Callable
 from contextlib import suppress
-from typing import Any
+from typing import Any, cast
 
 from django.db import connections
 
 from openwop_host.server.pool import Pool, Task, answer, attempt, run_together
-from openwop_host.sqlite.base import WouldWait
+from openwop_host.sqlite.base import DatabaseWrapper, WouldWait
 
 BRIEF_SECONDS = 0.003  # allowed for each request
 MOST_OVERRUN_SECONDS = 0.03  # past that, added up. Some is usual, since a commit now and then makes a checkpoint.
@@ -27,7 +27,7 @@ class Inline:
     def __init__(self, thread: Pool) -> None:
         os.environ["DJANGO_ALLOW_ASYNC_UNSAFE"] = "true"  # or Django refuses every query on the loop's thread
         self._loop, self._thread = asyncio.get_running_loop(), thread
-        self._database: Any = connections["default"]
+        self._database = cast(DatabaseWrapper, connections["default"])
         self._database.close()
         self._database.takes_small_requests, self._database.waits = True, False
         self._waiting: list[Task] = []
