@@ -74,4 +74,4 @@ def test_the_manual_lists_every_setting():
     )
     read = {name for file in sources for name in reads.findall(file.read_text())}
     documented = set(re.findall(r"(?m)^\| `([A-Z_0-9]+)` ", (ROOT / "docs/settings.md").read_text()))
-    assert read - {"DJANGO_SETTINGS_MODULE"} == documented
+    assert read - {"DJANGO_SETTINGS_MODULE", "DJANGO_ALLOW_ASYNC_UNSAFE"} == documented

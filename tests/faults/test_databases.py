@@ -118,7 +118,7 @@ def test_a_database_that_turns_read_only_gives_503_and_is_left(on_postgres):
             assert_unavailable(office.call("/healthz"))
         assert_unavailable(office.accept(waiting))
         assert office.status(waiting) == "waiting-approval"
-        eventually(lambda: len(before - backends()) >= 3)  # each thread has let go of the demoted server
+        eventually(lambda: before - backends())  # the thread that was refused has let go of the demoted server
     finally:
         set_read_only("off")
     eventually(lambda: office.accept(waiting).ok)

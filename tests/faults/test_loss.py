@@ -2,6 +2,7 @@
 
 import secrets
 import shutil
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 import requests
@@ -26,9 +27,11 @@ def test_nothing_is_accepted_once_the_database_is_removed(on_sqlite, removed):
     assert_unavailable(office.ask())
     assert_unavailable(office.accept(waiting))
     assert_unavailable(office.call("/healthz"))
-    if not removed:
-        form = {"csrfmiddlewaretoken": browser.cookies["csrftoken"]}
-        assert_plain_page(browser.post(f"{office.site.url}/accounts/logout/", form))
+    with ThreadPoolExecutor(8) as together:  # so that threads which had no connection yet open one
+        for reply in together.map(lambda _: office.ask(), range(16)):
+            assert_unavailable(reply)
+    form = {"csrfmiddlewaretoken": browser.cookies["csrftoken"]}
+    assert_plain_page(browser.post(f"{office.site.url}/accounts/logout/", form))
 
 
 def test_health_fails_once_the_generated_secret_is_removed(client, db, settings, tmp_path):

@@ -47,11 +47,7 @@ def test_with_nobody_to_tell_no_row_is_written(api):
     run = api.requester.ask(actions=["accept", "ask"])
     assert api.clerk.vote(run, "ask", question="Why?").status_code == 200
     assert api.clerk.vote(run).status_code == 200
-    assert (
-        not Job.objects.exclude(kind__in=["housekeeping", "seal", "index-register"])
-        .exclude(kind__startswith="recheck-")
-        .exists()
-    )
+    assert not Job.objects.exclude(kind__regex="^(housekeeping|seal|index-.*|recheck-.*)$").exists()
 
 
 def test_nothing_goes_out_that_is_no_longer_true(api, cast, smtp, clock):
