@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
-from datetime import datetime
+from datetime import datetime, timedelta
 from functools import cached_property
 from typing import NamedTuple
 
@@ -17,6 +17,8 @@ from openwop_host.receipts.models import Use
 from openwop_host.runs.models import Vote
 from openwop_host.runs.rows import GateRow
 from openwop_host.runs.story import Story
+
+_ROUNDING = timedelta(milliseconds=1)  # a vote's time is rounded down, and the log's is not
 
 
 class Cast(NamedTuple):
@@ -91,7 +93,7 @@ class History:
     def gained_since(self, vote: Cast, since: int) -> bool:
         """Whether the group or role that a vote went through came to its holder after this moment."""
         gains = self._gains[vote.record["through"], vote.covered or vote.voter]
-        return any(moment(since) < at <= vote.at for at in gains)
+        return any(moment(since) < at < vote.at + _ROUNDING for at in gains)
 
     @cached_property
     def _gains(self) -> defaultdict[tuple[str, int], list[datetime]]:
@@ -105,7 +107,8 @@ class History:
         for role in Role.objects.filter(key__in=[ref.partition(":")[2] for ref in refs if ref.startswith("role:")]):
             for group in grants.groups_holding(role):
                 leads_to[group.ref].add(role.ref)
-        period = moment(min(told.request.created_at for told in self._stories)), max(vote.at for vote in votes)
+        began = moment(min(told.request.created_at for told in self._stories))
+        period = began, max(vote.at for vote in votes) + _ROUNDING
         if not (entries := _logged(list(leads_to), "group.member_added", "role.granted", at__range=period)):
             return gains
         holders = _names_of(votes)

@@ -13,6 +13,7 @@ from django.db.backends.sqlite3 import base
 
 _turnstile = threading.Lock()
 _writer = threading.Lock()
+_connecting = threading.Lock()
 _connected: WeakValueDictionary[int, "DatabaseWrapper"] = WeakValueDictionary()
 
 
@@ -34,9 +35,11 @@ class DatabaseWrapper(base.DatabaseWrapper):
     _files: dict[str, int] = {}  # the path and inode of each file that the connection has open
 
     def get_new_connection(self, conn_params: dict[str, Any]) -> Any:
-        for other in _connected.copy().values():  # or this one would start a second journal, and all would seem well
-            if self.settings_dict["NAME"] == other.settings_dict["NAME"]:
-                other._check_files()
+        with _connecting:
+            for other in _connected.values():  # or this one would start a second journal, and all would seem well
+                if other.connection and other.settings_dict["NAME"] == self.settings_dict["NAME"]:
+                    other._check_files()
+            self._files, _connected[id(self)] = {}, self
         database = super().get_new_connection(conn_params)
         database.execute("PRAGMA schema_version")  # a first read, which opens the journal
         if self.takes_small_requests:  # or each savepoint would copy the pages that it changes to a temporary file
@@ -45,7 +48,6 @@ class DatabaseWrapper(base.DatabaseWrapper):
             database.execute("PRAGMA busy_timeout = 0")
         paths = (f"{self.settings_dict['NAME']}{suffix}" for suffix in ("", "-wal"))
         self._files = {path: inode for path in paths if (inode := _inode(path))}
-        _connected[id(self)] = self
         return database
 
     def _check_files(self) -> None:
@@ -102,7 +104,6 @@ class DatabaseWrapper(base.DatabaseWrapper):
             self._let_next_write()
 
     def _close(self) -> None:
-        _connected.pop(id(self), None)
         try:
             super()._close()  # type: ignore[misc]
         finally:

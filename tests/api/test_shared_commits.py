@@ -23,6 +23,11 @@ pytestmark = [
 ]
 
 
+@pytest.fixture(autouse=True)
+def _keep_the_loops_permission_from_later_tests(monkeypatch):
+    monkeypatch.setenv("DJANGO_ALLOW_ASYNC_UNSAFE", "")
+
+
 def writing(ref, then=tuple):
     @transaction.atomic
     def work():
