@@ -1,6 +1,8 @@
 """Regular expressions from definitions. RE2 matches in linear time, so none can hang the server."""
 
+import time
 from functools import lru_cache
+from itertools import count
 from typing import Any
 
 import re2
@@ -8,6 +10,8 @@ import re2
 from openwop_host.engine.budget import spend
 
 _SHORT = 64  # characters
+_SEARCHES_PER_TURN, _PAUSE_SECONDS = 16, 0.00002
+_searches = count(1)
 _options = re2.Options()
 _options.log_errors = False
 
@@ -41,4 +45,8 @@ def matches(pattern: str, text: Any) -> bool:
 @lru_cache(maxsize=256)
 def _found(compiled: Any, text: str) -> bool:
     """Ids, currencies and the like come again and again, and RE2's wrapper is slow."""
+    # RE2 lets go of the interpreter, too briefly for another thread to take it, and each time that thread's wait for
+    # its turn starts anew. So a long run of searches would keep everyone else out.
+    if next(_searches) % _SEARCHES_PER_TURN == 0:
+        time.sleep(_PAUSE_SECONDS)
     return compiled.search(text) is not None
