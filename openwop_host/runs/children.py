@@ -94,11 +94,15 @@ class Dispatch:
 
     def _save(self) -> None:
         row = self.row
-        sql.execute(
+        sql.execute_many(
             """UPDATE runs_dispatch SET started = %s, completed = %s, bad = %s, closed = %s, abandoned = %s, brief = %s
             WHERE id = %s""",
-            [row.started, row.completed, row.bad, bool(row.closed), row.abandoned, row.brief, row.id],
+            [(row.started, row.completed, row.bad, bool(row.closed), row.abandoned, row.brief, row.id)],
         )
+
+    def _save_child(self, position: int, changes: str, *params: object) -> None:
+        update = f"UPDATE runs_child SET {changes} WHERE dispatch_id = %s AND position = %s"
+        sql.execute_many(update, [(*params, self.row.id, position)])
 
     def _continue_later(self) -> None:
         outbox.schedule("dispatch", self.row.id, {"runId": self.row.run_id, "dispatchId": self.row.id})
@@ -109,11 +113,13 @@ class Dispatch:
             return
         row, self._filling = self.row, True
         if row.started < row.total and not row.closed and not self._parent_holds_back():
+            queued: list[tuple[str, str]] = []
             while not row.closed and row.started < row.total and self._running < self.brief.plan.window:
                 if not self.tree.spend():
                     self._continue_later()
                     break
-                self._start_next()
+                queued = queued or self._queued()
+                self._start_next(*queued.pop(0))
         self._filling = False
         self._save()
 
@@ -122,12 +128,18 @@ class Dispatch:
             return parent.machine.state.paused or bool(parent.machine.state.outcome)
         return bool(sql.fetch("SELECT 1 FROM runs_run WHERE id = %s AND status = 'paused'", [self.row.run_id]))
 
-    def _start_next(self) -> None:
-        tree, brief, position, run_id = self.tree, self.brief, self.row.started, new_run_id()
-        [(workflow_id, packed)] = sql.fetch(
-            "UPDATE runs_child SET run_id = %s WHERE dispatch_id = %s AND position = %s RETURNING workflow_id, item",
-            [run_id, self.row.id, position],
+    def _queued(self) -> list[tuple[str, str]]:
+        """The workflow and item of as many of the next children as could start now."""
+        room = min(self.brief.plan.window - self._running, self.tree.budget + 1)
+        return sql.fetch(
+            """SELECT workflow_id, item FROM runs_child
+            WHERE dispatch_id = %s AND position >= %s AND position < %s ORDER BY position""",
+            [self.row.id, self.row.started, self.row.started + room],
         )
+
+    def _start_next(self, workflow_id: str, packed: str) -> None:
+        tree, brief, position, run_id = self.tree, self.brief, self.row.started, new_run_id()
+        self._save_child(position, "run_id = %s", run_id)
         self.row.started += 1
         worker, item = brief.plan.workers[workflow_id], unpack(loads(reveal(packed)))
         mapped = unpack(worker.inputs)
@@ -150,9 +162,8 @@ class Dispatch:
 
     def child_ended(self, child: LiveRun, ended: Ended) -> None:
         row, plan, state = self.row, self.brief.plan, child.machine.state
-        where = "WHERE dispatch_id = %s AND position = %s", [row.id, child.origin.position]
         if row.closed:  # too late to change anything in the parent
-            sql.execute(f"UPDATE runs_child SET ended = -1 {where[0]}", where[1])
+            self._save_child(child.origin.position, "ended = -1")
             return
         summary = _named(child.origin.position, child.row.workflow_id, child.row.id)
         summary |= children.summary(child.machine.workflow, state)
@@ -167,9 +178,7 @@ class Dispatch:
         kept = {} if plan.sequential else {name: pack(value) for name, value in harvest.items()}
         secret = any(value.has_secret for value in (*summary.values(), *harvest.values()))
         report = stored_json([pack(gather(summary)), kept], secret)
-        sql.execute(
-            f"UPDATE runs_child SET ended = %s, report = %s {where[0]}", [row.completed + row.bad, report, *where[1]]
-        )
+        self._save_child(child.origin.position, "ended = %s, report = %s", row.completed + row.bad, report)
         if plan.sequential and harvest:
             self._hand_up(harvest)
         if outcome := joins.judge(plan.policy, row.total, row.completed, row.bad):

@@ -42,6 +42,7 @@ children_ask: Callable[["Tree", str, Node], bool] = lambda tree, run_id, node: F
 REQUEST_BUDGET = 128  # children that one request may start or stop; jobs do the rest
 
 _EVENTS = "runs_event (run_id, sequence, type, at, node_id, cause, payload, private)"
+_LAST_EVENT = "SELECT max(sequence) FROM runs_event WHERE run_id = %s"
 # The subquery runs once, before any row is looked for, so the two locks are taken in this order.
 _LOCK_ROOT = f"""SELECT 1 FROM runs_run
     WHERE id = (SELECT (SELECT root_id FROM runs_run WHERE id = %s) FROM {authority.SHARED_LOCK}) FOR NO KEY UPDATE"""
@@ -128,10 +129,10 @@ class Tree:
         if run_id in self.runs:
             self.runs[run_id].machine.emit(type_, payload, node_id, cause=cause)
         else:
-            [(head,)] = sql.fetch("SELECT max(sequence) FROM runs_event WHERE run_id = %s", [run_id])
-            event = Event(head + 1, type_, self.now, payload, node_id, cause=cause)
-            sql.insert(_EVENTS, [_event_row(run_id, event)])
-            self._logged.setdefault(run_id, []).append(event)
+            logged = self._logged.setdefault(run_id, [])
+            head = logged[-1].sequence if logged else sql.fetch(_LAST_EVENT, [run_id])[0][0]
+            logged.append(Event(head + 1, type_, self.now, payload, node_id, cause=cause))
+            sql.insert(_EVENTS, [_event_row(run_id, logged[-1])])
 
     def _machine(self, row: RunRow, origin: Origin, state: RunState, next_sequence: int) -> Machine:
         workflow = catalogue.compiled(row.definition_id)
