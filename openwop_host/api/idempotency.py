@@ -12,7 +12,7 @@ from identity import encryption, sql
 from openwop_host.api import errors
 from openwop_host.api.responses import Response
 from openwop_host.engine.errors import Refusal
-from openwop_host.engine.values import dumps, loads
+from openwop_host.engine.values import dumps, encode_sorted, loads
 from openwop_host.jobs.outbox import now_ms
 from openwop_host.runs.secrecy import stored_json
 
@@ -22,9 +22,14 @@ _ALPHABET = re.compile(r"[A-Za-z0-9._~-]+")
 
 
 def _digest(*parts: Any) -> str:
+    """Of a record's key, and of the request in a record from 0.1.0. It copies every value."""
     # Through our own encoder first, so that numbers which differ only past a float's precision differ here.
     canonical = json.loads(dumps(parts), parse_float=lambda text: [None, text])
     return hashlib.sha256(json.dumps(canonical, sort_keys=True).encode()).hexdigest()
+
+
+def _is_keyed(digest: str, stored: str) -> bool:
+    return any(encryption.keyed_digest(digest, key) == stored for key in encryption.secret_keys())
 
 
 class Claim:
@@ -42,7 +47,8 @@ class Claim:
         if not (shortest <= len(key) <= longest and _ALPHABET.fullmatch(key)):
             message = f"Idempotency-Key: must be {shortest} to {longest} letters, digits or characters from ._~-"
             raise Refusal("idempotency_key_invalid", message, field="Idempotency-Key")
-        self._id, self._request_digest = _digest(operation, key), _digest(request)
+        self._id, self._request = _digest(operation, key), request
+        self._request_digest = hashlib.sha256(encode_sorted(request)).hexdigest()
         self._secret_reply = secret_reply
 
     def replay(self) -> Response | None:
@@ -50,7 +56,7 @@ class Claim:
         if not found:
             return None
         request_digest, status, body = found[0]
-        if request_digest not in (encryption.keyed_digest(self._request_digest, k) for k in encryption.secret_keys()):
+        if not (_is_keyed(self._request_digest, request_digest) or _is_keyed(_digest(self._request), request_digest)):
             raise Refusal("idempotency_key_mismatch", "This Idempotency-Key was used for a different request.")
         return Response(loads(encryption.reveal(body)), status, headers={"OpenWOP-Idempotent-Replay": "true"})
 

@@ -38,6 +38,7 @@ def _raw_number(value: WrittenNumber) -> msgspec.Raw:
 
 
 encode = msgspec.json.Encoder(enc_hook=_raw_number).encode
+encode_sorted = msgspec.json.Encoder(enc_hook=_raw_number, order="sorted").encode
 loads = msgspec.json.Decoder(float_hook=number).decode
 
 

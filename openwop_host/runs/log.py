@@ -6,7 +6,7 @@ import msgspec
 
 from identity import sql
 from openwop_host.engine.values import Json, timestamp
-from openwop_host.runs.large_values import whole
+from openwop_host.runs.large_values import whole_bytes
 from openwop_host.runs.wire import wire_id
 
 
@@ -17,7 +17,7 @@ class LoggedEvent(NamedTuple):
     at: int
     node_id: str | None
     cause: int | None
-    payload: str
+    payload: bytes
 
     def document(self) -> Json:
         """The event as the protocol shows it, the same on every channel."""
@@ -45,4 +45,4 @@ def after(run_id: str, sequence: int, limit: int = 2**31 - 1) -> list[LoggedEven
         f"{_SELECT} WHERE run_id = %s AND sequence > %s ORDER BY sequence LIMIT %s",
         [run_id, sequence, limit],
     )
-    return [LoggedEvent._make((*row[:-1], whole(row[-1]))) for row in found]
+    return [LoggedEvent._make((*row[:-1], whole_bytes(row[-1]))) for row in found]

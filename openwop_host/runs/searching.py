@@ -29,16 +29,16 @@ def text_of_large(content: known.Known) -> str:
 
 def values_in(members: list[Any]) -> list[str]:
     """Each once, since the columns of a long table repeat themselves."""
-    _add_values(members, parts := list[str]())
-    return list(dict.fromkeys(parts))
+    _add_values(members, parts := dict[str, None]())
+    return list(parts)
 
 
-def _add_values(members: Any, parts: list[str]) -> None:
+def _add_values(members: Any, parts: dict[str, None]) -> None:
     for member in members:
         if (kind := type(member)) is dict or kind is list:
             _add_values(member.values() if kind is dict else member, parts)
         else:
-            parts.append(member if kind is str else str(member) if kind is int else dumps(member))
+            parts[member if kind is str else str(member) if kind is int else dumps(member)] = None
 
 
 def may_hold(text: str, words: list[str], operator: str = "AND") -> str:

@@ -1,5 +1,6 @@
 from identity import actions
 from identity.models import Group
+from openwop_host.engine.values import encode, number
 from openwop_host.runs.models import Run
 from tests.client import Api, path_of, refusal
 
@@ -19,6 +20,14 @@ def test_the_same_key_with_another_body_or_caller_is_refused(api, cast):
     api.service.post("/runs", BODY, idempotency_key=KEY)
     for client, body in ((api.service, BODY | {"tags": ["x"]}), (Api(cast.clerk, "runs:create"), BODY)):
         assert refusal(client.post("/runs", body, idempotency_key=KEY))[:2] == (409, "idempotency_key_mismatch")
+
+
+def test_a_number_that_differs_past_a_floats_precision_is_another_request(api):
+    def ask(total):
+        data = {"artifactData": {"total": number(total), "lines": [{"b": 1, "a": 2}]}}
+        return api.service.post("/runs", encode(BODY | {"inputs": BODY["inputs"] | data}), idempotency_key=KEY)
+
+    assert [ask(f"0.1000000000000000000{digit}").status_code for digit in "112"] == [201, 201, 409]
 
 
 def test_a_short_key_is_refused(api):
