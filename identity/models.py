@@ -259,6 +259,10 @@ class AuditEntry(models.Model):
 
     class Meta:
         verbose_name_plural = "audit entries"
+        # For `audit.addresses`. Partial, so that no vote writes to it.
+        indexes = [
+            models.Index(fields=["id"], condition=models.Q(action="person.changed"), name="entry_person_changed")
+        ]
 
     def __str__(self) -> str:
         return f"{self.action} {self.target}"

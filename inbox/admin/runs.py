@@ -20,13 +20,14 @@ from inbox import readable, wording
 from inbox.admin import drawing
 from inbox.admin.approvals import item_link, state_badge, votes
 from inbox.admin.base import ReadOnlyAdmin, ReasonForm, paged, searched_once
+from inbox.fields import names
 from inbox.reports import text
 from inbox.upkeep import calls
 from inbox.upkeep.models import Retry
 from openwop_host.engine.errors import Refusal
 from openwop_host.engine.state import TERMINAL, load_outline
 from openwop_host.runs import actions, catalogue, finding, large_values, rows, searching, wire
-from openwop_host.runs.models import Batch, Child, Event, Gate, Request, Run, Workflow
+from openwop_host.runs.models import Batch, Child, Event, Gate, Request, Run, Workflow, listed
 
 PAYLOAD_CHARACTERS = 20_000
 _RUN_ID = re.compile(r"(?:^|/|~2f|%2f|:)([0-9a-f]{32})(?![0-9a-f])")  # also inside an item's or event's id, or a URL
@@ -172,11 +173,14 @@ class RunAdmin(ReadOnlyAdmin):
         if found := _RUN_ID.search(words):
             return queryset.filter(pk=found[1]), False
         name = words.removeprefix("user:").removeprefix("service:")
-        owners = Account.objects.filter(Q(email__icontains=name) | Q(service_name=name) | Q(name__icontains=name))
+        owners = names.holding(Account.objects.all(), [name])
         workflows = list(Workflow.objects.filter(pk__icontains=words).values_list("pk", flat=True))
         tests = [Q(workflow_id__in=workflows)] if workflows else []
         tests += [finding.with_status(words)] if words in STATUSES else []
-        tests += [Q(owner__in=owners), Q(pk__in=Batch.objects.filter(search__contains=words).values("pk"))]
+        tests += [
+            Q(owner__in=listed(owners.values_list("pk", flat=True))),
+            Q(pk__in=Batch.objects.filter(search__contains=words).values("pk")),
+        ]
         if (gates := text.gates_with(words)) is not None:
             return searched_once(queryset, tests, gates.values()), False
         # A gate's id begins with its run's. With so many matches, the newest runs soon fill a page.

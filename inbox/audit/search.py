@@ -15,6 +15,7 @@ from identity.audit.models import Checkpoint, Link
 from identity.models import Account, AuditEntry
 from inbox.audit import sentences
 from inbox.audit.lines import GATE, RUN
+from inbox.fields import names
 from inbox.reports import text
 from inbox.reports.filters import day_field, people_named, start_of
 from inbox.reports.models import Gist, Line, Mention
@@ -65,7 +66,7 @@ class Search(forms.Form):
         for typed in asked["q"].split()[:10]:
             word = searching.fold(typed)
             tests = [_among("gist", Gist.objects.filter(text__contains=word).values_list("pk", flat=True))]
-            named = Account.objects.filter(Q(email__icontains=typed) | Q(name__icontains=typed) | Q(service_name=typed))
+            named = names.holding(Account.objects.all(), [word])
             tests += [_among("actor", named.values_list("pk", flat=True)), *_by_id(word)]
             # Once one word has left few lines, it is quicker to test those than to read the register's words again.
             listed = None if are_few else _about_few_items_with(typed)
@@ -115,6 +116,7 @@ def _about_few_items_with(word: str) -> Q | None:
     last = Checkpoint.objects.order_by("at_sequence").last()
     gates = RawSQL(*listing.of_requests(changed | indexed, f"'{GATE}' || g.id"))
     runs = Request.objects.filter(pk__in=RawSQL(*searching.listed(changed | indexed)))
-    linked = Link.objects.filter(Q(target__in=gates) | Q(target__in=runs.values(target=Concat(Value(RUN), "pk"))))
-    ids = [*linked.values_list("entry", flat=True), *sealing.unsealed(last).values_list("id", flat=True)]
+    ids = list(sealing.unsealed(last).values_list("id", flat=True))
+    for targets in (gates, runs.values(target=Concat(Value(RUN), "pk"))):  # with OR, PostgreSQL reads every link
+        ids += Link.objects.filter(target__in=targets).values_list("entry", flat=True)
     return Q(id__in=RawSQL(*searching.listed(ids)) if ids else []) & _about_an_item_with(word)

@@ -22,6 +22,7 @@ from openwop_host.runs.actions import admit, start_run
 from openwop_host.runs.models import Definition, Event, Gate, PinnedRef, Run
 from openwop_host.webhooks.models import Delivery, Subscription
 from tests.admin.pressing import press, words
+from tests.client import Api
 
 DAY = 86_400_000
 UPLOAD = "/admin/runs/workflow/upload/"
@@ -225,6 +226,9 @@ def test_runs_are_found_by_whatever_the_admin_has(cast, ask, admin):
     assert found("release") == {other}
     assert found("service:billing") == found("waiting-approval") == {gate.run_id, other}
     assert found("completed") == set()
+    actions.update_person(actor=None, person=cast.outsider, email=cast.outsider.email, name="Émile")
+    own = Api(cast.outsider, "runs:create").ask().partition("/")[2]
+    assert found("Émile") == found("emile") == {own}
 
 
 def test_a_run_shows_no_secret_and_is_cancelled_with_a_reason(cast, admin):

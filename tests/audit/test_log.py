@@ -47,6 +47,15 @@ def test_a_person_is_found_as_actor_as_subject_and_as_the_one_covered(eventful, 
     assert exported.count(b"\n") == 2
 
 
+def test_a_search_finds_what_someone_did_by_their_name_with_or_without_its_accents(api, cast, auditor):
+    api.service.post(f"{path_of(api.service.ask(title='Chairs'))}/cancel")
+    actions.update_service(
+        actor=None, service=cast.service, name="Økonomi", must_name_requester=False, standing_requesters=[]
+    )
+    for typed in ("Økonomi", "økonomi", "okonomi"):
+        assert "Økonomi cancelled “Chairs”" in said(auditor, q=typed)
+
+
 def test_an_unknown_name_is_an_error_and_not_an_empty_list(auditor):
     assert "Nobody has that name" in auditor.get("/inbox/audit/?person=zebedee").text
 
