@@ -248,6 +248,10 @@ class PasswordLink(models.Model):
         return f"Link for {self.person}"
 
 
+# Repeating it in a query tells the planner that the index has the rows.
+IS_REROUTING = models.Q(action="gate.reassigned") | models.Q(action="gate.escalated")
+
+
 class AuditEntry(models.Model):
     """Written by `identity.audit.record`, in the transaction of the change that it describes."""
 
@@ -259,9 +263,10 @@ class AuditEntry(models.Model):
 
     class Meta:
         verbose_name_plural = "audit entries"
-        # For `audit.addresses`. Partial, so that no vote writes to it.
+        # Partial, so that no vote writes to them.
         indexes = [
-            models.Index(fields=["id"], condition=models.Q(action="person.changed"), name="entry_person_changed")
+            models.Index(fields=["id"], condition=models.Q(action="person.changed"), name="entry_person_changed"),
+            models.Index(fields=["target"], condition=IS_REROUTING, name="entry_reroutings"),
         ]
 
     def __str__(self) -> str:

@@ -7,7 +7,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 from identity import directory
-from inbox import readable
+from identity.models import AuditEntry
 from inbox.audit import sentences
 from inbox.audit.inclusion import Prover
 from inbox.audit.names import Names
@@ -46,6 +46,11 @@ class Evidence(Reading):
             self._logged[each.entry.target].append((each, sentences.details_of(each.entry)))
 
     @cached_property
+    def logged(self) -> dict[str, list[tuple[AuditEntry, Json]]]:
+        told = {target: [(each.entry, details) for each, details in found] for target, found in self._logged.items()}
+        return defaultdict(list, told)
+
+    @cached_property
     def gate(self) -> GateRow | None:
         return None
 
@@ -61,18 +66,6 @@ class Evidence(Reading):
     @cached_property
     def votes(self) -> dict[str, list[Json]]:
         return rows.votes_by_gate([gate.id for gate in self.every_gate])
-
-    def first_asked(self, gate: GateRow) -> list[str]:
-        """Worked back from who is asked now."""
-        asked = [readable.unmasked(self.name(ref)) for ref in gate.who.eligible]
-        for each, details in reversed(self._logged[f"gate:{gate.id}"]):
-            if each.entry.action.startswith("gate."):
-                before, added = (
-                    [self.names.in_entry(each.entry.pk, ref) for ref in details.get(name, ())]
-                    for name in ("before", "added")
-                )
-                asked = before if "before" in details else [name for name in asked if name not in added]
-        return list(dict.fromkeys(asked))
 
     def eligible(self, gate: GateRow) -> tuple[list[directory.Member], int]:
         """Who could decide it when a vote did, or can now, and how many they are. Its voters come first."""

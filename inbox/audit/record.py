@@ -94,7 +94,7 @@ def _sentence(evidence: Evidence, signed: Signed) -> sentences.Sentence:
 
 def _timeline(evidence: Evidence, numbers: dict[str, int]) -> list[timeline.Entry]:
     """The request page's own, with each vote's warrant and what only the log knows. The versions show the changes."""
-    made, *later = timeline.entries(evidence, [])
+    made, *later = (entry for entry in timeline.entries(evidence, []) if entry.kind != "reassignment")
     for entry in later:
         entry.gate_id = entry.gate_id if numbers and entry.gate_id in evidence.places else ""
         if entry.gate and entry.vote:

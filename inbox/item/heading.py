@@ -140,7 +140,7 @@ def _step(reading: Reading, step: Step) -> dict[str, Any]:
         "step": step,
         "name": step_name(reading, step),
         "state": state,
-        "capacity": policy.capacity(reading.story, step),
+        "capacity": "" if gate and reading.reassignments(gate) else policy.capacity(reading.story, step),
         "tone": tone,
         "progress": progress,
         "voters": [(voter_name(vote), wording.VOTES[vote["action"]]) for vote in votes],

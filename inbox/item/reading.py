@@ -1,11 +1,15 @@
 """One person's reading of one request: its story, and the step whose content and actions are in front of them."""
 
 from collections import defaultdict
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 
 from identity import directory
 from identity.callers import Caller
+from identity.models import IS_REROUTING, AuditEntry
+from inbox import readable
+from inbox.audit.names import Names
 from inbox.lists.rows import Labels
 from openwop_host.approvals.allowed import allowed_actions
 from openwop_host.engine.values import Json, loads
@@ -115,9 +119,33 @@ class Reading:
     def name(self, ref: directory.Bound | eligibility.Standing) -> str:
         return self.people[ref.id].label if ref.kind == "user" and ref.id in self.people else self._labels.of(ref)
 
+    @cached_property
+    def names(self) -> Names:
+        return Names()
+
+    @cached_property
+    def logged(self) -> dict[str, list[tuple[AuditEntry, Json]]]:
+        """By target, entries of the log with their details. A page needs only those that change who is asked."""
+        found, targets = defaultdict(list), [f"gate:{gate.id}" for gate in self.gates]
+        entries = AuditEntry.objects.filter(IS_REROUTING, target__in=targets).select_related("actor")
+        for entry in sorted(entries, key=lambda entry: entry.pk):
+            found[entry.target].append((entry, loads(entry.details)))
+        return found
+
+    def reassignments(self, gate: GateRow) -> list[tuple[AuditEntry, Json]]:
+        return [each for each in self.logged[f"gate:{gate.id}"] if each[0].action == "gate.reassigned"]
+
+    def named_in(self, entry: AuditEntry, refs: Iterable[str]) -> list[str]:
+        return [self.names.in_entry(entry.pk, ref) for ref in refs]
+
     def first_asked(self, gate: GateRow) -> list[str]:
-        """A gate keeps only those whom it asks now. The record, which reads the log, knows of earlier ones."""
-        return list(dict.fromkeys(map(self.name, gate.who.eligible)))
+        """Worked back from who is asked now, which is all that a gate keeps."""
+        asked = [readable.unmasked(self.name(ref)) for ref in gate.who.eligible]
+        for entry, details in reversed(self.logged[f"gate:{gate.id}"]):
+            if entry.action.startswith("gate."):
+                before, added = (self.named_in(entry, details.get(name, ())) for name in ("before", "added"))
+                asked = before if "before" in details else [name for name in asked if name not in added]
+        return list(dict.fromkeys(asked))
 
     @property
     def asker(self) -> directory.Member:

@@ -63,6 +63,7 @@ def entries(reading: Reading, history: list[Revision]) -> list[Entry]:
         between += map(_message, messages[gate.id])
         between += (_vote(reading, gate, vote, changed) for vote in reading.votes[gate.id])
         between += _escalation(reading, gate)
+        between += _reassignments(reading, gate)
         between += _closing(reading, gate)
     for at, voter in policy.corrections(reading.story):
         between.insert(0, Entry(at, voter["name"], _("corrected it"), "info", by=voter["subjectId"]))
@@ -152,6 +153,17 @@ def _escalation(reading: Reading, gate: GateRow) -> Iterator[Entry]:
     added = [reading.name(ref) for ref in gate.who.later if ref in gate.who.eligible]
     if added and due <= (gate.closed_at or now_ms()):
         yield Entry(due, "", _("Escalated to %(names)s") % {"names": ", ".join(added)}, "warning", kind="escalation")
+
+
+def _reassignments(reading: Reading, gate: GateRow) -> Iterator[Entry]:
+    """The admin's reason can be about a colleague, so only the record gives it."""
+    for entry, details in reading.reassignments(gate):
+        told = {
+            name: wording.some_of(reading.named_in(entry, details.get(name, ())), 3) for name in ("before", "after")
+        }
+        what = _("reassigned it from %(before)s to %(after)s") % told if all(told.values()) else _("reassigned it")
+        who = readable.unmasked(str(entry.actor or _("The server")))
+        yield Entry(int(entry.at.timestamp() * 1000), who, what, "info", kind="reassignment")
 
 
 def _closing(reading: Reading, gate: GateRow) -> Iterator[Entry]:

@@ -13,4 +13,12 @@ class Migration(migrations.Migration):
                 condition=models.Q(("action", "person.changed")), fields=["id"], name="entry_person_changed"
             ),
         ),
+        migrations.AddIndex(
+            model_name="auditentry",
+            index=models.Index(
+                condition=models.Q(("action", "gate.reassigned"), ("action", "gate.escalated"), _connector="OR"),
+                fields=["target"],
+                name="entry_reroutings",
+            ),
+        ),
     ]
