@@ -16,7 +16,7 @@ from identity.admin.display import badge, link, links, url
 from identity.models import Account, ApiKey, Group, Role, RoleUserGrant
 from inbox.admin.base import PickerFilter, changes
 from inbox.admin.keys import webhook_cautions
-from inbox.admin.successor import MOST_LEAVERS, SuccessorForm
+from inbox.admin.successor import MOST_LEAVERS, SuccessorForm, table_cautions
 from inbox.fields import names
 from inbox.fields.picker import PickerField
 from inbox.people.impact import with_what_they_bring
@@ -170,7 +170,10 @@ class AccountAdmin(ActionAdmin):
             title=_("Deactivate %s?") % (leavers[0] if one else _("these %d") % len(leavers)),
             rows=None if one else accounts,
             text=_("Their sign-ins end and their API keys are revoked for good. Their past votes stand."),
-            cautions=webhook_cautions(ApiKey.objects.filter(owner__in=accounts.values("pk"))),
+            cautions=[
+                *webhook_cautions(ApiKey.objects.filter(owner__in=accounts.values("pk"))),
+                *table_cautions(leavers),
+            ],
             button=_("Deactivate"),
             tone="danger",
             done=_("Deactivated."),

@@ -11,6 +11,7 @@ from identity import grants
 from identity.models import Account, Group
 from inbox.fields.picker import PickerField
 from inbox.upkeep import handover, open_steps
+from openwop_host.policies import tables
 
 MOST_LEAVERS = 50  # more than that have no one successor
 
@@ -23,6 +24,13 @@ def _listed(names: Iterable[Any]) -> str:
 def _with_its_roles(group: Group) -> str:
     roles = _listed(grants.roles_of(group))
     return _("%(group)s (which brings %(roles)s)") % {"group": group, "roles": roles} if roles else str(group)
+
+
+def table_cautions(leavers: list[Account]) -> list[str]:
+    """A successor does not take their place there."""
+    emails = {leaver.email for leaver in leavers if leaver.email} if len(leavers) <= MOST_LEAVERS else set()
+    text = _("The table %s names them. Until you change it, the steps that it gives them go to their fallback.")
+    return [text % name for name in tables.naming(emails)]
 
 
 class SuccessorForm(forms.Form):

@@ -28,7 +28,8 @@ def show(pages: Pages, request: HttpRequest, person: Account) -> HttpResponse:
     text = _(
         "They become “%s” in their account, their votes, the history of requests and the audit log. Their links to "
         "identity providers are removed. What people wrote in a request stays, and you get a list of where that "
-        "mentions them."
+        "mentions them. Nothing is erased while they have had any part in a request that is open or on hold, even one "
+        "that was passed on to someone else."
     )
     return pages.confirm(
         request,

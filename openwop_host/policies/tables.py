@@ -2,11 +2,12 @@
 
 import hashlib
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from typing import NamedTuple
 
 from django.core.exceptions import ValidationError
 from django.db import transaction
+from django.db.models import Q
 
 from identity import audit, directory, spreadsheets
 from openwop_host.engine import limits
@@ -86,12 +87,9 @@ def store(
     columns, rows = _tidy(columns, rows)
     refuse_faults(list(_column_faults(name, columns, rows)))
     refuse_faults([*_row_faults(columns, rows), *ref_faults(columns, rows, _routed_by(name))][:_FAULTS_SHOWN])
-    digest = hashlib.sha256(encode([columns, [cells for _, cells in rows]])).hexdigest()
+    digest = _digest(columns, [cells for _, cells in rows])
     new = {fold(cells[0]): cells for _, cells in rows}
-    made = [
-        TableRow(table_id=name, key=key, position=n, cells=dumps(cells), search=f"{key} {fold(_name(columns, cells))}")
-        for n, (key, cells) in enumerate(new.items())
-    ]
+    made = [_row(name, columns, position, cells) for position, cells in enumerate(new.values())]
     with transaction.atomic():
         table, created = Table.objects.select_for_update().get_or_create(name=name, defaults={"columns": []})
         if table.digest == digest:
@@ -117,6 +115,37 @@ def store(
         table.columns, table.digest = columns, digest
         table.save()
     return change
+
+
+def _digest(columns: Sequence[str], rows: Sequence[Sequence[str]]) -> str:
+    return hashlib.sha256(encode([columns, rows])).hexdigest()
+
+
+def _row(name: str, columns: Sequence[str], position: int, cells: Sequence[str]) -> TableRow:
+    key = fold(cells[0])
+    words = f"{key} {fold(_name(columns, cells))}"
+    return TableRow(table_id=name, key=key, position=position, cells=dumps(cells), search=words)
+
+
+@transaction.atomic
+def rewrite(name: str, change: Callable[[list[str]], list[str]]) -> None:
+    """For an erasure, so the log is not told what the rows said. `change` must keep each row's key."""
+    if table := Table.objects.select_for_update().filter(name=name).first():
+        rows = [(old, change(old)) for old in rows_of(name)]
+        changed = [_row(name, table.columns, place, new) for place, (old, new) in enumerate(rows) if new != old]
+        TableRow.objects.bulk_update(changed, ["cells", "search"], batch_size=100)
+        table.digest = _digest(table.columns, [new for _, new in rows])
+        table.save()
+
+
+def naming(emails: Collection[str]) -> list[str]:
+    """The tables with a cell that lists one of these people."""
+    found = TableRow.objects.filter(Q(*(("cells__icontains", email) for email in emails), _connector=Q.OR))
+    names = set()
+    for name, cells in found.values_list("table", "cells") if emails else ():
+        if any(directory.key_of("user", ref) in emails for cell in loads(cells) for ref in refs_in_cell(cell)):
+            names.add(name)
+    return sorted(names)
 
 
 @transaction.atomic

@@ -19,6 +19,7 @@ from openwop_host.approvals.models import Message
 from openwop_host.engine.values import Json, loads
 from openwop_host.jobs import outbox
 from openwop_host.jobs.models import Job
+from openwop_host.policies import tables
 from openwop_host.policies.models import TableRow
 from openwop_host.retention import holds, places, remains
 from openwop_host.retention.family import Family, in_parts, request_with
@@ -83,9 +84,13 @@ def survey(traces: Traces) -> Survey:
         found.obstacles.update(each.pk for each in Request.objects.filter(pk__in=some) if _is_kept_whole(each))
     stored = Workflow.objects.order_by("id").values_list("id", "opened_to", "current__document")
     found.workflows = [key for key, *texts in stored if traces.are_in(texts)]
-    named = TableRow.objects.filter(traces.in_column("cells")).values_list("table", "cells")
-    found.tables = sorted({table for table, cells in named if traces.are_in(loads(cells))})
+    found.tables = sorted({table for table, cells in _table_rows(traces) if traces.are_in(traces.table_row(cells))})
     return found
+
+
+def _table_rows(traces: Traces) -> list[tuple[str, list[str]]]:
+    named = TableRow.objects.filter(traces.in_column("cells")).values_list("table", "cells")
+    return [(table, loads(cells)) for table, cells in named]
 
 
 def _is_kept_whole(request: Request) -> bool:
@@ -136,6 +141,8 @@ def carry_out(person_id: int) -> Erasure:
     for key, body in IdempotencyRecord.objects.filter(traces.in_column("body")).values_list("pk", "body"):
         IdempotencyRecord.objects.filter(pk=key).update(body=places.rewritten(body, traces)[0])
     with authority.change():
+        for table in {table for table, cells in _table_rows(traces) if traces.table_row(cells) != cells}:
+            tables.rewrite(table, traces.table_row)
         _replace_in_the_account(traces)
         erased.send(None, traces=traces, request_ids=found.runs)
         erasure.state = State.DONE

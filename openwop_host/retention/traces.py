@@ -119,6 +119,10 @@ class Traces:
             new["through"] = f"user:{self.address}"
         return new
 
+    def table_row(self, cells: list[str]) -> list[str]:
+        """Or each new request that the row routes would name them again. Stored requests find a row by its key."""
+        return [cells[0], *(self._in_text(cell, _LOOKUPS) for cell in cells[1:])]
+
     def _is_them(self, value: Any) -> bool:
         ids = (self.person.subject_id, f"user:{self.person.subject_id}")
         return isinstance(value, dict) and any(value.get(name) in ids for name in ("subjectId", "subject", "key"))

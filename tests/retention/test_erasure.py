@@ -48,6 +48,31 @@ def erase(person, *options):
     return out.getvalue()
 
 
+def test_a_table_that_lists_them_is_named_when_they_leave_and_gives_new_requests_no_address(api, company, leaver):
+    marries(leaver)
+    cost_centres(OPS="quokka")
+    leaving = browser_of(company.admin).get(f"/admin/identity/person/{leaver.pk}/deactivate/")
+    assert "The table cost-centres names them." in leaving.text
+    erase(leaver, "--yes")
+    run_id = api.requester.start("invoice", **invoice())
+    approve(api.analyst)
+    assert [item["runId"] for item in api.lead.inbox()] == [run_id]
+    assert where(*TRACES) == set()
+
+
+def test_a_requests_page_tells_whom_a_step_went_to_before_it_was_reassigned(api, company):
+    address = f"/inbox/requests/{key_of(api.requester.start('invoice', **invoice()))}/"
+    approve(api.analyst)
+    assert "As the owner of" in browser_of(company.requester).get(address).text
+    step = Gate.objects.open().get().pk
+    rerouting.reassign(actor_id=company.admin.pk, gate_id=step, refs=[company.lead.ref], reason="On sick leave")
+    page = browser_of(company.requester).get(address)
+    told = [f"{entry.who} {entry.what}" for entry in page.context["timeline"]]
+    assert told[-2:] == ["Budget · sent to Clerk", "admin@example.com reassigned it from Clerk to Lead"]
+    assert "As the owner of" not in page.text and "sick" not in page.text
+    assert browser_of(company.admin).get(f"{address}record/").context["timeline"][-1].detail == "Reason: On sick leave"
+
+
 def test_no_trace_of_them_is_left(api, company, leaver):
     by_name = api.service.ask(approversList=[OLD], artifactData={"long": "x" * 20_000})
     leaver.api.vote(by_name, feedback="Fine")
@@ -81,7 +106,6 @@ def test_no_trace_of_them_is_left(api, company, leaver):
     cost_centres(OPS="quokka")
     api.requester.start("invoice", **invoice())
     approve(leaver.api)
-    cost_centres()
     policy({"by": "manager"}, otherwise="group:leads")
     leaver.api.start("p")
     for item in api.lead.inbox():
@@ -124,7 +148,7 @@ def test_what_people_wrote_stays_and_is_listed(api, company, leaver):
     for run_id in (in_data, clean):
         leaver.api.vote(run_id)
     still_open = api.service.ask(title="Farewell gift for Zoë Maiden")
-    cost_centres(OPS="q.maiden")
+    cost_centres(**{"Zoë Maiden": "clerk"})
     define(gate("ok", approversList=[OLD]))
     before = request_of(api.service, in_data)
     told = erase(leaver, "--yes")

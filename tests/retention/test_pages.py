@@ -72,7 +72,7 @@ def test_a_leaver_is_erased_with_a_button(api, admin, company):
     press(admin.get(f"{page}erase/?again"), "Erase for good")
     run_jobs()
     done = words(admin.get(f"{page}erase/"))
-    assert "They are erased" in done and "Ask analyst@example.com" in done and "cost-centres" in done
+    assert "They are erased" in done and "Ask analyst@example.com" in done
     assert AuditEntry.objects.get(action="person.erased").actor == company.admin
     assert "identity_account" not in where("analyst")
     shown = words(admin.get(f"{page}change/"))
