@@ -57,15 +57,17 @@ def test_records_and_cursors_keep_their_names(owner, cast, receiver, prefix, suf
         ("Webhooks", "/webhooks", {}, hook),
         ("Webhook", f"/webhooks/{hook_id}", {"webhook_id": hook_id}, {}),
     ]
-    expected = {}
+
+    def repeat(name, request, *sent):
+        """Once its record is as the first release wrote it."""
+        call(owner, *sent)
+        record = IdempotencyRecord.objects.filter(id=digest(name, KEY))
+        assert record.update(request_digest=keyed_digest(digest(request))) == 1, name
+        assert call(owner, *sent).get("OpenWOP-Idempotent-Replay") == "true", name
+
     for name, path, named, body in changes:
-        call(owner, "DELETE" if name == "Webhook" else "POST", prefix + path, body)
         request = [None if name == "ByToken" else who, named, [owner.key.pk, body] if name == "Webhooks" else body]
-        expected[digest(name + suffix, KEY)] = digest(request)
-    call(owner, "POST", f"/api/approvals/{gate}/answers", {"text": "Late"})
-    expected[digest("Answers", KEY)] = digest([who, {"gate_id": gate}, {"text": "Late"}])
-    call(owner, "POST", "/api/attachments?filename=a.txt", 1)
-    expected[digest("Attachments", KEY)] = digest([who, {}, ["a.txt", hashlib.sha256(b"1").hexdigest()]])
-    assert dict(IdempotencyRecord.objects.values_list("id", "request_digest")) == {
-        key: keyed_digest(request) for key, request in expected.items()
-    }
+        repeat(name + suffix, request, "DELETE" if name == "Webhook" else "POST", prefix + path, body)
+    late, file = {"text": "Late"}, ["a.txt", hashlib.sha256(b"1").hexdigest()]
+    repeat("Answers", [who, {"gate_id": gate}, late], "POST", f"/api/approvals/{gate}/answers", late)
+    repeat("Attachments", [who, {}, file], "POST", "/api/attachments?filename=a.txt", 1)
