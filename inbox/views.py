@@ -36,7 +36,10 @@ _STATUSES = {"validation_error": 400, "forbidden": 403}  # any other refusal is 
 @login_required
 def show(request: HttpRequest, request_id: str) -> HttpResponse:
     query, step = query_of(request), request.GET.get("step", "")
-    reading = Reading(query.caller, _story_or_404(query.caller, request_id), step, pinned=True)
+    try:
+        reading = Reading(query.caller, story.of(query.caller, request_id), step, pinned=True)
+    except Refusal:
+        return _items_or_404(query.caller, request_id)
     asked = reading.story.request
     if not query.given and "X-Pane" not in request.headers and query.caller.id in (asked.owner_id, asked.asker_id):
         query = Query(query.caller, QueryDict("view=mine"))  # the list that holds it
@@ -120,6 +123,15 @@ def _not_sent(request: HttpRequest, status: int) -> HttpResponse:
     typed = [text for name in names if (text := as_typed(str(request.POST[name]))).strip()]
     context = {"is_signed_out": status == 403, "unsent": typed, "here": request.get_full_path()}
     return render(request, "inbox/item/not_sent.html", context, status=status)
+
+
+def _items_or_404(caller: Caller, batch_id: str) -> HttpResponse:
+    """A batch's own page tells of all its items, so someone who is asked about some of them gets just those."""
+    for view in ("", "view=decided&"):
+        query = Query(caller, QueryDict(f"{view}batch={batch_id}"))
+        if query.listing.entries(1, in_batches=False):
+            return redirect(query.list_url())
+    raise Http404
 
 
 def _story_or_404(caller: Caller, request_id: str) -> story.Story:

@@ -20,7 +20,7 @@ from openwop_host.runs.models import Gate, Request
 
 def _permitted(request: HttpRequest, found: Request | None) -> Request:
     """Another policy's request is answered exactly as one that does not exist."""
-    if (allowed := access.workflows_open_to(cast(Account, request.user))) == []:
+    if (allowed := access.workflows_open_to(cast(Account, request.user).pk)) == []:
         raise PermissionDenied
     if not found or (allowed is not None and found.workflow_id not in allowed):
         raise Http404

@@ -54,7 +54,7 @@ def context_of(
         "back": query.list_url(),
     }
     if not gate:
-        return context | {"batch": batch.of(story.request)}
+        return context | {"batch": batch.of(caller, story.request)}
     until = snoozing.returns(caller, [gate]).get(gate.sort_key) if context["may_decide"] else None
     return (
         context

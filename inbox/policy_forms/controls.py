@@ -21,7 +21,7 @@ LISTED = 50  # a table with more rows is searched instead
 
 
 class NumberField(forms.CharField):
-    widget = forms.TextInput({"inputmode": "decimal", "autocomplete": "off"})
+    widget = forms.TextInput({"inputmode": "decimal"})
 
     def clean(self, value: Any) -> Any:
         if not (text := super().clean(value)):

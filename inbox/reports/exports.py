@@ -62,7 +62,7 @@ def write(payload: Json) -> None:
 
     index.catch_up()
     with timezone.override(export.time_zone), tempfile.TemporaryFile() as file:
-        filters = Filters(query := QueryDict(export.query), access.workflows_open_to(export.person))
+        filters = Filters(query := QueryDict(export.query), access.workflows_open_to(export.person_id))
         try:
             note(total=filters.totals().count)
             if (kind := export.name.rpartition(".")[2]) == "zip":

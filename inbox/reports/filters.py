@@ -16,10 +16,10 @@ from django.utils.translation import gettext_lazy as _
 
 from identity.models import Account, Group, Role
 from inbox import readable, wording
-from inbox.fields import names
+from inbox.fields import money, names
 from inbox.reports import exceptions
 from inbox.reports.models import Entry, Seat, Shape, Words, amount_key
-from inbox.reports.shapes import with_a_stage
+from inbox.reports.shapes import BANDS, IN_A_NAMED_BAND, OTHER, with_a_stage
 from openwop_host.runs import catalogue, models, searching
 
 MOST_NAMESAKES = 500
@@ -39,12 +39,13 @@ def day_field(label: Any) -> forms.DateField:
     return forms.DateField(label=label, required=False, widget=forms.DateInput({"type": "date"}))
 
 
-def _amount(label: Any) -> forms.DecimalField:
-    plain = {"invalid": _("Write a plain number, such as 1250.50.")}
-    widget = forms.TextInput({"inputmode": "decimal"})
-    return forms.DecimalField(
-        label=label, required=False, max_digits=48, decimal_places=18, error_messages=plain, widget=widget
-    )
+class _AmountField(forms.DecimalField):
+    def __init__(self, label: Any) -> None:
+        widget = forms.TextInput({"inputmode": "decimal"})
+        super().__init__(label=label, required=False, max_digits=48, decimal_places=18, widget=widget)
+
+    def clean(self, value: Any) -> Any:
+        return super().clean(money.read_number(value) if value and value.strip() else None)
 
 
 def _choice(label: Any, choices: Any = ()) -> forms.ChoiceField:
@@ -91,15 +92,18 @@ class Filters(forms.Form):
     dated = forms.ChoiceField(
         label=_("Dates mean"), required=False, choices=[("", _("Made")), ("decided", _("Decided"))]
     )
-    outcome = _choice(_("Outcome"), [(key, label) for key, (label, _tone) in OUTCOMES.items()])
+    outcome = _choice(
+        _("Outcome"), [(key, label) for key, (label, _rest) in (OUTCOMES | {OTHER: BANDS[OTHER]}).items()]
+    )
     workflow = _choice(_("Kind of request"))
     requester, approver = _text(_("Requester")), _text(_("Approver"))
     group = _choice(_("Group or role asked"))
     step = _text(_("Step"))
-    least, most = _amount(_("Amount from")), _amount(_("Amount to"))
+    least, most = _AmountField(_("Amount from")), _AmountField(_("Amount to"))
     currency = _text(_("Currency"))
     exception = _choice(_("Exception"), [("any", _("Of any kind")), *exceptions.KINDS.items()])
     as_of = day_field(_("Waiting at the end of"))
+    batch = forms.RegexField(r"\A[0-9a-f]{32}\Z", label=_("Items of"), required=False, widget=forms.HiddenInput)
 
     def __init__(self, data: Any, allowed: list[str] | None) -> None:
         """`allowed` are the only workflows that the reader may see."""
@@ -134,11 +138,15 @@ class Filters(forms.Form):
 
     def chips(self) -> list[tuple[str, str, str]]:
         """The name, label and value of each filter that is in force."""
-        return [
-            (field.name, str(field.label), dict(getattr(field.field, "choices", ())).get(field.data, field.data))
-            for field in self
-            if field.data
-        ]
+        return [(field.name, str(field.label), self._in_words(field)) for field in self if field.data]
+
+    def _in_words(self, field: forms.BoundField) -> str:
+        if field.name == "batch" and not field.errors:
+            batches = Entry.objects.filter(**{} if self.allowed is None else {"workflow_id__in": self.allowed})
+            return readable.unmasked(
+                batches.filter(pk=field.data).values_list("title", flat=True).first() or field.data
+            )
+        return dict(getattr(field.field, "choices", ())).get(field.data, field.data)
 
     def selection(self) -> dict[str, str]:
         """What an evidence pack says that it holds, so that nobody takes a part for the whole."""
@@ -154,11 +162,12 @@ class Filters(forms.Form):
         tests = {
             "workflow_id__in": self.allowed,
             "workflow_id": asked["workflow"] or None,
-            "outcome": asked["outcome"] or None,
             "currency": asked["currency"].upper() or None,
             "has_steps": True if self.moment else None,
         }
         found = Shape.objects.filter(**{test: value for test, value in tests.items() if value is not None})
+        if outcome := asked["outcome"]:
+            found = found.exclude(outcome__in=IN_A_NAMED_BAND) if outcome == OTHER else found.filter(outcome=outcome)
         stages = {"ref": asked["group"], "step": asked["step"]}
         found = found.filter(*(with_a_stage(member, value) for member, value in stages.items() if value))
         if asked["exception"]:
@@ -183,6 +192,8 @@ class Filters(forms.Form):
             found = found.filter(panel__in=Seat.objects.filter(person__in=asked["approver"]).values("panel"))
         if asked["requester"]:
             found = found.filter(Q(asker__in=asked["requester"]) | Q(owner__in=asked["requester"]))
+        if asked["batch"]:
+            found = found.filter(pk__in=models.Request.objects.filter(parent=asked["batch"]).values("pk"))
         if self.moment:
             found = found.filter(Q(decided_at=None) | Q(decided_at__gt=self.moment), created_at__lte=self.moment)
         return found.filter(*self._with_the_words)

@@ -14,16 +14,18 @@ from inbox.reports import exceptions
 from inbox.reports.models import Entry, Round, Shape
 from openwop_host.engine.values import dumps, encode
 
+OTHER = "other"
 # The bands of a report's bar. Each has its label, and the outcomes of requests and of steps that it holds.
 BANDS = {
     "approved": (_("Approved"), ("approved", "granted", "overridden")),
     "rejected": (_("Rejected"), ("rejected",)),
     "changes_requested": (_("Changes requested"), ("changes_requested",)),
     "timed_out": (_("Deadline passed"), ("timed_out", "timeout")),
-    "other": (_("Withdrawn or ended otherwise"), ()),
+    OTHER: (_("Withdrawn or ended otherwise"), ()),
     "pending": (_("Open"), ("pending", "")),
 }
 _BAND_OF = {outcome: band for band, (_label, outcomes) in BANDS.items() for outcome in outcomes}
+IN_A_NAMED_BAND = list(_BAND_OF)
 _DECIDED = ("approved", "rejected", "changes_requested")  # by people, so their time counts
 
 
@@ -49,7 +51,7 @@ def with_a_stage(member: str, value: str) -> GreaterThan:
 
 
 def band_of(outcome: str) -> str:
-    return _BAND_OF.get(outcome, "other")
+    return _BAND_OF.get(outcome, OTHER)
 
 
 def key_of(value: object) -> int:

@@ -36,7 +36,7 @@ def for_readers(view: Callable[..., HttpResponseBase]) -> Callable[..., HttpResp
 
     @wraps(view)
     def checked(request: HttpRequest, **kwargs: Any) -> HttpResponseBase:
-        if (allowed := access.workflows_open_to(cast(Account, request.user))) == []:
+        if (allowed := access.workflows_open_to(cast(Account, request.user).pk)) == []:
             raise PermissionDenied
         return view(request, Filters(request.GET, allowed), **kwargs)
 
@@ -140,7 +140,7 @@ def _drawn(request: HttpRequest, lines: list[figures.Line], by: str) -> Iterator
         for band, (label, _outcomes) in ((band, told) for band, told in shapes.BANDS.items() if line.bands[band]):
             width = 100 * line.bands[band] / most
             # A step's outcome is not its request's, which is what the register filters by.
-            narrowed = {"outcome": band} if by in ("workflow", "month") and band != "other" else {}
+            narrowed = {"outcome": band} if by in ("workflow", "month") else {}
             url = register + _with(request.GET, **line.query, **narrowed)
             bars.append(
                 {

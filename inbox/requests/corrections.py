@@ -128,7 +128,7 @@ def _merged(request: Request, before: Json, changes: Json) -> Json:
 
 def _why_not(request: Request, run: LiveRun) -> str:
     if request.outcome != outcomes.SENT_BACK:
-        return "This request is not waiting for that correction."
+        return "This request is not waiting for that correction. It has been corrected already, or has ended."
     if run.row.lineage:
         return "An item of a batch cannot be corrected. Send it again as a new request."
     if not run.machine.state.outcome:

@@ -35,7 +35,7 @@ class TextField(forms.CharField):
 class NumberField(forms.CharField):
     """It keeps its spelling, which Django's own fields would change."""
 
-    widget = forms.TextInput({"inputmode": "decimal", "autocomplete": "off"})
+    widget = forms.TextInput({"inputmode": "decimal"})
 
     def clean(self, value: Any) -> Any:
         if not (text := super().clean(value)):

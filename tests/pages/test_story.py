@@ -98,6 +98,20 @@ def test_a_batchs_page_counts_its_items_and_adds_them_up(cast, api, batch, signe
     assert "Items 5 Open: 4Approved: 1 Total 0.30 EUR + 0.20 USD Approved 0.10 EUR" in said
 
 
+def test_everyone_who_opens_a_batch_gets_to_the_items_that_they_may_see(cast, api, batch, signed_in):
+    address, admin = f"/inbox/requests/{batch(2)}/", signed_in(cast.admin)
+    api.service.ask(title="Not in it")
+    listed = admin.get(admin.get(address).context["batch"]["items_url"])
+    assert sorted(row.title for row in listed.context["rows"]) == ["Line 0", "Line 1"]
+    assert listed.context["chips"][0][:2] == ("Items of", "March payroll")
+    for _before_and_after_voting in range(2):
+        theirs = signed_in(cast.clerk).get(address, follow=True).text
+        assert ("Line 0" in theirs, "Not in it" in theirs) == (True, False)
+        for run_id in api.clerk.waiting():
+            api.clerk.vote(run_id)
+    assert signed_in(cast.outsider).get(address).status_code == 404
+
+
 def test_what_was_sent_back_to_me_is_in_for_me(cast, signed_in):
     asked, requester = gate_with(cast, actions=EVERY_ACTION), signed_in(cast.requester)
     send(signed_in(cast.clerk), asked, "refine", comment="Shorter")

@@ -54,6 +54,8 @@ def test_each_filter_finds_its_rows(month, auditor):
         ({"approver": "analyst@example.com"}, ["Chairs"]),
         ({"group": "role:controller"}, ["Rent"]),
         ({"least": "0.21", "currency": "eur"}, ["Laptops"]),
+        ({"least": "1,200.10"}, ["Laptops"]),
+        ({"outcome": "other"}, ["Flights"]),
         ({"most": "300"}, ["Chairs", "Flights"]),
         ({"q": "GOTEBORG laptop"}, ["Laptops"]),
         ({"q": "%"}, []),
@@ -63,12 +65,18 @@ def test_each_filter_finds_its_rows(month, auditor):
     assert [titles(auditor, **filters) for filters, _ in cases] == [expected for _, expected in cases]
 
 
+def test_each_count_of_a_report_leads_to_that_many_rows(month, auditor):
+    [line] = auditor.get("/inbox/reports/").context["lines"]
+    assert [len(auditor.get(bar["url"]).context["rows"]) for bar in line["bars"]] == [1] * 5
+
+
 @pytest.mark.parametrize(
     ("filters", "cause"),
     [
         ({"since": "2027-02-30"}, "valid date"),
         ({"since": "2027-02-02", "until": "2027-02-01"}, "below the start"),
-        ({"least": "1,5"}, "plain number"),
+        ({"least": "1,250"}, "mean 1250 or 1.25"),
+        ({"least": "many"}, "Enter a number"),
         ({"approver": "nobody at all"}, "Nobody has that name"),
         ({"q": "a\0"}, "Null characters"),
     ],
