@@ -163,7 +163,7 @@ def _reassignments(reading: Reading, gate: GateRow) -> Iterator[Entry]:
         }
         what = _("reassigned it from %(before)s to %(after)s") % told if all(told.values()) else _("reassigned it")
         who = readable.unmasked(str(entry.actor or _("The server")))
-        yield Entry(int(entry.at.timestamp() * 1000), who, what, "info", kind="reassignment")
+        yield Entry(int(entry.at.timestamp() * 1000), who, what, kind="reassignment")
 
 
 def _closing(reading: Reading, gate: GateRow) -> Iterator[Entry]:
@@ -180,7 +180,7 @@ def _ending(reading: Reading) -> Iterator[Entry]:
         return
     what, tone = wording.REQUEST_OUTCOMES[request.outcome]
     entry = Entry(request.decided_at, "", str(what), tone, kind="ending")
-    if request.outcome == "withdrawn":
+    if request.outcome in ("withdrawn", "no_decision"):  # a batch has no decision of its own, however it ends
         payload = _cancellation(request.current_run_id)
         if by := Account.objects.filter(subject_id=payload.get("cancelledBy", "")).first():
             entry.what, entry.by = _("Withdrawn by %(name)s") % {"name": by.member.label}, by.subject_id

@@ -21,6 +21,7 @@ const TRUST_SIGN_IN_MS = 30_000;
 let checkedAt = Date.now();
 let sent;
 addEventListener("pageshow", () => (sent = null));
+document.addEventListener("visibilitychange", () => (checkedAt = 0)); // they may sign out in another tab
 
 // On the window, so that a script which sends a form itself comes first.
 addEventListener("submit", (event) => {

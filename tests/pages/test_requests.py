@@ -136,6 +136,7 @@ def test_a_batch_is_withdrawn_by_the_item_or_whole(cast, signed_in):
     assert Gate.objects.filter(outcome="").count() == 2
     client.post(f"/inbox/requests/{second.request_id}/withdraw/", {"scope": "all"})
     assert not Gate.objects.filter(outcome="").exists()
+    assert "Withdrawn by Requester" in client.get(f"/inbox/requests/{first.root_id}/").text
 
 
 def test_the_person_an_item_is_for_cannot_withdraw_the_whole_batch(cast, signed_in, batch):
