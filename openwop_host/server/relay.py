@@ -65,9 +65,9 @@ class Sender:
                         time.sleep(GATHER_SECONDS)
             except psycopg.Error as error:
                 logger.warning("Could not tell other processes of changes: %s", type(error).__name__)
-                time.sleep(RETRY_SECONDS)
                 with self._news:
                     self._topics.clear()  # they would pile up for as long as this lasts
+                time.sleep(RETRY_SECONDS)  # what is committed meanwhile goes out after this
 
     def _wait(self) -> bool:
         with self._news:

@@ -32,7 +32,7 @@ def test_a_held_inbox_hears_of_another_process_also_after_a_restart(on_postgres,
             ):
                 await asyncio.sleep(0.03)
             held = Hold([f"group:{finance}"], 60, since=time.monotonic())
-            office.ask()
+            assert office.ask().status_code == 201
             return await watcher.changed(held)
 
     async def listen():
