@@ -4,7 +4,7 @@ import secrets
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import partial
 from typing import Any
 from weakref import proxy
@@ -61,10 +61,10 @@ class LiveRun:
     timer: int | None = None  # when its stored timer job is due
     copied: int = 0  # how many of its events are a fork's history
     reference: str = ""  # for the row of a new request
-    request_id: str = field(init=False)
 
-    def __post_init__(self) -> None:
-        self.request_id = self.origin.request or self.row.root_id
+    @property
+    def request_id(self) -> str:
+        return self.origin.request or self.row.root_id
 
 
 class Tree:
