@@ -94,12 +94,12 @@ def test_a_fork_does_not_depend_on_the_rows_of_its_source(api):
 
 
 def test_a_large_secret_is_never_stored_in_the_clear(api):
-    account = "hush" * known.LARGE
+    account = "hush!" * known.LARGE  # ciphertext may spell any few letters, but has no !
     run_id = api.service.start(load(SECRET), order=LINES, account=account)
     assert api.clerk.vote(run_id).status_code == 200
     assert api.service.run(run_id)["variables"] == {"order": LINES, "account": "[redacted]"}
     assert Run.objects.get().state.startswith('{"sealed"')
-    assert "hush" not in stored_text()
+    assert "hush!" not in stored_text()
     assert LargeValue.objects.count() == 1
 
 
