@@ -7,7 +7,6 @@ from functools import cached_property
 from typing import NamedTuple
 
 from identity import directory
-from identity.models import AuditEntry
 from inbox.audit import sentences
 from inbox.audit.inclusion import Prover
 from inbox.audit.names import Names
@@ -41,14 +40,13 @@ class Evidence(Reading):
         runs = {request.pk, request.current_run_id, *(gate.run_id for gate in own)}
         targets = [*(f"run:{key}" for key in runs), *(f"gate:{gate.id}" for gate in self.every_gate)]
         self.signed, self.is_log_whole = prover.about(targets)
-        self._logged = defaultdict(list)
+        self.logged = defaultdict(list)
+        self._logged_votes: dict[str, list[tuple[int, Json | None]]] = defaultdict(list)  # with their sequences
         for each in self.signed:
-            self._logged[each.entry.target].append((each, sentences.details_of(each.entry)))
-
-    @cached_property
-    def logged(self) -> dict[str, list[tuple[AuditEntry, Json]]]:
-        told = {target: [(each.entry, details) for each, details in found] for target, found in self._logged.items()}
-        return defaultdict(list, told)
+            entry, details = each.entry, sentences.details_of(each.entry)
+            self.logged[entry.target].append((entry, details))
+            if entry.action in VOTES:
+                self._logged_votes[entry.target].append((each.sequence, details.get("vote")))
 
     @cached_property
     def gate(self) -> GateRow | None:
@@ -85,8 +83,8 @@ class Evidence(Reading):
     @cached_property
     def deleted_at(self) -> datetime | None:
         """When retention took its content. Only the signed log can excuse content that is not there."""
-        logged = self._logged[f"run:{self.story.request.pk}"]
-        return next((each.entry.at for each, _ in logged if each.entry.action == "request.content_deleted"), None)
+        logged = self.logged[f"run:{self.story.request.pk}"]
+        return next((entry.at for entry, _ in logged if entry.action == "request.content_deleted"), None)
 
     def contents(self, gate: GateRow) -> dict[int, bytes]:
         """By version, exactly what a vote's digest is taken of."""
@@ -98,7 +96,7 @@ class Evidence(Reading):
         """By gate, in the order of `votes`."""
         found = {}
         for gate in self.every_gate:
-            votes, logged = self.votes[gate.id], self._logged_votes(gate)
+            votes, logged = self.votes[gate.id], self._logged_votes[f"gate:{gate.id}"]
             contents = self.contents(gate) if votes else {}
             digests = {number: hashlib.sha256(content).hexdigest() for number, content in contents.items()}
             found[gate.id] = [
@@ -111,14 +109,11 @@ class Evidence(Reading):
             ]
         return found
 
-    def _logged_votes(self, gate: GateRow) -> list[tuple[int, Json | None]]:
-        logged = self._logged[f"gate:{gate.id}"]
-        return [(each.sequence, details.get("vote")) for each, details in logged if each.entry.action in VOTES]
-
     @cached_property
     def is_verified(self) -> bool:
         return self.is_log_whole and all(
-            [each.sequence for each in self.checked[gate.id]] == [sequence for sequence, _ in self._logged_votes(gate)]
+            [each.sequence for each in self.checked[gate.id]]
+            == [sequence for sequence, _ in self._logged_votes[f"gate:{gate.id}"]]
             and all(each.is_intact for each in self.checked[gate.id])
             for gate in self.every_gate
         )

@@ -140,9 +140,11 @@ def rewrite(name: str, change: Callable[[list[str]], list[str]]) -> None:
 
 def naming(emails: Collection[str]) -> list[str]:
     """The tables with a cell that lists one of these people."""
+    if not emails:
+        return []
     found = TableRow.objects.filter(Q(*(("cells__icontains", email) for email in emails), _connector=Q.OR))
     names = set()
-    for name, cells in found.values_list("table", "cells") if emails else ():
+    for name, cells in found.values_list("table", "cells"):
         if any(directory.key_of("user", ref) in emails for cell in loads(cells) for ref in refs_in_cell(cell)):
             names.add(name)
     return sorted(names)
