@@ -7,6 +7,7 @@ from openwop_host.retention.models import Hold
 from openwop_host.runs.models import Gate
 from tests.admin.pressing import filled, press, words
 from tests.clock import run_jobs
+from tests.policies.conftest import cost_centres
 from tests.retention.searching import pass_days, where
 from tests.retention.test_periods import approved, browser_of, key_of, stubs
 
@@ -62,6 +63,7 @@ def test_a_leaver_is_erased_with_a_button(api, admin, company):
     page = f"/admin/identity/person/{company.analyst.pk}/"
     run_id = api.service.ask(title="Ask analyst@example.com", requiredApprovals=2)
     api.analyst.vote(run_id)
+    cost_centres(**{"analyst@example.com": "clerk"})  # a row's key is left for the admin
     assert "does not apply" in words(admin.get(f"{page}erase/", follow=True))
     actions.deactivate(actor=None, accounts=[company.analyst])
     assert f"{page}erase/" in admin.get(f"{page}change/").text
@@ -72,7 +74,7 @@ def test_a_leaver_is_erased_with_a_button(api, admin, company):
     press(admin.get(f"{page}erase/?again"), "Erase for good")
     run_jobs()
     done = words(admin.get(f"{page}erase/"))
-    assert "They are erased" in done and "Ask analyst@example.com" in done
+    assert "They are erased" in done and "Ask analyst@example.com" in done and "cost-centres" in done
     assert AuditEntry.objects.get(action="person.erased").actor == company.admin
     assert "identity_account" not in where("analyst")
     shown = words(admin.get(f"{page}change/"))
