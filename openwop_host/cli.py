@@ -14,6 +14,8 @@ from django.core.management import execute_from_command_line, get_commands, load
 from django.core.management.utils import get_random_secret_key
 from django.db import OperationalError
 
+from openwop_host.stack import with_room
+
 PROGRAM = "openwop-inbox"
 SETTINGS = "openwop_host.settings"
 # At Python's 700, the collector looks again and again through what is being imported, or a large request being parsed.
@@ -84,4 +86,4 @@ def main() -> None:
             os.environ.pop(name, None)
     os.environ["DJANGO_SETTINGS_MODULE"] = SETTINGS
     with plain_failures():
-        execute_from_command_line(sys.argv)
+        with_room(execute_from_command_line)

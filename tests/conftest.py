@@ -4,9 +4,11 @@ from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
+from _pytest import runner
 from django.db import connection
 
 from identity.models import Account
+from openwop_host.stack import with_room
 from tests import corpus, replaying, schema
 from tests.cast import make_cast
 from tests.client import Api
@@ -105,6 +107,11 @@ def pytest_collection_modifyitems(items):
 
 def pytest_collection_finish():
     gc.freeze()  # all that is loaded by now lasts, so the collector need not look at it again
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_runtest_protocol(item, nextitem):
+    return with_room(lambda: runner.pytest_runtest_protocol(item, nextitem))
 
 
 @pytest.hookimpl(wrapper=True)

@@ -9,6 +9,7 @@ from django.db import close_old_connections, connection
 
 from openwop_host.jobs import clock, outbox, sharing
 from openwop_host.jobs.database import drop_if_stale
+from openwop_host.stack import with_room
 
 logger = logging.getLogger(__name__)
 
@@ -31,7 +32,7 @@ class Runner:
         self._stopping = False
         self._sleeping_until: float = 0
         self._slow, self._outbound = Pool(SLOW_THREADS), Pool(settings.INBOX_OUTBOUND_REQUESTS)
-        self._thread = threading.Thread(target=self._loop, name="jobs")
+        self._thread = threading.Thread(target=with_room, args=[self._loop], name="jobs")
 
     def start(self) -> None:
         outbox.listeners.append(self._notice)

@@ -11,6 +11,7 @@ from django.db import DatabaseError, connections, transaction
 from django.db.backends.base.base import BaseDatabaseWrapper
 
 from openwop_host.jobs.database import drop_if_stale
+from openwop_host.stack import with_room
 
 SHARED_COMMIT = 16  # the most tasks that share one commit
 
@@ -37,7 +38,7 @@ class Pool:
         self._batch_size = SHARED_COMMIT if share_commits else 1
         self._asleep: list[threading.Lock] = []  # the last to work is woken first, since its caches are warm
         for _ in range(threads):
-            threading.Thread(target=self._serve, name=name, daemon=True).start()
+            threading.Thread(target=with_room, args=[self._serve], name=name, daemon=True).start()
 
     def run(self, work: Callable[[], Any], *, writes: bool = False) -> asyncio.Future[Any]:
         self.take_over([task := Task(self._loop.create_future(), work, writes)])
