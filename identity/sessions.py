@@ -24,9 +24,11 @@ class SessionStore(db.SessionStore):
 
     def _get_session_from_db(self) -> Any:
         key = stored_key(self.session_key or "")
-        if not (row := self.model.objects.filter(session_key=key, expire_date__gt=timezone.now()).first()):
+        try:
+            return self.model.objects.get(session_key=key, expire_date__gt=timezone.now())
+        except self.model.DoesNotExist:
             self._session_key = None
-        return row
+            return None
 
     def exists(self, session_key: str) -> bool:
         return super().exists(stored_key(session_key))

@@ -4,8 +4,11 @@ Only listeners that belong to a running process are missing here: the job runner
 the relay add themselves to `outbox.listeners` and `tree.listeners` when they start, and leave when they stop.
 """
 
+import threading
+
 from allauth.mfa.signals import authentication_failed
 from django.contrib.auth.signals import user_login_failed
+from django.db import connections
 from django.db.models.signals import post_migrate
 
 from identity import actions as identity_actions
@@ -127,6 +130,9 @@ JOBS = {
 
 
 def connect() -> None:
+    # Django finds a thread's connection by way of an exception, to allow for async views. We have none, and ask often.
+    connections._connections = threading.local()  # type: ignore[attr-defined]
+
     tree.performers = PERFORMERS
     tree.before_writing = [submitting.record, requests.record, register.note_changes]
     tree.after_writing = [separation.review, policy_steps.fall_back, amounts.review]

@@ -15,6 +15,7 @@ from tests.client import Api
 from tests.clock import Clock
 from tests.live import Site
 from tests.pages.browsing import browser, chromium  # noqa: F401
+from tests.shortcuts import _share_the_middleware, django_db_setup  # noqa: F401
 
 collect_ignore = ["upgrade"]  # `make test-upgrade` runs it
 
@@ -107,6 +108,10 @@ def pytest_collection_modifyitems(items):
 
 def pytest_collection_finish():
     gc.freeze()  # all that is loaded by now lasts, so the collector need not look at it again
+
+
+def pytest_sessionfinish():
+    gc.freeze()  # or pytest and Python would go through all objects several times on their way out
 
 
 @pytest.hookimpl(tryfirst=True)

@@ -1,5 +1,6 @@
 """The admin's menu. An entry also gives its list's heading."""
 
+from functools import cache
 from typing import Any, NamedTuple
 
 from django.conf import settings
@@ -58,6 +59,7 @@ SECTIONS: dict[Any, list[tuple[str, Any, Any]]] = {
         ("admin:jobs_job_changelist", _("Failed jobs"), _("Background work that went wrong.")),
     ],
 }
+_url = cache(reverse)
 
 
 def _mail_note() -> Any:
@@ -70,7 +72,7 @@ def menu(request: HttpRequest) -> dict[str, Any]:
     sections = [
         (
             heading,
-            [Entry(reverse(view), title, text, _mail_note() if view == _MAIL else "") for view, title, text in entries],
+            [Entry(_url(view), title, text, _mail_note() if view == _MAIL else "") for view, title, text in entries],
         )
         for heading, entries in SECTIONS.items()
     ]

@@ -102,9 +102,7 @@ def serve(listener: socket.socket, on_ready: Callable[[], None]) -> None:
     if platform.libc_ver()[0] == "glibc":
         ctypes.CDLL(None).mallopt(M_MMAP_THRESHOLD, OWN_MAPPING_BYTES)
 
-    # Django finds a thread's connection by way of an exception, to allow for async views. We have none, and ask often.
     connections.close_all()
-    connections._connections = threading.local()  # type: ignore[attr-defined]
 
     async def main() -> None:
         await _Server(on_ready).serve([listener])

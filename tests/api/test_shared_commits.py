@@ -24,8 +24,12 @@ pytestmark = [
 
 
 @pytest.fixture(autouse=True)
-def _keep_the_loops_permission_from_later_tests(monkeypatch):
+def _give_the_thread_back(transactional_db, monkeypatch):
+    """As in a server, the loop takes over the main thread and its connection."""
     monkeypatch.setenv("DJANGO_ALLOW_ASYNC_UNSAFE", "")
+    yield
+    connection.close()
+    connection.takes_small_requests, connection.waits = False, True
 
 
 def writing(ref, then=tuple):

@@ -99,7 +99,7 @@ def test_no_parameter_of_the_content_type_is_a_failure(live, parameter, status):
         assert reply.status_code in (400, 403)
 
 
-def converse(*pieces, early=False):
+async def converse(*pieces, early=False):
     """Sends the pieces to our protocol with pauses between them, and returns all that comes back until it hangs up."""
 
     async def app(scope, receive, send):
@@ -108,35 +108,35 @@ def converse(*pieces, early=False):
         await send({"type": "http.response.start", "status": 204})
         await send({"type": "http.response.body"})
 
-    async def main():
-        config = uvicorn.Config(app, ws="none", lifespan="off", log_config=None, timeout_keep_alive=0.2)
-        ours, theirs = socket.socketpair()
-        loop = asyncio.get_running_loop()
-        await loop.connect_accepted_socket(lambda: connections.Protocol(config, ServerState(), {}), theirs)
-        reader, writer = await asyncio.open_connection(sock=ours)
-        with closing(writer):
-            for number, piece in enumerate(pieces):
-                await asyncio.sleep(0.05 if number else 0)
-                writer.write(piece)
-            return await asyncio.wait_for(reader.read(), 20)
-
-    return [int(answer[:3]) for answer in asyncio.run(main()).split(b"HTTP/1.1 ")[1:]]
+    config = uvicorn.Config(app, ws="none", lifespan="off", log_config=None, timeout_keep_alive=0.2)
+    ours, theirs = socket.socketpair()
+    loop = asyncio.get_running_loop()
+    await loop.connect_accepted_socket(lambda: connections.Protocol(config, ServerState(), {}), theirs)
+    reader, writer = await asyncio.open_connection(sock=ours)
+    with closing(writer):
+        for number, piece in enumerate(pieces):
+            await asyncio.sleep(0.05 if number else 0)
+            writer.write(piece)
+        answers = await asyncio.wait_for(reader.read(), 20)
+    return [int(answer[:3]) for answer in answers.split(b"HTTP/1.1 ")[1:]]
 
 
-@pytest.mark.parametrize(
-    ("pieces", "early", "statuses"),
-    [
-        ([], False, []),
-        ([b"\r\n"], False, [408]),
-        ([b"POST / HTTP/1.1\r\nHost:"], False, [408]),
-        ([HEAD % 10, b"a"], False, [408]),
-        ([HEAD % 0 + b"POST /"], False, [204]),
-        ([HEAD % 10, b"a"], True, [204]),
-        ([HEAD % 1, b"a"], True, [204]),
-        ([b"GET / HTTP/1.1\r\nA: " + b"a" * connections.HEAD_BYTES], False, [431]),
-        ([HEAD % 100_000, *[b"a" * 10_000] * 10], False, [204]),  # slower than the grace, but steady
-    ],
-)
-def test_no_connection_is_held_without_end(monkeypatch, pieces, early, statuses):
+def test_no_connection_is_held_without_end(monkeypatch):
     monkeypatch.setattr(connections, "GRACE_SECONDS", 0.3)
-    assert converse(*pieces, early=early) == statuses
+    clients = {
+        "silent": ([], converse()),
+        "an empty line": ([408], converse(b"\r\n")),
+        "half a head": ([408], converse(b"POST / HTTP/1.1\r\nHost:")),
+        "half a body": ([408], converse(HEAD % 10, b"a")),
+        "half a second request": ([204], converse(HEAD % 0 + b"POST /")),
+        "half a body after the answer": ([204], converse(HEAD % 10, b"a", early=True)),
+        "a body after the answer": ([204], converse(HEAD % 1, b"a", early=True)),
+        "an endless head": ([431], converse(b"GET / HTTP/1.1\r\nA: " + b"a" * connections.HEAD_BYTES)),
+        "slower than the grace, but steady": ([204], converse(HEAD % 100_000, *[b"a" * 10_000] * 10)),
+    }
+
+    async def all_at_once():
+        return await asyncio.gather(*(conversation for _, conversation in clients.values()))
+
+    answered = dict(zip(clients, asyncio.run(all_at_once()), strict=True))
+    assert answered == {client: statuses for client, (statuses, _) in clients.items()}

@@ -4,7 +4,7 @@ import pytest
 
 from openwop_host.engine.compiler import compile_workflow
 from openwop_host.runs import catalogue
-from tests import corpus
+from tests import corpus, replaying
 from tests.client import Api, load, path_of
 from tests.fan_out.workflows import children_of, narrow, outputs_of
 
@@ -13,6 +13,10 @@ pytestmark = corpus.needs_corpus
 
 @pytest.fixture
 def suite(cast):
+    return replaying.then(_load_the_suite, cast)
+
+
+def _load_the_suite(cast):
     names = (path.stem.removeprefix("conformance-") for path in (corpus.FOLDER / "fixtures").glob("*.json"))
     catalogue.store([compile_workflow(corpus.fixture(name), fixture=True) for name in names], actor_id=None)
     return Api(cast.service, "runs:create", "runs:read", "runs:cancel", "approvals:respond")

@@ -7,7 +7,7 @@ from openwop_host.approvals.decide import decide
 from openwop_host.engine.errors import Refusal
 from openwop_host.runs.actions import admit, start_run
 from tests.policies.conftest import invoice
-from tests.requests.test_races import at_once, built_ins, overlapping  # noqa: F401
+from tests.requests.test_races import at_once, overlapping
 
 pytestmark = pytest.mark.django_db(transaction=True)
 

@@ -8,7 +8,7 @@ from openwop_host.approvals.decide import decide
 from openwop_host.runs.actions import admit, start_run
 from openwop_host.runs.models import Gate, Request
 from tests.requests.test_corrections import ASK, SHORTER
-from tests.requests.test_races import built_ins, overlapping  # noqa: F401
+from tests.requests.test_races import overlapping
 
 pytestmark = pytest.mark.django_db(transaction=True)
 

@@ -1,6 +1,7 @@
 """Votes and creates that overlap other changes, on connections of their own."""
 
 import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
 from datetime import timedelta
 
@@ -13,18 +14,13 @@ from identity import actions, audit, callers, cover
 from identity.models import ApiKey, AuditEntry, Cover
 from openwop_host.approvals.decide import decide
 from openwop_host.engine.errors import Refusal
-from openwop_host.runs import catalogue
 from openwop_host.runs.actions import admit, start_run
 from openwop_host.runs.models import Request, Vote
+from openwop_host.sqlite import base as sqlite
 from tests.fan_out.workflows import ITEM
 from tests.requests.workflows import define, gate
 
 pytestmark = pytest.mark.django_db(transaction=True)
-
-
-@pytest.fixture(autouse=True)
-def built_ins(transactional_db):
-    catalogue.store_built_ins()
 
 
 def apart(work):
@@ -46,7 +42,10 @@ def overlapping(monkeypatch, first, second, writer="record_many"):
     def slowly(*args, **details):
         if not inside.is_set():
             inside.set()
-            overtaken.wait(0.15)  # which a `second` that is made to wait never sets
+            # A `second` that is made to wait never overtakes. On SQLite, it can be seen waiting.
+            deadline = time.monotonic() + 0.15
+            while time.monotonic() < deadline and not sqlite._turnstile.locked() and not overtaken.wait(0.002):
+                pass
         return record(*args, **details)
 
     with monkeypatch.context() as patch, ThreadPoolExecutor(1) as other:

@@ -6,7 +6,6 @@ from django.core.exceptions import ValidationError
 from openwop_host.jobs.models import Job
 from openwop_host.retention import emptying, holds, periods, sweeping
 from openwop_host.retention.models import Hold, Leftover
-from openwop_host.runs import catalogue
 from openwop_host.runs.models import Request
 from tests.requests.test_races import overlapping
 from tests.retention.searching import DAY, pass_days
@@ -46,7 +45,6 @@ def test_a_request_that_fails_blocks_no_other_and_is_shown_to_admins(api, compan
 @pytest.fixture
 def racing(transactional_db, api, company, clock):
     """A request that is past its period, and placing a hold on it."""
-    catalogue.store_built_ins()
     key = rejected(api)
     Request.objects.update(decided_at=Request.objects.get().decided_at - 8 * DAY)
     keep(company, 7)

@@ -1,5 +1,7 @@
 """The templates from which an admin starts a policy."""
 
+from copy import deepcopy
+from functools import cache
 from pathlib import Path
 
 from openwop_host.engine.parsing import parse_yaml
@@ -10,4 +12,9 @@ NAMES = ("invoice", "expense", "access-request", "production-change", "agent-act
 
 
 def read(name: str) -> Json:
+    return deepcopy(_parsed(name))
+
+
+@cache
+def _parsed(name: str) -> Json:
     return parse_yaml((FOLDER / f"{name}.yaml").read_bytes())
