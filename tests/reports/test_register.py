@@ -1,5 +1,6 @@
 """An auditor finds every request, whatever became of it."""
 
+import time
 from datetime import timedelta
 
 import pytest
@@ -154,6 +155,7 @@ def test_the_exceptions_are_those_that_an_auditor_samples(api, cast, auditor):
     late = ask(title="newcomer")
     actions.add_member(actor=None, group=cast.finance, account=cast.controller)
     api.controller.vote(late)
+    time.sleep(0.001)  # a request's time is in milliseconds, and a gain in the same one is reported
     api.controller.vote(ask(title="joined before it was asked"))
     cover.arrange(
         actor=cast.controller, absent=cast.controller, deputy=cast.outsider, starts_at=now, ends_at=now + timedelta(1)
