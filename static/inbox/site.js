@@ -17,39 +17,37 @@ addEventListener("click", (event) => {
 }, { capture: true });
 
 const DOUBLE_CLICK_MS = 1500;
-const TRUST_SIGN_IN_MS = 30_000;
-let checkedAt = Date.now();
-let sent;
+let sent, checking, checked; // each is about one form
 addEventListener("pageshow", () => (sent = null));
-document.addEventListener("visibilitychange", () => (checkedAt = 0)); // they may sign out in another tab
 
 // On the window, so that a script which sends a form itself comes first.
 addEventListener("submit", (event) => {
   const form = event.target;
   if (event.defaultPrevented || form.getAttribute("method") !== "post") return;
   // The server would act once anyway, but the browser would drop the first answer, with its message or its new sign-in.
-  if (sent?.form === form && Date.now() - sent.at < DOUBLE_CLICK_MS) return event.preventDefault();
-  sent = { form, at: Date.now() };
-  if (document.body.dataset.signInCheck && !form.closest(".site-header") && Date.now() - checkedAt > TRUST_SIGN_IN_MS) {
+  if (checking === form || (sent?.form === form && Date.now() - sent.at < DOUBLE_CLICK_MS)) return event.preventDefault();
+  if (document.body.dataset.signInCheck && !form.closest(".site-header") && checked !== form) {
     event.preventDefault();
-    sendIfSignedIn(form, event.submitter);
+    return sendIfSignedIn(form, event.submitter);
   }
+  sent = { form, at: Date.now() };
 });
 
 // A form that is sent after its sign-in has ended would lose its text and its files on the way to the sign-in page.
 async function sendIfSignedIn(form, button) {
+  checking = form;
   const answer = await fetch(document.body.dataset.signInCheck, { signal: AbortSignal.timeout(5000) }).catch(() => null);
-  if (answer?.status === 401) {
-    const dialog = new DOMParser().parseFromString(await answer.text(), "text/html").querySelector("dialog");
+  const body = await (answer?.status === 401 ? answer.text() : answer?.json())?.catch(() => null);
+  checking = null;
+  if (typeof body === "string") {
+    const dialog = new DOMParser().parseFromString(body, "text/html").querySelector("dialog");
     dialog.addEventListener("close", () => dialog.remove());
     dialog.querySelector("a").addEventListener("click", () => dialog.close());
     document.body.append(dialog);
-    sent = null;
     return dialog.showModal();
   }
-  const token = (await answer?.json().catch(() => null))?.token;
-  if (token) for (const field of document.querySelectorAll("[name=csrfmiddlewaretoken]")) field.value = token;
-  if (Date.now() - checkedAt < TRUST_SIGN_IN_MS) return; // an earlier click has sent it meanwhile
-  [checkedAt, sent] = [Date.now(), null];
+  if (body?.token) for (const field of document.querySelectorAll("[name=csrfmiddlewaretoken]")) field.value = body.token;
+  checked = form;
   form.requestSubmit(button);
+  checked = null;
 }

@@ -36,7 +36,8 @@ def test_a_second_months_file_is_mapped_warned_about_and_applied(site, browser):
     expect(page.get_by_role("link", name="Pay the invoice")).to_be_visible()
     page.get_by_label("Yes, deactivate 12 of 15 people").check()
     page.get_by_role("button", name="Apply with removals").click()
-    expect(page.get_by_text("People deactivated: 12")).to_be_visible(timeout=20_000)
+    expect(page.get_by_text("The file was imported.")).to_be_visible()
+    expect(page.get_by_text("People deactivated: 12")).to_be_visible()
     assert site.sql("SELECT count(*) FROM identity_account WHERE is_active") == [(4,)]
     assert not office.errors
 

@@ -47,7 +47,9 @@ def go(page, *names):
 
 
 def press(page, name):
-    page.get_by_role("main").get_by_role("button", name=name, exact=True).click()
+    """A form is sent only after its sign-in is checked, so the click alone does not wait for the answer."""
+    with page.expect_navigation():
+        page.get_by_role("main").get_by_role("button", name=name, exact=True).click()
 
 
 def pick(page, label, name):
@@ -112,7 +114,8 @@ def test_people_are_pasted_into_a_group_and_moved_by_keyboard(page, own_site):
     expect(page.get_by_role("row")).to_have_count(3)
     page.get_by_label("Select this page").press("Space")
     page.keyboard.press("Tab")
-    page.keyboard.press("Enter")
+    with page.expect_navigation():
+        page.keyboard.press("Enter")
     page.get_by_role("combobox", name="Move to").fill("sal")
     page.keyboard.press("Enter")
     expect(page.locator(".picked")).to_contain_text("Sales")

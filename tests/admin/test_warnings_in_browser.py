@@ -82,6 +82,7 @@ def test_a_file_in_any_script_is_imported_and_its_people_are_found_and_counted(c
     rows += ["jörg@example.com\tJörg\tBauer\tБухгалтерия", "zola@example.com\tÉmile\tZola\tБухгалтерия"]  # noqa: RUF001
     upload(page, "\r\n".join(rows).encode("utf-16"))
     press(page, "Apply additions only")
+    says(page, "The file was imported.")
     says(page, "People created: 2")
     go(page, "People")
     page.get_by_role("searchbox").fill("émile")

@@ -1,4 +1,4 @@
-"""A form that is left open for longer than its sign-in lasts."""
+"""A form whose sign-in ends, even a moment after it was opened."""
 
 from playwright.sync_api import expect
 
@@ -21,8 +21,6 @@ def test_a_form_keeps_its_text_and_is_sent_only_by_the_person_who_typed_it(site,
     page.goto(f"{site.url}/admin/identity/group/add/")
     page.locator("[name=label]").fill("Night shift")
     save = page.locator("main form[method=post] button.primary").first
-    page.clock.install()
-    page.clock.fast_forward("01:00:00")
     page.context.clear_cookies(name="sessionid")
     save.click()
     expect(page.get_by_role("dialog")).to_contain_text("what you typed is still here")
