@@ -1,9 +1,12 @@
 """What the pages call the protocol's outcomes, votes and refusals."""
 
+import re
+
 from django.utils.translation import gettext as _
 from django.utils.translation import gettext_lazy
 
 from identity.callers import Caller
+from inbox import readable
 from inbox.fields import problems
 from openwop_host.engine.errors import Refusal
 
@@ -71,8 +74,11 @@ def some_of(names: list[str], most: int, total: int = 0) -> str:
 
 def _field_label(field: str) -> str:
     """The API's names for fields mean nothing to someone at a form."""
-    name, dot, within = field.removeprefix("resumeValue.").partition(".")
-    return (_("Data") if name == "editedArtifactData" else name) + dot + within
+    field = field.removeprefix("resumeValue.")
+    if not field.startswith("editedArtifactData"):
+        return field
+    steps = re.findall(r"\[(\d+)\]|([^.\[]+)", field)[1:]
+    return readable.place(tuple(name or int(row) for row, name in steps))
 
 
 def refused(refusal: Refusal, action: str) -> str:

@@ -10,23 +10,13 @@ from identity.callers import Caller
 from inbox.fields import files, money, names
 from inbox.fields.picker import PickerField
 from inbox.policy_forms.table_rows import RowField
-from inbox.requests.fields import TextField
+from inbox.requests.fields import NumberField, TextField
 from openwop_host.approvals.models import Attachment
-from openwop_host.engine.parsing import parse_json
 from openwop_host.engine.policy.fields import decimal_of, fold, is_empty
 from openwop_host.engine.policy.model import Field
 from openwop_host.policies import tables
 
 LISTED = 50  # a table with more rows is searched instead
-
-
-class NumberField(forms.CharField):
-    widget = forms.TextInput({"inputmode": "decimal"})
-
-    def clean(self, value: Any) -> Any:
-        if not (text := super().clean(value)):
-            return None
-        return parse_json(text if text == self.initial else money.read_number(text))
 
 
 class DateField(forms.DateField):

@@ -62,6 +62,12 @@ def test_a_wrong_type_is_refused_by_field_and_the_rest_kept(cast, signed_in):
     assert rows.votes_of(gate.id) == []
 
 
+def test_a_refused_edit_names_its_field_as_the_page_does(cast, signed_in):
+    gate = draft(cast, '{"order":{"total":"5"}}', amountField="order.total", amount={"value": "5", "currency": "EUR"})
+    page = edit(signed_in(cast.clerk), gate, total="9" * 31)
+    assert page.status_code == 400 and "Order / Total" in page.text and "Data." not in page.text
+
+
 def test_only_editable_fields_have_controls(cast, signed_in):
     gate, clerk = draft(cast, editableFields=["bank.name", "lines", "key"]), signed_in(cast.clerk)
     assert [c.label for c in show(clerk, gate, "?edit").context["form"].controls] == ["Qty", "Tags", "Name"]
