@@ -28,7 +28,7 @@ def _with_its_roles(group: Group) -> str:
 
 def table_cautions(leavers: list[Account]) -> list[str]:
     """A successor does not take their place there."""
-    emails = {leaver.email for leaver in leavers if leaver.email} if len(leavers) <= MOST_LEAVERS else set()
+    emails = {leaver.email for leaver in leavers if leaver.email}
     text = _("The table %s names them. Until you change it, the steps that it gives them go to their fallback.")
     return [text % name for name in tables.naming(emails)]
 

@@ -24,6 +24,7 @@ from openwop_host.runs import catalogue
 
 MAX_ROWS, MAX_COLUMNS, MAX_KEY, MAX_CELL = 50_000, 30, 200, 2_000
 _FAULTS_SHOWN, _KEYS_AUDITED = 50, 200
+_EMAILS_SOUGHT = 50  # with more, it is quicker to read each row that has any
 Rows = Sequence[tuple[int, Sequence[str]]]  # each row's number, as its source counts, and its cells
 
 
@@ -142,7 +143,8 @@ def naming(emails: Collection[str]) -> list[str]:
     """The tables with a cell that lists one of these people."""
     if not emails:
         return []
-    found = TableRow.objects.filter(Q(*(("cells__icontains", email) for email in emails), _connector=Q.OR))
+    signs = emails if len(emails) <= _EMAILS_SOUGHT else ["@"]
+    found = TableRow.objects.filter(Q(*(("cells__icontains", sign) for sign in signs), _connector=Q.OR))
     names = set()
     for name, cells in found.values_list("table", "cells"):
         if any(directory.key_of("user", ref) in emails for cell in loads(cells) for ref in refs_in_cell(cell)):

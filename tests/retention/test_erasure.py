@@ -48,6 +48,18 @@ def erase(person, *options):
     return out.getvalue()
 
 
+def test_a_table_is_named_however_many_leave_with_them(company, leaver):
+    marries(leaver)
+    cost_centres(OPS="quokka")
+    others = Account.objects.bulk_create(Account(email=f"temp{n}@example.com") for n in range(60))
+    admin = browser_of(company.admin)
+    for leavers, is_named in (([*others, leaver], True), (others, False)):
+        chosen = {"action": "deactivate_selected", "_selected_action": [each.pk for each in leavers]}
+        asked = admin.post("/admin/identity/person/", chosen).text
+        assert f"Deactivate these {len(leavers)}?" in asked
+        assert ("The table cost-centres names them." in asked) == is_named
+
+
 def test_a_table_that_lists_them_is_named_when_they_leave_and_gives_new_requests_no_address(api, company, leaver):
     marries(leaver)
     cost_centres(OPS="quokka")
