@@ -4,7 +4,7 @@ import re
 from typing import Any
 
 from django import forms
-from django.db.models import Q, QuerySet, Subquery, Value
+from django.db.models import F, Q, QuerySet, Subquery, Value
 from django.db.models.expressions import OuterRef, RawSQL
 from django.db.models.functions import Concat, Substr
 from django.db.models.lookups import IsNull
@@ -101,11 +101,17 @@ def _by_id(word: str) -> list[Q]:
 
 def _about_an_item_with(word: str) -> Q:
     """An entry names its item by id alone, while people know it by its title, amount or data."""
-    gate = Gate.objects.filter(pk=Substr(OuterRef("item"), len(GATE) + 1), search__contains=searching.fold(word))
-    asked = Request.objects.filter(pk=Substr(OuterRef("item"), len(RUN) + 1), title__icontains=word)
+    gate_id, run_id = (Substr(OuterRef("item"), len(kind) + 1) for kind in (GATE, RUN))
+    gates = Gate.objects.filter(search__contains=searching.fold(word))
+    places = [
+        (GATE, gates.filter(pk=gate_id)),
+        (RUN, gates.filter(root_id=run_id, run=run_id)),  # each of these two has an index
+        (RUN, gates.filter(request=run_id).exclude(request=F("root_id"))),
+        (RUN, Request.objects.filter(pk=run_id, title__icontains=word)),  # a batch has no gate of its own
+    ]
     # With EXISTS, PostgreSQL may read every gate first.
-    is_found = [IsNull(Subquery(rows.values("pk")), False) for rows in (gate, asked)]
-    return Q(is_found[0], item__startswith=GATE) | Q(is_found[1], item__startswith=RUN)
+    tests = (Q(IsNull(Subquery(rows.values("pk")[:1]), False), item__startswith=kind) for kind, rows in places)
+    return Q(*tests, _connector=Q.OR)
 
 
 def _about_few_items_with(word: str) -> Q | None:

@@ -30,9 +30,10 @@ def test_a_vote_names_its_request_and_leads_to_the_record(api, auditor):
 
 
 def test_a_withdrawal_is_found_by_the_title_that_its_sentence_shows(api, auditor):
-    for title in ("Desks", "Chairs"):
+    for title in ("Desks for Zürich", "Chairs"):
         api.service.post(f"{path_of(api.service.ask(title=title))}/cancel")
-    assert said(auditor, q="desks") == ["billing cancelled “Desks”"]
+    for typed in ("desks", "zurich", "ZÜRICH"):
+        assert said(auditor, q=typed) == ["billing cancelled “Desks for Zürich”"]
 
 
 def test_a_person_is_found_as_actor_as_subject_and_as_the_one_covered(eventful, auditor):
