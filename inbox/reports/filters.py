@@ -103,7 +103,15 @@ class Filters(forms.Form):
     currency = _text(_("Currency"))
     exception = _choice(_("Exception"), [("any", _("Of any kind")), *exceptions.KINDS.items()])
     as_of = day_field(_("Waiting at the end of"))
-    batch = forms.RegexField(r"\A[0-9a-f]{32}\Z", label=_("Items of"), required=False, widget=forms.HiddenInput)
+    batch = forms.RegexField(
+        r"\A[0-9a-f]{32}\Z",
+        label=_("Items of"),
+        required=False,
+        widget=forms.HiddenInput,
+        error_messages={
+            "invalid": _("The batch in this address is not a request's id. Follow the link on the batch's page.")
+        },
+    )
 
     def __init__(self, data: Any, allowed: list[str] | None) -> None:
         """`allowed` are the only workflows that the reader may see."""

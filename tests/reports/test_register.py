@@ -74,6 +74,7 @@ def test_each_count_of_a_report_leads_to_that_many_rows(month, auditor):
 @pytest.mark.parametrize(
     ("filters", "cause"),
     [
+        ({"batch": "42"}, "The batch in this address"),
         ({"since": "2027-02-30"}, "valid date"),
         ({"since": "2027-02-02", "until": "2027-02-01"}, "below the start"),
         ({"least": "1,250"}, "mean 1250 or 1.25"),
