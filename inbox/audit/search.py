@@ -69,8 +69,8 @@ class Search(forms.Form):
             named = names.holding(Account.objects.all(), [word])
             tests += [_among("actor", named.values_list("pk", flat=True)), *_by_id(word)]
             # Once one word has left few lines, it is quicker to test those than to read the register's words again.
-            listed = None if are_few else _about_few_items_with(typed)
-            found = found.filter(Q(*tests, listed or _about_an_item_with(typed), _connector=Q.OR))
+            listed, about = None if are_few else _about_few_items_with(word), _about_an_item_with(typed)
+            found = found.filter(Q(*tests, about if listed is None else listed & about, _connector=Q.OR))
             are_few = are_few or (" " in asked["q"] and listed is not None and not found.order_by("id")[FEW:].exists())
         return found.values_list("id", flat=True)
 
@@ -107,16 +107,23 @@ def _about_an_item_with(word: str) -> Q:
         (GATE, gates.filter(pk=gate_id)),
         (RUN, gates.filter(root_id=run_id, run=run_id)),  # each of these two has an index
         (RUN, gates.filter(request=run_id).exclude(request=F("root_id"))),
-        (RUN, Request.objects.filter(pk=run_id, title__icontains=word)),  # a batch has no gate of its own
+        (RUN, Request.objects.filter(Q(title__icontains=word) | Q(pk__in=_batches_with(word)), pk=run_id)),
     ]
     # With EXISTS, PostgreSQL may read every gate first.
     tests = (Q(IsNull(Subquery(rows.values("pk")[:1]), False), item__startswith=kind) for kind, rows in places)
     return Q(*tests, _connector=Q.OR)
 
 
+def _batches_with(word: str) -> RawSQL:
+    """A batch has no gate of its own, and so no folded text until the register's job has run."""
+    batches = Request.objects.filter(pk__in=Request.objects.filter(parent__isnull=False).values("parent"))
+    folded, titles = searching.fold(word), batches.values_list("pk", "title")
+    return RawSQL(*searching.listed(key for key, title in titles if folded in searching.fold(title)))
+
+
 def _about_few_items_with(word: str) -> Q | None:
-    """The same by way of the register's words, unless many requests have this one."""
-    changed, parts = text.unindexed(), searching.fold(word).split()
+    """Narrows the entries by way of the register's words, unless many requests have this one."""
+    changed, parts = text.unindexed(), word.split()
     if changed is None or not parts or (indexed := text.requests_with(parts)) is None or len(indexed) > FEW:
         return None
     last = Checkpoint.objects.order_by("at_sequence").last()
@@ -125,4 +132,4 @@ def _about_few_items_with(word: str) -> Q | None:
     ids = list(sealing.unsealed(last).values_list("id", flat=True))
     for targets in (gates, runs.values(target=Concat(Value(RUN), "pk"))):  # with OR, PostgreSQL reads every link
         ids += Link.objects.filter(target__in=targets).values_list("entry", flat=True)
-    return Q(id__in=RawSQL(*searching.listed(ids)) if ids else []) & _about_an_item_with(word)
+    return Q(id__in=RawSQL(*searching.listed(ids)) if ids else [])

@@ -36,6 +36,16 @@ def test_a_withdrawal_is_found_by_the_title_that_its_sentence_shows(api, auditor
         assert said(auditor, q=typed) == ["billing cancelled “Desks for Zürich”"]
 
 
+def test_a_withdrawn_batch_is_found_by_its_own_title_in_any_case_and_without_accents(api, auditor):
+    item = {"title": "Desk", "approverGroupRefs": ["finance"]}
+    for title in ("Überweisungen", "Chairs"):
+        api.service.post(f"{path_of(api.service.start('approval-batch', title=title, items=[item]))}/cancel")
+    for job in (lambda: None, sealing.seal_all, index.catch_up):
+        job()
+        for typed in ("Überweisungen", "überweisungen", "uberweis"):
+            assert said(auditor, q=typed) == ["billing cancelled “Überweisungen”"]
+
+
 def test_a_person_is_found_as_actor_as_subject_and_as_the_one_covered(eventful, auditor):
     found = said(auditor, person="controller@example.com")
     assert found[0] == "The server added Controller"
