@@ -11,7 +11,7 @@ from django.utils.translation import gettext_lazy as _
 from inbox.notifications.models import MailServer
 
 
-class Entry(NamedTuple):
+class MenuItem(NamedTuple):
     url: str
     title: Any
     summary: Any
@@ -72,7 +72,7 @@ def menu(request: HttpRequest) -> dict[str, Any]:
     sections = [
         (
             heading,
-            [Entry(_url(view), title, text, _mail_note() if view == _MAIL else "") for view, title, text in entries],
+            [MenuItem(_url(view), title, text, _mail_note() if view == _MAIL else "") for view, title, text in entries],
         )
         for heading, entries in SECTIONS.items()
     ]

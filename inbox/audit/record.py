@@ -92,7 +92,7 @@ def _sentence(evidence: Evidence, signed: Signed) -> sentences.Sentence:
     return sentences.of(signed.entry, evidence.names, readable.unmasked(title))
 
 
-def _timeline(evidence: Evidence, numbers: dict[str, int]) -> list[timeline.Entry]:
+def _timeline(evidence: Evidence, numbers: dict[str, int]) -> list[timeline.TimelineEntry]:
     """The request page's own, with each vote's warrant and what only the log knows. The versions show the changes."""
     made, *later = (entry for entry in timeline.entries(evidence, []) if entry.kind != "reassignment")
     for entry in later:
@@ -119,13 +119,15 @@ def _warrant(evidence: Evidence, gate: GateRow, vote: Json, numbers: dict[str, i
         yield _("THE STORED CONTENT IS NOT WHAT WAS VOTED ON")
 
 
-def _from_the_log(evidence: Evidence, told: list[timeline.Entry]) -> Iterator[timeline.Entry]:
+def _from_the_log(evidence: Evidence, told: list[timeline.TimelineEntry]) -> Iterator[timeline.TimelineEntry]:
     skipped = [*_TOLD]
     skipped += ["run.cancelled"] * any(entry.kind == "ending" and bool(entry.by) for entry in told)
     skipped += ["request.corrected"] * any(policy.corrections(evidence.story))
     for each in (each for each in evidence.signed if not each.entry.action.startswith(tuple(skipped))):
         said, at = _sentence(evidence, each), int(each.entry.at.timestamp() * 1000)
-        yield timeline.Entry(_cause_before_effect(evidence, each, at), said.who, said.what, detail=capfirst(said.more))
+        yield timeline.TimelineEntry(
+            _cause_before_effect(evidence, each, at), said.who, said.what, detail=capfirst(said.more)
+        )
 
 
 def _cause_before_effect(evidence: Evidence, signed: Signed, at: int) -> int:

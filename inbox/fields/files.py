@@ -15,7 +15,7 @@ from openwop_host.engine.errors import Refusal
 from openwop_host.engine.nodes.approval import MAX_ATTACHMENTS
 
 
-class Entry(NamedTuple):
+class ChosenFiles(NamedTuple):
     kept: list[str]
     new: list[UploadedFile]
 
@@ -32,8 +32,8 @@ class FilesInput(base.Widget):
         self.owner_id = owner_id
         self.kept: list[Attachment] | None = None
 
-    def value_from_datadict(self, data: Any, files: Any, name: str) -> Entry:
-        return Entry(base.listed(data, f"{name}-kept"), base.listed(files, name))
+    def value_from_datadict(self, data: Any, files: Any, name: str) -> ChosenFiles:
+        return ChosenFiles(base.listed(data, f"{name}-kept"), base.listed(files, name))
 
     def use_required_attribute(self, initial: Any) -> bool:
         return False  # files kept from an earlier try count too
@@ -44,7 +44,9 @@ class FilesInput(base.Widget):
         return [found[key] for key in ids if key in found]
 
     def get_context(self, name: str, value: Any, attrs: Any) -> dict[str, Any]:
-        kept = self.own(value.kept if isinstance(value, Entry) else value or []) if self.kept is None else self.kept
+        kept = (
+            self.own(value.kept if isinstance(value, ChosenFiles) else value or []) if self.kept is None else self.kept
+        )
         limits = {"each": attachments.MAX_BYTES, "all": settings.INBOX_MAX_UPLOAD_BYTES, "count": MAX_ATTACHMENTS}
         return super().get_context(name, value, attrs) | {"kept": kept, "limits": limits}
 
@@ -58,7 +60,7 @@ class FilesField(forms.Field):
         super().__init__(widget=FilesInput(caller.id), **options)
         self.caller = caller
 
-    def clean(self, value: Entry) -> list[Attachment]:
+    def clean(self, value: ChosenFiles) -> list[Attachment]:
         kept = self.widget.kept = self.widget.own(value.kept)
         problems = []
         for file in value.new:

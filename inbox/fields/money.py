@@ -110,7 +110,7 @@ def read_amount(typed: str, currency: str, *, signed: bool = False) -> str:
     return f"{whole}.{fraction[:places]}".rstrip(".")
 
 
-class Entry(NamedTuple):
+class TypedAmount(NamedTuple):
     value: str
     currency: str
     meant: str = ""  # the answer to an `Ambiguous`
@@ -125,14 +125,18 @@ class MoneyInput(base.Widget):
         self.currency, self.offered = currency, offered
         self.readings: list[str] = []
 
-    def value_from_datadict(self, data: Any, files: Any, name: str) -> Entry:
-        return Entry(*(data.get(f"{name}_{part}", "").strip() for part in Entry._fields))
+    def value_from_datadict(self, data: Any, files: Any, name: str) -> TypedAmount:
+        return TypedAmount(*(data.get(f"{name}_{part}", "").strip() for part in TypedAmount._fields))
 
     def value_omitted_from_data(self, data: Any, files: Any, name: str) -> bool:
         return f"{name}_value" not in data
 
     def get_context(self, name: str, value: Any, attrs: Any) -> dict[str, Any]:
-        entry = value if isinstance(value, Entry) else Entry(*((value or {}).get(k, "") for k in Entry._fields))
+        entry = (
+            value
+            if isinstance(value, TypedAmount)
+            else TypedAmount(*((value or {}).get(k, "") for k in TypedAmount._fields))
+        )
         chosen = entry.currency if entry.currency in self.choices() else self.currency
         readings = [(reading, f"{Decimal(reading):,f}".replace(",", "\u202f")) for reading in self.readings]
         extra = {"typed": entry.value, "currency": chosen, "choices": self.choices().items(), "readings": readings}

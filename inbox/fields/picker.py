@@ -23,7 +23,7 @@ MAX_CHOSEN = 200  # at a time, beyond those that the form began with
 MAX_TYPED = 20  # each costs a pass over everyone
 
 
-class Entry(NamedTuple):
+class TypedNames(NamedTuple):
     texts: list[str]  # refs that were ticked, and what is in the box
     meant: list[str]  # the answers to "which did you mean?"
 
@@ -39,16 +39,16 @@ class Picker(base.Widget):
         self.kinds, self.multiple, self.without = kinds, multiple, without
         self.cleaned: tuple[list[Named], list[str], list[Named]] | None = None
 
-    def value_from_datadict(self, data: Any, files: Any, name: str) -> Entry:
+    def value_from_datadict(self, data: Any, files: Any, name: str) -> TypedNames:
         texts = [text.strip() for text in base.listed(data, name) if text.strip()]
-        return Entry(texts, base.listed(data, f"{name}-meant")[:MAX_CHOSEN])
+        return TypedNames(texts, base.listed(data, f"{name}-meant")[:MAX_CHOSEN])
 
     def use_required_attribute(self, initial: Any) -> bool:
         return False  # the box is empty once somebody is chosen
 
     def get_context(self, name: str, value: Any, attrs: Any) -> dict[str, Any]:
         if not self.cleaned:
-            refs = value.texts if isinstance(value, Entry) else _refs(value)
+            refs = value.texts if isinstance(value, TypedNames) else _refs(value)
             known = names.by_ref(refs, self.kinds)
         chosen, unclear, offered = self.cleaned or (list(known.values()), [r for r in refs if r not in known], [])
         url = reverse("names", query={"kind": list(self.kinds), "without": list(self.without)})
@@ -84,7 +84,7 @@ class PickerField(forms.Field):
         self._bound = super().get_bound_field(form, field_name)
         return self._bound
 
-    def clean(self, value: Entry) -> Any:
+    def clean(self, value: TypedNames) -> Any:
         widget, terms = self.widget, [term for text in value.texts for term in self._split(text)]
         stored = _refs(self._bound.initial if self._bound else self.initial)
         if len(set(terms).difference(stored)) > MAX_CHOSEN:

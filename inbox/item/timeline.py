@@ -24,7 +24,7 @@ MOST_COMPARED = 10  # the latest edits and rounds that show their changes; a req
 
 
 @dataclass
-class Entry:
+class TimelineEntry:
     at: int
     who: str
     what: str
@@ -47,17 +47,17 @@ class Entry:
 
 
 # What else there is to tell of a request.
-SOURCES: list[Callable[[Story], Iterable[Entry]]] = []
+SOURCES: list[Callable[[Story], Iterable[TimelineEntry]]] = []
 
 
-def entries(reading: Reading, history: list[Revision]) -> list[Entry]:
+def entries(reading: Reading, history: list[Revision]) -> list[TimelineEntry]:
     """Of steps that the reader may not see, it tells who voted and how, and no more."""
     request, changed = reading.story.request, _changes(history)
     thread = Message.objects.filter(gate__in=[g.id for g in reading.gates if g.id in reading.readable])
     messages = defaultdict(list)
     for message in thread.select_related("author"):
         messages[message.gate_id].append(message)
-    between: list[Entry] = []
+    between: list[TimelineEntry] = []
     for gate in reading.gates:
         between += _opening(reading, gate, changed)
         between += map(_message, messages[gate.id])
@@ -66,10 +66,10 @@ def entries(reading: Reading, history: list[Revision]) -> list[Entry]:
         between += _reassignments(reading, gate)
         between += _closing(reading, gate)
     for at, voter in policy.corrections(reading.story):
-        between.insert(0, Entry(at, voter["name"], _("corrected it"), "info", by=voter["subjectId"]))
+        between.insert(0, TimelineEntry(at, voter["name"], _("corrected it"), "info", by=voter["subjectId"]))
     between += _ending(reading)
     between += (entry for source in SOURCES for entry in source(reading.story))
-    made = Entry(request.created_at, reading.asker.label, _("made the request"), kind="request")
+    made = TimelineEntry(request.created_at, reading.asker.label, _("made the request"), kind="request")
     return [made, *sorted(between, key=lambda entry: entry.at)]
 
 
@@ -89,11 +89,11 @@ def name_of(reading: Reading, gate: GateRow) -> tuple[str, int]:
     return heading.step_name(reading, step) if step else readable.unmasked(gate.title), number
 
 
-def _opening(reading: Reading, gate: GateRow, changed: dict[str, list[diff.Change]]) -> Iterator[Entry]:
+def _opening(reading: Reading, gate: GateRow, changed: dict[str, list[diff.Change]]) -> Iterator[TimelineEntry]:
     (name, number), has_others = name_of(reading, gate), len(reading.story.steps) + len(reading.story.questions) > 1
     if rule := gate.settings.rule:
         why = _("because %(rule)s") % {"rule": rule} if gate.id in reading.readable else ""
-        yield Entry(gate.opened_at, name, why, "success", kind="step")
+        yield TimelineEntry(gate.opened_at, name, why, "success", kind="step")
         return
     if number == 1 and not has_others:
         return
@@ -102,7 +102,7 @@ def _opening(reading: Reading, gate: GateRow, changed: dict[str, list[diff.Chang
     asked = wording.some_of(reading.first_asked(gate), 3)
     title, known = readable.unmasked(gate.title), (name, gate.node_id, reading.story.request.title)
     first = min((key for key in changed if key.startswith(f"{gate.id}:")), key=lambda key: (len(key), key), default="")
-    yield Entry(
+    yield TimelineEntry(
         gate.opened_at,
         " · ".join(parts),
         "· " + (_("sent to %(names)s") % {"names": asked} if asked else _("began")),
@@ -118,10 +118,10 @@ def voted(vote: Json) -> str:
     return _("approved by override") if vote.get("override") else str(wording.VOTED[vote["action"]])
 
 
-def _vote(reading: Reading, gate: GateRow, vote: Json, changed: dict[str, list[diff.Change]]) -> Entry:
+def _vote(reading: Reading, gate: GateRow, vote: Json, changed: dict[str, list[diff.Change]]) -> TimelineEntry:
     action, voter = vote["action"], vote["voter"]
     at = round(datetime.fromisoformat(vote["at"]).timestamp() * 1000)
-    entry = Entry(at, voter["name"], voted(vote), wording.VOTES[action][1], kind=action, by=voter["subjectId"])
+    entry = TimelineEntry(at, voter["name"], voted(vote), wording.VOTES[action][1], kind=action, by=voter["subjectId"])
     entry.gate, entry.vote = gate, vote
     entry.notes = [_("for %(name)s") % vote["onBehalfOf"]] if "onBehalfOf" in vote else []
     if "carried" in vote:  # it was cast earlier, and is told there
@@ -141,21 +141,23 @@ def _vote(reading: Reading, gate: GateRow, vote: Json, changed: dict[str, list[d
     return entry
 
 
-def _message(message: Message) -> Entry:
+def _message(message: Message) -> TimelineEntry:
     what, author = _("asked") if message.kind == "question" else _("replied"), message.author.member
-    return Entry(
+    return TimelineEntry(
         message.at, author.label, what, "info", readable.unmasked(message.text), message.kind, by=author.subject_id
     )
 
 
-def _escalation(reading: Reading, gate: GateRow) -> Iterator[Entry]:
+def _escalation(reading: Reading, gate: GateRow) -> Iterator[TimelineEntry]:
     due = gate.opened_at + gate.settings.escalate_after_ms
     added = [reading.name(ref) for ref in gate.who.later if ref in gate.who.eligible]
     if added and due <= (gate.closed_at or now_ms()):
-        yield Entry(due, "", _("Escalated to %(names)s") % {"names": ", ".join(added)}, "warning", kind="escalation")
+        yield TimelineEntry(
+            due, "", _("Escalated to %(names)s") % {"names": ", ".join(added)}, "warning", kind="escalation"
+        )
 
 
-def _reassignments(reading: Reading, gate: GateRow) -> Iterator[Entry]:
+def _reassignments(reading: Reading, gate: GateRow) -> Iterator[TimelineEntry]:
     """The admin's reason can be about a colleague, so only the record gives it."""
     for entry, details in reading.reassignments(gate):
         told = {
@@ -163,23 +165,23 @@ def _reassignments(reading: Reading, gate: GateRow) -> Iterator[Entry]:
         }
         what = _("reassigned it from %(before)s to %(after)s") % told if all(told.values()) else _("reassigned it")
         who = readable.unmasked(str(entry.actor or _("The server")))
-        yield Entry(int(entry.at.timestamp() * 1000), who, what, kind="reassignment")
+        yield TimelineEntry(int(entry.at.timestamp() * 1000), who, what, kind="reassignment")
 
 
-def _closing(reading: Reading, gate: GateRow) -> Iterator[Entry]:
+def _closing(reading: Reading, gate: GateRow) -> Iterator[TimelineEntry]:
     """An end that no vote explains, and that the request's own outcome does not."""
     outcome = reading.outcomes[gate.id]
     if outcome in ("timeout", "not_needed") and reading.gates[1:] and not gate.lapsed:
         label, tone = wording.OUTCOMES[outcome]
-        yield Entry(gate.closed_at or gate.deadline or now_ms(), name_of(reading, gate)[0], f"· {label}", tone)
+        yield TimelineEntry(gate.closed_at or gate.deadline or now_ms(), name_of(reading, gate)[0], f"· {label}", tone)
 
 
-def _ending(reading: Reading) -> Iterator[Entry]:
+def _ending(reading: Reading) -> Iterator[TimelineEntry]:
     request = reading.story.request
     if not request.decided_at:
         return
     what, tone = wording.REQUEST_OUTCOMES[request.outcome]
-    entry = Entry(request.decided_at, "", str(what), tone, kind="ending")
+    entry = TimelineEntry(request.decided_at, "", str(what), tone, kind="ending")
     if request.outcome in ("withdrawn", "no_decision"):  # a batch has no decision of its own, however it ends
         payload = _cancellation(request.current_run_id)
         if by := Account.objects.filter(subject_id=payload.get("cancelledBy", "")).first():

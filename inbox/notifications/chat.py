@@ -10,7 +10,7 @@ from django.utils.translation import gettext as _
 from identity import audit
 from identity.models import Account, Group
 from inbox.lists.rows import amount_of, money
-from inbox.notifications import chat_services, request_news
+from inbox.notifications import chat_services, request_mail
 from inbox.notifications.chat_services import ChatError, plain
 from inbox.notifications.models import ChatAddress, ChatTopic
 from inbox.notifications.sections import address, name_of, one_line
@@ -141,15 +141,15 @@ def _outcome(group_id: int, payload: Json) -> str:
         return ""
     url = address("requests:show", request.pk)
     if "items" in payload:
-        found = request_news.items_of(request).values_list("pk", "outcome", "asker")
+        found = request_mail.items_of(request).values_list("pk", "outcome", "asker")
         items = [item for item in found if item[0] in gates]
-        lead = request_news.tally([outcome for _key, outcome, _asker in items])
+        lead = request_mail.tally([outcome for _key, outcome, _asker in items])
         return _line(lead, request.title, "", {asker for *_rest, asker in items}, url) if items else ""
     told = story.whole(request)
     theirs = {step.content_key for step in told.steps if any(gate.id in gates[request.pk] for gate in step.rounds)}
     for step in told.steps:  # a channel learns no amount from steps that its group cannot read
         step.readable = step.content_key in theirs
-    return _line(request_news.label(told), request.title, request_news.amount(told), {request.asker_id}, url)
+    return _line(request_mail.label(told), request.title, request_mail.amount(told), {request.asker_id}, url)
 
 
 def _announcement(group: Group, gates: list[GateRow]) -> str:

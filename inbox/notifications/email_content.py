@@ -10,9 +10,9 @@ from identity import callers
 from identity.models import Account
 from inbox.lists import snoozing
 from inbox.lists.rows import amount_of, money
-from inbox.notifications.cover_news import CoverNews
+from inbox.notifications.cover_mail import CoverMail
 from inbox.notifications.models import Notice
-from inbox.notifications.request_news import RequestNews
+from inbox.notifications.request_mail import RequestMail
 from inbox.notifications.sections import LISTED, MailItem, Section, address, excerpt, name_of, one_line
 from inbox.notifications.topics import TopicCache, due_at
 from openwop_host.approvals.models import Message
@@ -34,7 +34,7 @@ class SectionBuilder:
         self._listed: set[str] = set()
 
     def sections(self, notices: list[Notice]) -> list[Section]:
-        kind, requests, cover = Notice.Kind, RequestNews(self.caller, self.told), CoverNews(self.caller, self.told)
+        kind, requests, cover = Notice.Kind, RequestMail(self.caller, self.told), CoverMail(self.caller, self.told)
         writers: dict[str, Callable[[list[Notice]], Iterator[Section]]] = {
             kind.LAPSED: lambda lapsed: self._lapsed(lapsed, requests),
             kind.DEADLINE: self._deadline,
@@ -51,7 +51,7 @@ class SectionBuilder:
         }
         return [section for key in kind for section in writers[key]([n for n in notices if n.kind == key])]
 
-    def _lapsed(self, notices: list[Notice], requests: RequestNews) -> Iterator[Section]:
+    def _lapsed(self, notices: list[Notice], requests: RequestMail) -> Iterator[Section]:
         """It takes the place of the news that the same person is asked again."""
         for told in requests.stories(notices):
             gates = [step.gate for step in told.steps if step.gate and step.state == "pending"]

@@ -6,7 +6,7 @@ from django.conf import settings
 from django.db import transaction
 
 from identity.models import Account
-from inbox.notifications import chat, queue, request_news
+from inbox.notifications import chat, queue, request_mail
 from inbox.notifications.models import Notice
 from inbox.notifications.topics import TopicCache, act_by, due_at, requesters
 from openwop_host.approvals.models import Message
@@ -43,7 +43,7 @@ def tell_opened(payload: Json) -> None:
             _plan_warnings(gates)
             for gate in (gate for gate in gates if gate.version > 1 or gate.settings.corrections):
                 request = Request.objects.get(pk=gate.request_id)
-                _tell_lapsed(request, request_news.approvals(request), gate)
+                _tell_lapsed(request, request_mail.approvals(request), gate)
     queue.keep_sweeping()
 
 
@@ -86,13 +86,13 @@ def tell_edited(payload: Json) -> None:
     """Those whose approval an edit has voided, and those who approved an earlier step."""
     gate = rows.get_gate(payload["gateId"])
     assert gate
-    approvals = request_news.approvals(request := Request.objects.get(pk=gate.request_id))
+    approvals = request_mail.approvals(request := Request.objects.get(pk=gate.request_id))
     _tell_lapsed(request, approvals, gate)
     earlier = {person for each in approvals if each.stands and each.gate_id != gate.id for person in each.people}
     queue.tell(earlier - {payload["editor"]}, Notice.Kind.EDITED, f"{gate.id}/{payload['version']}", request.pk)
 
 
-def _tell_lapsed(request: Request, approvals: list[request_news.Approval], cause: GateRow) -> None:
+def _tell_lapsed(request: Request, approvals: list[request_mail.Approval], cause: GateRow) -> None:
     """Once for each vote. Whoever has voted last made the change, or has seen it."""
     lapsed = [each for each in approvals if not each.stands]
     last = Vote.objects.filter(gate__in=Gate.objects.of_requests([request])).order_by("-id")
@@ -124,7 +124,7 @@ def tell_outcome(payload: Json) -> None:
         if request.outcome in (outcomes.APPROVED, "rejected"):  # a gate may let them decide it themselves
             people -= set(Vote.objects.filter(gate__in=gates).order_by("-id").values_list("voter", flat=True)[:1])
         queue.tell(people, Notice.Kind.OUTCOME, run.id, request.pk)
-    if has_ended and (askers := set(request_news.items_of(request).values_list("asker", flat=True))):
+    if has_ended and (askers := set(request_mail.items_of(request).values_list("asker", flat=True))):
         queue.tell({request.owner_id, *askers} - withdrew, Notice.Kind.ITEMS, run.id, request.pk)
 
 

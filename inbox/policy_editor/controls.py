@@ -50,7 +50,7 @@ class RefsField(picker.PickerField):
         super().__init__(required=False, **options)
         self.kept = kept
 
-    def clean(self, value: picker.Entry) -> list[str]:
+    def clean(self, value: picker.TypedNames) -> list[str]:
         written = [text for text in value.texts[: picker.MAX_CHOSEN] if text in self.kept or KEYED_REF.fullmatch(text)]
         try:
             super().clean(value._replace(texts=[text for text in value.texts if text not in written]))

@@ -24,7 +24,7 @@ from inbox.policy_editor.draft import Draft
 from inbox.policy_editor.editor import Editor
 from inbox.policy_editor.field_form import TYPES
 from inbox.policy_editor.outline import Outline, changes
-from inbox.policy_forms import outlook
+from inbox.policy_forms import route_preview
 from inbox.policy_forms.forms import PolicyForm
 from openwop_host.engine.errors import Fault, Refusal
 from openwop_host.engine.values import Json, dumps
@@ -159,14 +159,20 @@ def _trial(request: HttpRequest, outline: Outline) -> Json:
     if not (policy := outline.form):
         return {"asking": asking}
     form = PolicyForm(policy, caller_of(request), request.POST if is_tried else {}, {}, prefix="try")
-    chain = outlook.of(form, person.id) if person and outline.policy else None
+    chain = route_preview.of(form, person.id) if person and outline.policy else None
     form.is_valid()
     given = form.inputs()
     for name in list(form.errors):  # a trial needs only what routing reads
         whole = policy.fields.get(name)
         if form.has_error(name, "required") or (whole and (whole.fields or whole.sum_of) and name not in given):
             del form.errors[name]
-    return {"asking": asking, "trial": form, "outlook": chain, "has_person": bool(person), "document": outline.document}
+    return {
+        "asking": asking,
+        "trial": form,
+        "route_preview": chain,
+        "has_person": bool(person),
+        "document": outline.document,
+    }
 
 
 def _check(request: HttpRequest, policy_id: str, editor: Editor, notes: Json, *, save: bool = False) -> HttpResponse:

@@ -45,10 +45,10 @@ class FileField(files.FilesField):
         self.widget = FileInput(caller.id)
         self.widget.earlier = initial
 
-    def clean(self, value: files.Entry) -> Any:
+    def clean(self, value: files.ChosenFiles) -> Any:
         before = self.widget.own(value.kept)
         try:
-            kept = super().clean(files.Entry(value.kept, value.new[:1]))
+            kept = super().clean(files.ChosenFiles(value.kept, value.new[:1]))
         finally:
             self.widget.kept = (self.widget.kept or before)[-1:]
         return kept[-1].id if kept else None

@@ -6,7 +6,7 @@ from django.shortcuts import render
 from django.views.decorators.http import require_POST
 
 from inbox import items
-from inbox.policy_forms import batches, outlook
+from inbox.policy_forms import batches, route_preview
 from inbox.policy_forms.forms import PolicyForm
 from inbox.requests import corrections
 from openwop_host.engine.errors import Refusal
@@ -18,7 +18,7 @@ from openwop_host.runs import story
 def of_new(request: HttpRequest, policy_id: str) -> HttpResponse:
     caller = items.caller_of(request)
     form = PolicyForm(batches.policy_or_404(caller, policy_id), caller, request.POST)
-    return render(request, "policy_forms/preview.html", {"form": form, "outlook": outlook.of_new(form)})
+    return render(request, "policy_forms/preview.html", {"form": form, "route_preview": route_preview.of_new(form)})
 
 
 @require_POST
@@ -32,4 +32,6 @@ def of_correction(request: HttpRequest, request_id: str) -> HttpResponse:
     if not (corrections.may_correct(caller, asked) and (run := corrections.policy_run(asked))):
         raise Http404
     form = PolicyForm(run.policy, caller, request.POST, earlier=run.values)
-    return render(request, "policy_forms/preview.html", {"form": form, "outlook": outlook.of_change(form, run)})
+    return render(
+        request, "policy_forms/preview.html", {"form": form, "route_preview": route_preview.of_change(form, run)}
+    )

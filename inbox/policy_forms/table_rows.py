@@ -12,7 +12,7 @@ from django.views.decorators.cache import never_cache
 from django.views.decorators.http import require_safe
 
 from inbox.fields import base, names
-from inbox.fields.picker import Entry, Picker
+from inbox.fields.picker import Picker, TypedNames
 from openwop_host.engine.policy.fields import fold
 from openwop_host.engine.policy.lookups import row_name
 from openwop_host.policies import tables
@@ -59,7 +59,7 @@ class RowPicker(Picker):
         self.offered: list[Row] = []
 
     def get_context(self, name: str, value: Any, attrs: Any) -> dict[str, Any]:
-        typed = typed_in(value) if isinstance(value, Entry) else value or ""
+        typed = typed_in(value) if isinstance(value, TypedNames) else value or ""
         row = exactly(self.table, typed) if typed else None
         # Whoever is given this form may search its table, whether they start a request, correct one or try a draft.
         url = reverse("policy_forms:rows", query={"for": signing.dumps([self.viewer_id, self.table], salt=_SALT)})
@@ -67,7 +67,7 @@ class RowPicker(Picker):
         return base.Widget.get_context(self, name, value, attrs) | extra
 
 
-def typed_in(entry: Entry) -> str:
+def typed_in(entry: TypedNames) -> str:
     return "".join([*entry.texts, *entry.meant][-1:])
 
 

@@ -15,7 +15,7 @@ from django.views.decorators.http import require_http_methods
 
 from identity.callers import Caller
 from inbox import items, readable
-from inbox.policy_forms import batches, outlook
+from inbox.policy_forms import batches, route_preview
 from inbox.policy_forms.forms import PolicyForm
 from inbox.requests import corrections, sending, withdrawing
 from inbox.requests.fields import TextField
@@ -90,7 +90,10 @@ def new(request: HttpRequest) -> HttpResponse:
             form.show(refusal)
     context: dict[str, Any] = {"workflow": workflow, "has_others": len(cards) > 1, "once": once, "earlier": earlier}
     if isinstance(form, PolicyForm):
-        context |= {"outlook": outlook.of(form, caller.id), "takes_batch": not batches.why_not(caller, form.policy)}
+        context |= {
+            "route_preview": route_preview.of(form, caller.id),
+            "takes_batch": not batches.why_not(caller, form.policy),
+        }
     return _render(request, "new", form, **context)
 
 
@@ -129,8 +132,8 @@ def correct(request: HttpRequest, request_id: str) -> HttpResponse:
         else:
             messages.success(request, _("Your correction was sent."))
             return redirect("requests:show", request_id)
-    ahead = outlook.of_change(form, run) if run and isinstance(form, PolicyForm) else None
-    return _render(request, "correct", form, asked=told.request, after=after, wishes=_wishes(told), outlook=ahead)
+    ahead = route_preview.of_change(form, run) if run and isinstance(form, PolicyForm) else None
+    return _render(request, "correct", form, asked=told.request, after=after, wishes=_wishes(told), route_preview=ahead)
 
 
 def _wishes(told: Story) -> list[dict[str, str]]:

@@ -6,7 +6,7 @@ from django.template.loader import render_to_string
 from lxml import html
 
 from identity import callers, directory
-from inbox.policy_forms import outlook
+from inbox.policy_forms import route_preview
 from inbox.policy_forms.forms import PolicyForm
 from openwop_host.engine.policy import document
 from openwop_host.engine.values import dumps, loads
@@ -94,8 +94,10 @@ def test_every_fault_is_named_at_once(form):
 
 
 def test_the_chain_needs_only_the_fields_that_decide_it(form, company):
-    assert outlook.of(form(), company.requester.pk).missing == ["Lines"]
+    assert route_preview.of(form(), company.requester.pk).missing == ["Lines"]
     for amount, names in (("1000", ["Manager"]), ("1000.01", ["Manager", "Controller"])):
-        found = outlook.of(form({"input-lines": "0", "input-lines.0.amount_value": amount}), company.requester.pk)
+        found = route_preview.of(form({"input-lines": "0", "input-lines.0.amount_value": amount}), company.requester.pk)
         assert [step.name for [step] in found.stages] == names
-    assert "Because Total is over 1,000 EUR." in render_to_string("policy_forms/outlook.html", {"outlook": found})
+    assert "Because Total is over 1,000 EUR." in render_to_string(
+        "policy_forms/route_preview.html", {"route_preview": found}
+    )

@@ -29,10 +29,10 @@ def test_rows_are_added_and_removed_and_the_total_and_the_chain_follow(office, s
         page.get_by_label("What").nth(row).fill(f"Item {row}")
         page.get_by_label("Amount", exact=True).nth(row).fill(amount)
     expect(page.get_by_role("button", name="Add a row")).to_be_disabled()
-    expect(page.locator("#outlook")).to_contain_text("Because Total is over 500 EUR")
+    expect(page.locator("#route-preview")).to_contain_text("Because Total is over 500 EUR")
     page.get_by_label("Remove this row").nth(1).dblclick(delay=60)  # which removes one
     expect(page.get_by_label("Total")).to_have_text("80.10 EUR")
-    expect(page.locator("#outlook")).not_to_contain_text("Control")
+    expect(page.locator("#route-preview")).not_to_contain_text("Control")
     assert violations(page) == []
     page.get_by_role("button", name="Send request").click()
     expect(page.locator("#pane")).to_contain_text("Item 2")

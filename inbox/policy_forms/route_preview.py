@@ -32,8 +32,8 @@ class Step(NamedTuple):
 
 
 @dataclass
-class Outlook:
-    """For `policy_forms/outlook.html`. It has a `problem`, a `rule` or `stages`, or else fields are `missing`."""
+class RoutePreview:
+    """For `policy_forms/route_preview.html`. It has a `problem`, a `rule` or `stages`, or else fields are `missing`."""
 
     missing: list[str] = field(default_factory=list)
     unread: list[str] = field(default_factory=list)  # why an amount that was typed counts as missing
@@ -45,11 +45,11 @@ class Outlook:
     stages: list[list[Step]] = field(default_factory=list)  # the steps of each run side by side
 
 
-def of(form: PolicyForm, requester_id: int) -> Outlook:
+def of(form: PolicyForm, requester_id: int) -> RoutePreview:
     return _of(form, Origin([requester_id]))
 
 
-def of_new(form: PolicyForm) -> Outlook:
+def of_new(form: PolicyForm) -> RoutePreview:
     """For the caller's own request, which may turn out to be a duplicate."""
     found, policy = of(form, form.caller.id), form.policy
     if form.is_bound and not form.errors.keys() & policy.unique and (other := uniqueness.holder(policy, form.inputs())):
@@ -58,12 +58,12 @@ def of_new(form: PolicyForm) -> Outlook:
     return found
 
 
-def of_change(form: PolicyForm, run: PolicyRun) -> Outlook:
+def of_change(form: PolicyForm, run: PolicyRun) -> RoutePreview:
     """A request that is under way keeps the managers and rows of the day it was made."""
     return _of(form, run.origin, run.lookups)
 
 
-def _of(form: PolicyForm, origin: Origin, recorded: Json | None = None) -> Outlook:
+def _of(form: PolicyForm, origin: Origin, recorded: Json | None = None) -> RoutePreview:
     """Only the fields that routing looks at need be filled in."""
     policy = form.policy
     faulty = {re.sub(r"\.\d+\.", ".", key) for key in form.errors}  # as `sumOf` names a column
@@ -79,7 +79,7 @@ def _of(form: PolicyForm, origin: Origin, recorded: Json | None = None) -> Outlo
         if {name, each.sum_of} & faulty or not (each.optional or name in given)
     ]
     if missing:
-        return Outlook(missing=list(dict.fromkeys(missing)), unread=_unread(form), outline=_outline(policy))
+        return RoutePreview(missing=list(dict.fromkeys(missing)), unread=_unread(form), outline=_outline(policy))
     # Routing asks of line items and files only whether there are any.
     plain = {name: replace(each, sum_of="") for name, each in needed.items()}
     values = {name: given[name] for name in needed if name in given}
@@ -89,8 +89,8 @@ def _of(form: PolicyForm, origin: Origin, recorded: Json | None = None) -> Outlo
     try:
         found = submitting.trial(replace(policy, fields=plain), values, origin, recorded=recorded)
     except Refusal as refusal:
-        return Outlook(problem=" ".join(sentence(fault.problem) for fault in refusal.faults))
-    return Outlook(rule=found.route.rule, stages=stages(policy, found))
+        return RoutePreview(problem=" ".join(sentence(fault.problem) for fault in refusal.faults))
+    return RoutePreview(rule=found.route.rule, stages=stages(policy, found))
 
 
 def stages(policy: Policy, found: submitting.Preview) -> list[list[Step]]:

@@ -115,7 +115,7 @@ def _counting_votes(told: Story) -> list[Json]:
     return [vote for gate in gates for vote in rows.votes_of(gate.id) if votes.stands(vote, gate.version)]
 
 
-class RequestNews:
+class RequestMail:
     """Adds to `told` each notice that is still worth telling."""
 
     def __init__(self, caller: Caller, told: list[Notice]) -> None:

@@ -7,7 +7,7 @@ from django.utils.translation import gettext as _
 from django.utils.translation import ngettext
 
 from identity.callers import Caller
-from inbox.notifications import covering, request_news
+from inbox.notifications import covering, request_mail
 from inbox.notifications.models import CoverPeriod, Notice
 from inbox.notifications.sections import LISTED, MailItem, Section, address, one_line
 from openwop_host.engine.values import Json
@@ -15,7 +15,7 @@ from openwop_host.runs import story
 from openwop_host.runs.models import Gate, Request
 
 
-class CoverNews:
+class CoverMail:
     """Adds to `told` each notice that is still worth telling."""
 
     def __init__(self, caller: Caller, told: list[Notice]) -> None:
@@ -85,6 +85,6 @@ class CoverNews:
         stories = {told.request.pk: told for told in found}
         for gate_id, vote in votes:
             if told := stories.get(requests[gate_id]):
-                item = request_news.entry(told, [vote])
-                item.facts.insert(0, _("Now: %s") % request_news.label(told))
+                item = request_mail.entry(told, [vote])
+                item.facts.insert(0, _("Now: %s") % request_mail.label(told))
                 yield item
