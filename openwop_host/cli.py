@@ -56,11 +56,13 @@ def _show_help(name: str | None) -> None:
         return
     if name:
         raise SystemExit(f"There is no command {name}. {PROGRAM} --help lists them.")
-    print(f"Usage: {PROGRAM} COMMAND [OPTIONS]\n")
-    for name, app in sorted(commands.items()):
-        if app.partition(".")[0] in ("identity", "inbox", "openwop_host"):
-            print(f"  {name:<20} {load_command_class(app, name).help.partition('. ')[0].rstrip('.')}")
-    print(f"\n{PROGRAM} COMMAND --help says more. Django's own commands, such as check, work too.")
+    listed = "".join(
+        f"  {name:<20} {load_command_class(app, name).help.partition('. ')[0].rstrip('.')}\n"
+        for name, app in sorted(commands.items())
+        if app.partition(".")[0] in ("identity", "inbox", "openwop_host")
+    )
+    more = f"{PROGRAM} COMMAND --help says more. Django's own commands, such as check, work too."
+    sys.stdout.write(f"Usage: {PROGRAM} COMMAND [OPTIONS]\n\n{listed}\n{more}\n")  # at once, as `head` does not stay
 
 
 def main() -> None:
