@@ -3,9 +3,8 @@
 import secrets
 from typing import Any, cast
 
-from allauth.account.forms import ReauthenticateForm
-from allauth.account.internal.flows import reauthentication
 from allauth.account.utils import get_next_redirect_url
+from allauth.account.views import ReauthenticateView
 from django.conf import settings
 from django.contrib.auth.decorators import login_required
 from django.http import HttpRequest, HttpResponse, QueryDict
@@ -49,36 +48,34 @@ def release(request: HttpRequest) -> None:
         request.session[HELD] = [entry for entry in waiting if entry[1] != request.path]
 
 
-def _forms(person: Account) -> dict[str, Any]:
-    """By the name of the field that each one takes."""
-    from allauth.mfa.base.forms import ReauthenticateForm as CodeForm
+def _ways(request: HttpRequest, person: Account) -> dict[str, Any]:
+    """allauth's view for each way in which they can confirm, by the name of the field that it takes."""
+    from allauth.mfa.base.views import ReauthenticateView as CodeView
     from allauth.mfa.models import Authenticator
-    from allauth.mfa.webauthn.forms import ReauthenticateWebAuthnForm
+    from allauth.mfa.webauthn.views import ReauthenticateWebAuthnView
 
     if not (settings.INBOX_PASSWORD_SIGN_IN and person.has_usable_password()):
         return {}
     has = set(Authenticator.objects.filter(user=person).values_list("type", flat=True))
-    others = {"webauthn": ("credential", ReauthenticateWebAuthnForm), "totp": ("code", CodeForm)}
-    return {"password": ReauthenticateForm} | dict(form for kind, form in others.items() if kind in has)
+    others = {"webauthn": ("credential", ReauthenticateWebAuthnView), "totp": ("code", CodeView)}
+    views = {"password": ReauthenticateView} | dict(way for kind, way in others.items() if kind in has)
+    return {name: view(request=request) for name, view in views.items()}
 
 
 @never_cache
 @sensitive_post_parameters()
 @login_required
 def confirm(request: HttpRequest) -> HttpResponse:
-    from allauth.mfa.webauthn.internal.auth import begin_authentication
-
     person, back = cast(Account, request.user), get_next_redirect_url(request) or settings.LOGIN_REDIRECT_URL
-    kinds = _forms(person)
-    used = next((name for name in kinds if request.POST.get(name)), "password" if request.POST else None)
-    forms = {name: kind(user=person, data=request.POST if name == used else None) for name, kind in kinds.items()}
+    ways = _ways(request, person)
+    used = next((name for name in ways if request.POST.get(name)), "password" if request.POST else None)
+    forms = {
+        name: way.form_class(user=person, data=request.POST if name == used else None) for name, way in ways.items()
+    }
     if used in forms and forms[used].is_valid():
-        if used == "password":
-            reauthentication.reauthenticate_by_password(request)
-        else:
-            forms[used].save()
+        response = ways[used].form_valid(forms[used])  # allauth records it, and resumes what it had put off
         sign_in.note_confirmation(request)
-        return cast(HttpResponse, reauthentication.resume_request(request) or redirect(back))
+        return cast(HttpResponse, response)
     # allauth sends people here too, before they change a second step, and takes no provider's word for that.
     for_allauth = back.startswith(reverse("mfa_index"))
     providers = Provider.objects.filter(enabled=True, identities__account=person, identities__denied_at=None)
@@ -90,5 +87,5 @@ def confirm(request: HttpRequest) -> HttpResponse:
         "for_allauth": for_allauth,
     }
     if "credential" in forms:
-        context["js_data"] = {"request_options": begin_authentication(person)}
+        context["js_data"] = ways["credential"].get_context_data()["js_data"]
     return render(request, "account/reauthenticate.html", context)

@@ -7,7 +7,7 @@ from typing import Any, cast
 from allauth.account import forms
 from allauth.account import views as allauth_views
 from allauth.account.adapter import DefaultAccountAdapter
-from allauth.account.internal.flows.login import get_authentication_records
+from allauth.account.authentication import get_authentication_records
 from allauth.core.exceptions import ImmediateHttpResponse
 from django.conf import settings
 from django.core.cache import cache
@@ -51,7 +51,7 @@ class Adapter(DefaultAccountAdapter):
 
     def get_reauthentication_methods(self, user: Account) -> list[dict[str, str]]:
         """One page offers all the ways."""
-        page = {"id": "reauthenticate", "url": reverse("account_reauthenticate")}
+        page = {"id": "reauthenticate", "url": reverse("account_reauthenticate"), "description": ""}
         return [page] if user.is_authenticated and user.has_usable_password() else []
 
     @transaction.atomic

@@ -5,7 +5,6 @@ from urllib.parse import urlsplit
 
 from allauth.mfa import signals
 from allauth.mfa.adapter import DefaultMFAAdapter
-from allauth.mfa.base.internal.flows import delete_dangling_recovery_codes
 from allauth.mfa.models import Authenticator
 from django.conf import settings
 from django.db import transaction
@@ -30,9 +29,11 @@ def reset(*, actor: Account | None, person: Account) -> None:
 
 
 def remove_passkeys(*, actor: Account | None, person: Account) -> None:
-    deleted, _by_table = Authenticator.objects.filter(user=person, type=Authenticator.Type.WEBAUTHN).delete()
+    own = Authenticator.objects.filter(user=person)
+    deleted, _by_table = own.filter(type=Authenticator.Type.WEBAUTHN).delete()
     if deleted:
-        delete_dangling_recovery_codes(person)
+        if not own.filter(type=Authenticator.Type.TOTP).exists():
+            own.delete()  # the recovery codes, which have nothing left to stand in for
         audit.record(actor, "person.webauthn_removed", person.ref)
 
 

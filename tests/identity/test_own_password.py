@@ -91,11 +91,12 @@ def test_people_are_told_of_changes_to_their_sign_in(cast, smtp, django_capture_
     assert Client().get(link).status_code == 410
 
 
-def test_an_admins_reset_ends_passkeys_too(cast):
-    for kind in ("webauthn", "recovery_codes"):
+@pytest.mark.parametrize(("others", "left"), [([], set()), (["totp"], {"totp", "recovery_codes"})])
+def test_an_admins_reset_ends_passkeys_too_and_recovery_codes_unless_an_app_is_left(cast, others, left):
+    for kind in ("webauthn", "recovery_codes", *others):
         Authenticator.objects.create(user=cast.clerk, type=kind, data={})
     actions.reset_password(actor=cast.admin, person=cast.clerk)
-    assert not Authenticator.objects.exists()
+    assert set(Authenticator.objects.values_list("type", flat=True)) == left
 
 
 def test_mail_reaches_an_address_with_an_accent(cast, smtp, settings):
