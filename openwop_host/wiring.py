@@ -1,7 +1,8 @@
 """What is plugged in where. The lower layers leave these places empty, and `connect` fills them as Django starts.
 
-Only listeners that belong to a running process are missing here: the job runner, the watcher of waiting requests and
-the relay add themselves to `outbox.listeners` and `tree.listeners` when they start, and leave when they stop.
+Listeners that belong to a running process are not here: the job runner, the watcher of waiting requests and the relay
+add themselves to `outbox.listeners` and `tree.listeners` when they start, and leave when they stop. Nor are the rows
+that `identity` and `runs` store for themselves after a migration, which are in their `apps.py`.
 """
 
 import threading

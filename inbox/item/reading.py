@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 
 from identity import directory
 from identity.callers import Caller
@@ -13,7 +13,7 @@ from inbox.audit.names import Names
 from inbox.lists.rows import Labels
 from openwop_host.approvals.allowed import allowed_actions
 from openwop_host.engine.values import Json, loads
-from openwop_host.runs import eligibility, listing
+from openwop_host.runs import eligibility, listing, rerouting
 from openwop_host.runs.models import Vote
 from openwop_host.runs.rows import GateRow
 from openwop_host.runs.story import Step, Story
@@ -143,8 +143,7 @@ class Reading:
         asked = [readable.unmasked(self.name(ref)) for ref in gate.who.eligible]
         for entry, details in reversed(self.logged[f"gate:{gate.id}"]):
             if entry.action.startswith("gate."):
-                before, added = (self.named_in(entry, details.get(name, ())) for name in ("before", "added"))
-                asked = before if "before" in details else [name for name in asked if name not in added]
+                asked = rerouting.asked_before(asked, details, partial(self.named_in, entry))
         return list(dict.fromkeys(asked))
 
     @property

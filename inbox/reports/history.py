@@ -14,6 +14,7 @@ from openwop_host.approvals.models import Message
 from openwop_host.engine import tally
 from openwop_host.engine.values import Json, loads, moment
 from openwop_host.receipts.models import Use
+from openwop_host.runs import rerouting
 from openwop_host.runs.models import Vote
 from openwop_host.runs.rows import GateRow
 from openwop_host.runs.story import Story
@@ -85,9 +86,7 @@ class History:
         found = []
         for entry in reversed(self.reroutings[gate.id]):
             found.append((round(entry.at.timestamp() * 1000), refs))
-            details = loads(entry.details)
-            added = set(_by_id(details.get("added", ())))
-            refs = list(_by_id(details["before"])) if "before" in details else [r for r in refs if r not in added]
+            refs = rerouting.asked_before(refs, loads(entry.details), _by_id)
         return [(gate.opened_at, refs), *reversed(found)]
 
     def gained_since(self, vote: Cast, since: int) -> bool:

@@ -1,6 +1,6 @@
 """Changes who is asked at a gate that is already open. Its payload and its events stay as they were."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
 
 from django.dispatch import Signal
 
@@ -64,6 +64,14 @@ def reassign(
             raise invalid("refs", f"reach too few people. {cause} {barred}")
         after = [ref.ref for ref in eligible]
         audit.record(actor_id, "gate.reassigned", f"gate:{gate.id}", before=before, after=after, reason=reason.strip())
+
+
+def asked_before(asked: list[str], details: Json, named: Callable[[Sequence[str]], Iterable[str]]) -> list[str]:
+    """Undoes a logged reassignment or escalation. `named` spells the log's refs as `asked` does."""
+    if "before" in details:
+        return list(named(details["before"]))
+    added = set(named(details.get("added", ())))
+    return [each for each in asked if each not in added]
 
 
 def why_fixed(gate: GateRow) -> str | None:
