@@ -1,6 +1,7 @@
 """Which entries of the log a page or an export is about."""
 
 import re
+from functools import cached_property
 from typing import Any
 
 from django import forms
@@ -69,10 +70,17 @@ class Search(forms.Form):
             named = names.holding(Account.objects.all(), [word])
             tests += [_among("actor", named.values_list("pk", flat=True)), *_by_id(word)]
             # Once one word has left few lines, it is quicker to test those than to read the register's words again.
-            listed, about = None if are_few else _about_few_items_with(word), _about_an_item_with(typed)
+            listed = None if are_few else _about_few_items_with(word)
+            about = _about_an_item_with(typed, [key for key, title in self._batch_titles if word in title])
             found = found.filter(Q(*tests, about if listed is None else listed & about, _connector=Q.OR))
             are_few = are_few or (" " in asked["q"] and listed is not None and not found.order_by("id")[FEW:].exists())
         return found.values_list("id", flat=True)
+
+    @cached_property
+    def _batch_titles(self) -> list[tuple[str, str]]:
+        """Folded here, since a batch has no gate of its own, and so no folded text until the register's job has run."""
+        batches = Request.objects.filter(pk__in=Request.objects.filter(parent__isnull=False).values("parent"))
+        return [(key, searching.fold(title)) for key, title in batches.values_list("pk", "title")]
 
 
 def _among(column: str, values: Any) -> Q:
@@ -99,26 +107,20 @@ def _by_id(word: str) -> list[Q]:
     return [Q(item__contains=word)] if _ID.search(word) else []
 
 
-def _about_an_item_with(word: str) -> Q:
+def _about_an_item_with(word: str, batch_ids: list[str]) -> Q:
     """An entry names its item by id alone, while people know it by its title, amount or data."""
     gate_id, run_id = (Substr(OuterRef("item"), len(kind) + 1) for kind in (GATE, RUN))
     gates = Gate.objects.filter(search__contains=searching.fold(word))
+    in_title = Q(title__icontains=word) | Q(pk__in=RawSQL(*searching.listed(batch_ids)))
     places = [
         (GATE, gates.filter(pk=gate_id)),
         (RUN, gates.filter(root_id=run_id, run=run_id)),  # each of these two has an index
         (RUN, gates.filter(request=run_id).exclude(request=F("root_id"))),
-        (RUN, Request.objects.filter(Q(title__icontains=word) | Q(pk__in=_batches_with(word)), pk=run_id)),
+        (RUN, Request.objects.filter(in_title, pk=run_id)),  # for one that has no gate of its own
     ]
     # With EXISTS, PostgreSQL may read every gate first.
     tests = (Q(IsNull(Subquery(rows.values("pk")[:1]), False), item__startswith=kind) for kind, rows in places)
     return Q(*tests, _connector=Q.OR)
-
-
-def _batches_with(word: str) -> RawSQL:
-    """A batch has no gate of its own, and so no folded text until the register's job has run."""
-    batches = Request.objects.filter(pk__in=Request.objects.filter(parent__isnull=False).values("parent"))
-    folded, titles = searching.fold(word), batches.values_list("pk", "title")
-    return RawSQL(*searching.listed(key for key, title in titles if folded in searching.fold(title)))
 
 
 def _about_few_items_with(word: str) -> Q | None:
