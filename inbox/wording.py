@@ -6,7 +6,7 @@ from django.utils.translation import gettext_lazy
 from identity.callers import Caller
 from inbox import readable
 from inbox.fields import problems
-from openwop_host.engine.errors import Fault, Refusal
+from openwop_host.engine.errors import Refusal
 from openwop_host.engine.policy.document import path_of
 
 # Each with its label and the tone of its badge.
@@ -71,12 +71,12 @@ def some_of(names: list[str], most: int, total: int = 0) -> str:
     return _("%(names)s and %(count)s more") % {"names": listed, "count": f"{rest:,}"} if rest > 0 else listed
 
 
-def _field_label(fault: Fault) -> str:
+def _field_label(field: str) -> str:
     """The API's names for fields mean nothing to someone at a form."""
-    field = fault.field.removeprefix("resumeValue.")
+    field = field.removeprefix("resumeValue.")
     if not field.startswith("editedArtifactData"):
         return field
-    return readable.place(tuple(path_of(fault._replace(field=field))[1:]))
+    return readable.place(tuple(path_of(field)[1:]))
 
 
 def refused(refusal: Refusal, action: str) -> str:
@@ -84,7 +84,7 @@ def refused(refusal: Refusal, action: str) -> str:
     if refusal.reason == "action_not_offered":
         cause = _("This request does not offer that action.")
     elif refusal.code == "validation_error":
-        faults = (f._replace(field=_field_label(f), problem=problems.problem(f)) for f in refusal.faults)
+        faults = (f._replace(field=_field_label(f.field), problem=problems.problem(f)) for f in refusal.faults)
         cause = "\n".join(map(str, faults))
     else:
         cause = refusal.message

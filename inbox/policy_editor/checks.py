@@ -13,7 +13,7 @@ from inbox.fields.picker import PickerField
 from inbox.policy_editor import parts
 from inbox.policy_editor.controls import to_be
 from inbox.policy_editor.parts import Part
-from openwop_host.engine.errors import Fault, Refusal
+from openwop_host.engine.errors import Refusal
 from openwop_host.engine.policy.document import path_of, refs_in
 from openwop_host.engine.policy.fields import fold
 from openwop_host.engine.policy.model import Field, Policy
@@ -50,7 +50,7 @@ def gaps(workflow: Workflow) -> list[Gap]:
     assert policy
 
     def part_at(place: str) -> Part:
-        return parts.locate(policy.source, path_of(Fault(place, "")))[0]
+        return parts.locate(policy.source, path_of(place))[0]
 
     found, refs = [], dict(refs_in(policy))
     missing_tables = policy.tables.keys() - set(Table.objects.values_list("pk", flat=True))
@@ -163,7 +163,7 @@ def _chain(policy: Policy, values: Json, origin: rows.Origin, router: Router) ->
     try:
         found = route(replace(policy, fields=fields), values, party_of(asker) if asker.email else None, organisation)
     except Refusal as refusal:
-        path = path_of(refusal.faults[0])
+        path = path_of(refusal.faults[0].field)
         name = f"{fields[path[1]].label} " if path[1:] and path[1] in fields else ""
         return ((_("Refused: %s") % f"{name}{refusal.problem}", None),)
     if found.rule:

@@ -127,7 +127,7 @@ class Editor:
 
     def _faults_on_open_card(self) -> bool:
         document = self.document
-        places = (parts.locate(document, path_of(fault)) for fault in Outline(document).faults)
+        places = (parts.locate(document, path_of(fault.field)) for fault in Outline(document).faults)
         # Line items get their columns once their own card is closed.
         return any(str(part) == self.draft.open and rest != ["fields"] for part, rest in places)
 
@@ -136,7 +136,7 @@ class Editor:
         document, form = outline.document, self.form
         problems = defaultdict(list)
         for fault in faults:
-            part, rest = parts.locate(document, path_of(fault))
+            part, rest = parts.locate(document, path_of(fault.field))
             if form and part == form.part and rest != ["fields"]:
                 form.blame(rest, fault.problem)
             elif part.positions or rest not in ([parts.FIELDS], [parts.STEPS]) or self.draft.strict:

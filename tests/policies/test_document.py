@@ -68,7 +68,7 @@ def test_each_fault_is_at_its_place(path, value, place, words):
     with pytest.raises(Refusal) as caught:
         compile_workflow(changed(path, value))
     [fault] = caught.value.faults
-    assert document.path_of(fault) == path + place and words in fault.problem
+    assert document.path_of(fault.field) == path + place and words in fault.problem
 
 
 def places(value, path=()):

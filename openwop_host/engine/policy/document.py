@@ -52,9 +52,9 @@ def read(written: Any) -> Policy:
     return policy
 
 
-def path_of(fault: Fault) -> list[str | int]:
-    """The keys and positions that lead to a fault's place in the document."""
-    return [int(index) if index else key for key, index in re.findall(r"([^.\[\]]+)|\[([0-9]+)\]", fault.field)]
+def path_of(place: str) -> list[str | int]:
+    """The keys and positions that lead to a place in the document, such as a fault's `field`."""
+    return [int(index) if index else key for key, index in re.findall(r"([^.\[\]]+)|\[([0-9]+)\]", place)]
 
 
 def refs_in(policy: Policy) -> Iterator[tuple[str, str]]:
