@@ -50,7 +50,7 @@ class Adapter(DefaultAccountAdapter):
         note_confirmation(request)
 
     def get_reauthentication_methods(self, user: Account) -> list[dict[str, str]]:
-        """One page offers all the ways."""
+        """One page offers all the ways. allauth sorts them by `description`, which that page does not show."""
         page = {"id": "reauthenticate", "url": reverse("account_reauthenticate"), "description": ""}
         return [page] if user.is_authenticated and user.has_usable_password() else []
 
