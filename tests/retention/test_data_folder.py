@@ -12,14 +12,18 @@ actions.deactivate(actor=None, accounts=Account.objects.filter(email="treasurer@
 """
 
 
+def contents_of(folder):
+    """Of every file, or None if the server renamed one meanwhile, as it does with each new audit anchor."""
+    try:
+        return [file.read_bytes() for file in folder.rglob("*") if file.is_file()]
+    except FileNotFoundError:
+        return None
+
+
 def test_neither_deleted_content_nor_an_erased_name_is_in_the_data_folder(site):
     def is_stored(text):
-        files = (
-            []
-            if site.env.get("DATABASE_URL")
-            else [file for file in (site.folder / "data").rglob("*") if file.is_file()]
-        )
-        stored = [*(file.read_bytes() for file in files), *(rows.encode() for rows in rows_of(site).values())]
+        files = [] if site.env.get("DATABASE_URL") else eventually(lambda: contents_of(site.folder / "data"))
+        stored = [*files, *(rows.encode() for rows in rows_of(site).values())]
         return any(text in each.lower() for each in stored)
 
     def is_gone(text):
